@@ -1,0 +1,1 @@
+"""The vector type, the kernel compiler with its cache, and the thread launcher."""

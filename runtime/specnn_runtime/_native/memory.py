@@ -1,0 +1,43 @@
+"""Arrays in the one form that kernels are compiled for."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+_CACHE_LINE = 64
+# Below this many bytes, aligning an array costs more time than it saves.
+_WORTH_ALIGNING = 16384
+
+
+def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
+    """Return an uninitialised array. A large one starts on a cache line, so vectors do not straddle two."""
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if nbytes < _WORTH_ALIGNING:
+        return np.empty(shape, dtype)
+    block = np.empty(nbytes + _CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(block.data))
+    return np.ndarray(shape, dtype, block, -address % _CACHE_LINE)
+
+
+def dense(array: Array) -> Array:
+    """Return `array` as C-contiguous, aligned and in native byte order, copying only if it is not."""
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+        return array if flags.writeable else _flagged_writable(array)
+    copy = empty(array.shape, array.dtype.newbyteorder("="))
+    copy[...] = array
+    return copy
+
+
+def _flagged_writable(array: Array) -> Array:
+    # Numba would compile each kernel again for read-only arrays. Nothing writes through this alias.
+    interface = array.__array_interface__
+    interface["data"] = (interface["data"][0], False)
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))

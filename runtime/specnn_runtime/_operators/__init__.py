@@ -1,0 +1,1 @@
+"""Forward and backward passes over arrays, one family to a file."""
