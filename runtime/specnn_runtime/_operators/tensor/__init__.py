@@ -1,0 +1,1 @@
+"""The operators behind Tensor's methods. NumPy does whatever is not hot."""

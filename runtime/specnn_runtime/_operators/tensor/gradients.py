@@ -1,0 +1,42 @@
+"""What the tensor operators share with the backward pass."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array
+
+# NumPy sums pairwise only along the innermost axis. Past this many terms in a plain running sum,
+# float32 loses digits that torch keeps.
+_LONG_RUNNING_SUM = 1024
+
+
+@dataclass(slots=True)
+class Patch:
+    """A gradient that is zero outside a basic index, so that n slices cost one full array and not n."""
+
+    index: tuple[Any, ...]
+    values: Array
+
+
+def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
+    """Return the sum over `axes`, contiguous and in the array's own dtype."""
+    running = list(axes)
+    if array.flags.c_contiguous:
+        innermost = array.ndim - 1
+        while innermost in running:
+            running.remove(innermost)
+            innermost -= 1
+    long = math.prod([array.shape[axis] for axis in running]) > _LONG_RUNNING_SUM
+    widen = array.dtype.kind == "f" and (long or array.itemsize == 2)
+    result = np.add.reduce(array, axes, np.float64 if widen else array.dtype, keepdims=keepdims)
+    return np.asarray(result, array.dtype, order="C")
+
+
+def sum_to_shape(gradient: Array, shape: tuple[int, ...]) -> Array:
+    """Undo the broadcasting of an input of `shape`."""
+    added = gradient.ndim - len(shape)
+    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
+    return total(gradient, (*range(added), *stretched)).reshape(shape)

@@ -1,0 +1,184 @@
+"""A tensor's state: its array, and its place in the recorded graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array
+from specnn_runtime._tensor import dtypes, placement
+from specnn_runtime._tensor.graph import Clock, Edge, Node, Window
+from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.placement import Size
+
+if TYPE_CHECKING:
+    from specnn_runtime._tensor.tensor import Tensor
+
+_new = object.__new__
+
+
+def wrap(array: Array) -> Tensor:
+    """Return a plain tensor around `array`, which must be in native byte order. Nothing is checked."""
+    tensor = _new(TensorBase._plain)
+    tensor._array = array
+    return tensor
+
+
+def native(array: Array) -> Array:
+    """Return a user's array in a form that a tensor can hold, copying only if it is byte-swapped."""
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    dtypes.dtype_of(array.dtype)
+    return np.asarray(array)
+
+
+class TensorBase:
+    """The part of `Tensor` that dispatch and the functions need, so that `Tensor` can import those."""
+
+    _plain: ClassVar[type[Tensor]]
+    _array: Array
+
+    # Defaults live on the class, so that making a tensor sets one attribute.
+    _requires_grad = False
+    _grad: Tensor | None = None
+    _node: Node | None = None
+    _output = 0
+    _shared_clock: Clock | None = None
+    _hooks: dict[object, Callable[..., Any]] | None = None
+    _accumulation_hooks: dict[object, Callable[..., Any]] | None = None
+    # For a view: the tensor that owns the memory, that one's node when we last looked, and whether the
+    # view was made while recording was off.
+    _base: Tensor | None = None
+    _base_node: Node | None = None
+    _unrecorded_view = False
+
+    _wrap = staticmethod(wrap)
+
+    def _clock(self) -> Clock:
+        clock = self._shared_clock
+        if clock is None:
+            clock = self._shared_clock = [0]
+        return clock
+
+    def _bump_version(self) -> None:
+        """Note a write to the array, so that backward refuses values saved before it."""
+        self._clock()[0] += 1
+
+    @property
+    def _version(self) -> int:
+        return self._clock()[0]
+
+    def _edge(self) -> Edge | None:
+        """Return where this tensor's gradient goes, or None if it needs none."""
+        base = self._base
+        if base is not None and base._node is not self._base_node and not self._unrecorded_view:
+            # The base has been written in place, so this view's history now runs through that write.
+            self._base_node = base._node
+            window = Window(self._array, base._array)
+            self._set_node(Node("view", window.read_backward, (base._edge(),), {}))
+        if not self._requires_grad:
+            return None
+        array = self._array
+        return self._node or self, self._output, array.shape, array.dtype
+
+    def _set_node(self, node: Node, output: int = 0) -> None:
+        old = self._node
+        if old is not None and old.retained and self._output in old.retained:
+            node.retained = {output: old.retained.pop(self._output)}
+        self._node, self._output, self._requires_grad = node, output, True
+
+    def _read_out(self, how: str) -> Array:
+        """Return the array for use outside dispatch, unless a tracer objects."""
+        if state.tracer is not None:
+            state.tracer.read_out(self, how)
+        return self._array
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether backward computes a gradient for this tensor."""
+        return self._requires_grad if self._base is None else self._edge() is not None
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"requires_grad must be a bool, got {type(requires_grad).__name__}")
+        if self.grad_fn is not None:
+            if not requires_grad:
+                raise RuntimeError("requires_grad can be switched off only on a leaf; use detach()")
+            return
+        if requires_grad:
+            if self._array.dtype.kind not in "fc":
+                raise RuntimeError(f"requires_grad: expected a floating-point tensor, got {self.dtype}")
+            self._base = None
+        self._requires_grad = requires_grad
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return this tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient that backward has accumulated, if any."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            if not isinstance(grad, TensorBase):
+                raise TypeError(f"grad: expected a Tensor or None, got {type(grad).__name__}")
+            if grad is self:
+                raise RuntimeError("grad: a tensor cannot be its own gradient")
+            if grad._array.shape != self._array.shape or grad._array.dtype != self._array.dtype:
+                raise RuntimeError(
+                    f"grad: expected {self.dtype} of shape {list(self.shape)}, "
+                    f"got {grad.dtype} of shape {list(grad.shape)}"
+                )
+        self._grad = grad
+
+    @grad.deleter
+    def grad(self) -> None:
+        self._grad = None
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The recorded operation that made this tensor; None for a leaf."""
+        self._edge()
+        return self._node
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded operation made this tensor."""
+        return self.grad_fn is None
+
+    @property
+    def shape(self) -> Size:
+        """The length of each axis."""
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._array.ndim
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
+        return dtypes.dtype_of(self._array.dtype)
+
+    @property
+    def device(self) -> placement.device:
+        """Always the CPU."""
+        return placement.CPU
+
+    @property
+    def nbytes(self) -> int:
+        """The number of elements times the size of one."""
+        return self._array.nbytes
+
+    @property
+    def itemsize(self) -> int:
+        """The size of one element in bytes."""
+        return self._array.itemsize

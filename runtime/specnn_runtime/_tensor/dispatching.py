@@ -1,0 +1,232 @@
+"""The one road from tensors to operators, where gradients are recorded and a tracer listens."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array, dense
+from specnn_runtime._operators.contract import Operator
+from specnn_runtime._tensor import writing
+from specnn_runtime._tensor.base import TensorBase, native, wrap
+from specnn_runtime._tensor.generator import default_generator
+from specnn_runtime._tensor.graph import Edge, Node
+from specnn_runtime._tensor.modes import state
+
+if TYPE_CHECKING:
+    from specnn_runtime._tensor.tensor import Tensor
+
+_ndarray = np.ndarray
+_SUPPLIED = ("out", "recording", "seed")
+
+# NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
+# them off costs a tenth of np.errstate.
+_silenced = contextvars.Context()
+_silenced.run(np.seterr, all="ignore")
+quiet = _silenced.copy
+
+
+def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settings: Any) -> Any:
+    """Run `op` on tensors, arrays or Nones, and return a tensor, or a tuple if it has several outputs.
+
+    With `into`, the first output is written to that tensor, which is returned in its place.
+    """
+    arrays: list[Any] = []
+    tracked = False
+    strided = op.strided
+    for value in inputs:
+        if isinstance(value, TensorBase):
+            if value._requires_grad or value._base is not None:
+                tracked = True
+            value = value._array
+        elif value is None:
+            arrays.append(None)
+            continue
+        else:
+            value = _foreign(op, value, len(arrays))
+        arrays.append(value if strided or value.flags.carray else dense(value))
+
+    edges = None
+    if tracked and state.grad_enabled and op.backward is not None:
+        edges = [value._edge() if isinstance(value, TensorBase) else None for value in inputs]
+        if not any(edges):
+            edges = None
+    if op.takes_out:
+        settings["out"] = None
+    if op.takes_recording:
+        settings["recording"] = edges is not None
+    if op.random:
+        settings["seed"] = default_generator._next_seed()
+
+    if into is not None or op.mutates:
+        result = _run_writing(op, inputs, arrays, edges, into, settings)
+    else:
+        results = quiet().run(op.forward, *arrays, **settings)
+        if edges is None and type(results) is _ndarray:
+            result = wrap(results)
+        else:
+            results, outputs = _wrap_outputs(op, results)
+            if edges is not None:
+                _attach(_record(op, edges, [*inputs], arrays, outputs, results, settings), outputs)
+            result = outputs[0] if len(outputs) == 1 else tuple(outputs)
+        if op.view and isinstance(inputs[0], TensorBase):
+            _mark_view(op, result, inputs[0])
+
+    if state.tracer is not None:
+        given = {name: value for name, value in settings.items() if name not in _SUPPLIED}
+        state.tracer.record(op, inputs, given, into, result)
+    return result
+
+
+def _foreign(op: Operator, value: object, position: int) -> Array:
+    if not isinstance(value, _ndarray):
+        name = op.inputs[min(position, len(op.inputs) - 1)]
+        raise TypeError(f"{op.name}: {name} must be a Tensor or an ndarray, got {type(value).__name__}")
+    return native(value)
+
+
+def _wrap_outputs(op: Operator, results: Any) -> tuple[Sequence[Any], list[Any]]:
+    # NumPy returns a scalar where we want an array without axes.
+    if not op.extras and len(op.outputs) == 1:
+        output = wrap(np.asarray(results))
+        return (output._array,), [output]
+    expected = len(op.outputs) + len(op.extras)
+    if not isinstance(results, tuple | list) or len(results) != expected:
+        raise TypeError(f"{op.name}: forward must return {', '.join(op.outputs + op.extras)}")
+    return results, [
+        None if array is None else wrap(np.asarray(array)) for array in results[: len(op.outputs)]
+    ]
+
+
+def _mark_view(op: Operator, view: Tensor, source: Any) -> None:
+    view._shared_clock = source._clock()
+    if op.backward is not None:
+        base = view._base = source if source._base is None else source._base
+        view._base_node = base._node
+        if source._unrecorded_view or not state.grad_enabled:
+            view._unrecorded_view = True
+
+
+@functools.cache
+def _saved_places(op: Operator) -> tuple[tuple[str, bool, int | slice], ...]:
+    """For each saved value: its name, whether it is an input, and its place among inputs or results."""
+    places: list[tuple[str, bool, int | slice]] = []
+    for name in op.saves:
+        if name in op.inputs:
+            position = op.inputs.index(name)
+            rest = op.variadic and name == op.inputs[-1]
+            places.append((name, True, slice(position, None) if rest else position))
+        else:
+            places.append((name, False, (op.outputs + op.extras).index(name)))
+    return tuple(places)
+
+
+def _record(
+    op: Operator,
+    edges: list[Edge | None],
+    inputs: list[Any],
+    arrays: list[Any],
+    outputs: list[Any],
+    results: Sequence[Any],
+    settings: dict[str, Any],
+) -> Node:
+    """Build the node of one call, saving what backward names and watching the tensors that own it."""
+    omitted = len(op.inputs) - op.variadic - len(arrays)
+    if omitted > 0:
+        edges, inputs, arrays = (items + [None] * omitted for items in (edges, inputs, arrays))
+    keywords: dict[str, Any] = {}
+    for name in op.backward_keywords:
+        if name == "needs":
+            keywords[name] = tuple([edge is not None for edge in edges])
+        elif name == "shapes":
+            keywords[name] = tuple([None if array is None else array.shape for array in arrays])
+        else:
+            keywords[name] = settings[name] if name in settings else (op.forward.__kwdefaults__ or {})[name]
+    assert op.backward is not None
+    node = Node(op.name, op.backward, edges, keywords, op.strided)
+    if op.saves:
+        saved, watched = [], []
+        for name, is_input, place in _saved_places(op):
+            if isinstance(place, slice):
+                saved.append(tuple(arrays[place]))
+                owners = inputs[place]
+            elif is_input:
+                saved.append(arrays[place])
+                owners = [inputs[place]]
+            else:
+                saved.append(results[place])
+                owners = outputs[place : place + 1]
+            for owner in owners:
+                if isinstance(owner, TensorBase):
+                    clock = owner._clock()
+                    watched.append((clock, clock[0], name))
+        node.saved, node.watched = saved, watched
+    if len(outputs) > 1:
+        node.outputs = [(t._array.shape, t._array.dtype) if _differentiable(t) else None for t in outputs]
+    return node
+
+
+def _differentiable(output: Tensor | None) -> bool:
+    return output is not None and output._array.dtype.kind in "fc"
+
+
+def _attach(node: Node, outputs: list[Any], start: int = 0) -> None:
+    for position in range(start, len(outputs)):
+        output = outputs[position]
+        if _differentiable(output):
+            output._node, output._output, output._requires_grad = node, position, True
+
+
+def _run_writing(
+    op: Operator,
+    inputs: tuple[Any, ...],
+    arrays: list[Any],
+    edges: list[Edge | None] | None,
+    into: Any,
+    settings: dict[str, Any],
+) -> Any:
+    """Run an operator that overwrites `into`, or some of its inputs."""
+    owners = [*inputs]
+    mutated = writing.prepare_mutated(op, inputs, arrays) if op.mutates else ()
+    if into is not None:
+        if not isinstance(into, TensorBase):
+            into = wrap(writing.array_to_overwrite(op, into))
+        writing.require_writable(op.name, into, edges is not None)
+        if edges is not None and op.saves:
+            _copy_saved(op, owners, arrays, [into._array])
+        if op.takes_out and writing.may_compute_in_place(into, inputs, arrays):
+            settings["out"] = into._array
+
+    results, outputs = _wrap_outputs(op, quiet().run(op.forward, *arrays, **settings))
+
+    if mutated:
+        writing.finish_mutated(op, inputs, arrays, mutated)
+        if edges is not None and op.saves:
+            # The next call will update these again, perhaps before backward runs.
+            _copy_saved(op, owners, arrays, [arrays[position] for position in mutated])
+    if into is not None:
+        if results[0] is not into._array:
+            quiet().run(writing.store, op.name, into._array, outputs[0]._array)
+        into._bump_version()
+        outputs[0] = into
+    if edges is not None:
+        node = _record(op, edges, owners, arrays, outputs, results, settings)
+        if into is not None and _differentiable(into):
+            writing.record_write(into, node)
+        _attach(node, outputs, start=into is not None)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _copy_saved(op: Operator, owners: list[Any], arrays: list[Any], overwritten: list[Array]) -> None:
+    """Give backward private copies of the inputs that it saves and that lie in `overwritten`."""
+    for position, array in enumerate(arrays):
+        if array is None or op.inputs[min(position, len(op.inputs) - 1)] not in op.saves:
+            continue
+        owner = owners[position]
+        original = owner._array if isinstance(owner, TensorBase) else array
+        if any(np.may_share_memory(mine, other) for other in overwritten for mine in (array, original)):
+            arrays[position], owners[position] = array.copy(), None

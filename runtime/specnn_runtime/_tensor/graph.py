@@ -1,0 +1,128 @@
+"""The record of a computation that backward walks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from specnn_runtime._native.memory import Array
+
+# Where an input's gradient goes: a Node or a leaf tensor, which of its outputs, and its shape and dtype.
+Edge: TypeAlias = tuple[Any, int, tuple[int, ...], np.dtype[Any]]
+# How often some memory has been written in place: one integer, shared by every tensor on that memory.
+Clock: TypeAlias = list[int]
+# A saved value's clock, what it read when the value was saved, and the value's name.
+Watch: TypeAlias = tuple[Clock, int, str]
+
+_next_order = itertools.count().__next__
+
+
+class Node:
+    """One recorded operation: a tensor's `grad_fn`.
+
+    It holds arrays and earlier nodes but never its own outputs, so graphs have no reference cycles.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "backward",
+        "edges",
+        "hooks",
+        "keywords",
+        "label",
+        "order",
+        "outputs",
+        "retained",
+        "saved",
+        "strided",
+        "watched",
+    )
+
+    def __init__(
+        self,
+        label: str,
+        backward: Callable[..., Any],
+        edges: Sequence[Edge | None],
+        keywords: dict[str, Any],
+        strided: bool = True,
+    ) -> None:
+        self.label = label
+        self.backward = backward
+        self.edges = edges
+        self.keywords = keywords
+        self.strided = strided
+        # Later nodes have higher numbers, so descending order is a topological order.
+        self.order = _next_order()
+        # None once backward has freed them.
+        self.saved: Sequence[Any] | None = ()
+        self.watched: Sequence[Watch] = ()
+        # With several outputs: the shape and dtype of each that gets zeros when it is unused.
+        self.outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]] | None] = (None,)
+        # By output: its gradient hooks, and a weak reference to it if it retains its gradient.
+        self.hooks: dict[int, dict[object, Callable[..., Any]]] | None = None
+        self.retained: dict[int, Callable[[], Any]] | None = None
+
+    def name(self) -> str:
+        """Return a name such as `AddBackward`."""
+        return "".join(word[:1].upper() + word[1:] for word in self.label.split("_")) + "Backward"
+
+    def __repr__(self) -> str:
+        return f"<{self.name()}>"
+
+    def require_saved(self) -> Sequence[Any]:
+        """Return the saved values, provided that they are still what forward saw."""
+        if self.saved is None:
+            raise RuntimeError(
+                f"backward: cannot go through {self.label} a second time, since its saved values were freed; "
+                "pass retain_graph=True to the first call"
+            )
+        for clock, version, name in self.watched:
+            if clock[0] != version:
+                raise RuntimeError(
+                    f"backward: {self.label} needs its {name!r}, which has been modified by an inplace "
+                    f"operation: expected version {version}, got {clock[0]}"
+                )
+        return self.saved
+
+
+class Window:
+    """Where a view lies in its base, so that the same elements can be found in the base's gradient."""
+
+    def __init__(self, view: Array, base: Array) -> None:
+        low, high = byte_bounds(base)
+        self.nbytes, self.dtype = high - low, base.dtype
+        self.base, self.view = (
+            (array.shape, array.ctypes.data - low if array.size else 0, array.strides)
+            for array in (base, view)
+        )
+
+    def _zeros(self) -> tuple[Array, Array]:
+        """Return zeros laid out like the base, and the view's part of them."""
+        memory = np.zeros(self.nbytes, np.uint8)
+        whole, part = (
+            np.ndarray(shape, self.dtype, memory, offset, strides)
+            for shape, offset, strides in (self.base, self.view)
+        )
+        return whole, part
+
+    def read_backward(self, gradient: Array) -> Array:
+        """Turn the view's gradient into the base's."""
+        whole, part = self._zeros()
+        if part.size:
+            # An expanded view shows one element many times, and a sliding window shows some twice.
+            steps = np.ix_(*(np.arange(n) * step for n, step in zip(part.shape, part.strides, strict=True)))
+            positions = (self.view[1] + sum(steps)) // self.dtype.itemsize
+            np.add.at(np.frombuffer(whole.base, self.dtype), positions, gradient)  # type: ignore[call-overload]
+        return whole
+
+    def write_backward(self, gradient: Array) -> tuple[Array, Array]:
+        """Share the base's gradient between its old values and those written through the view."""
+        whole, part = self._zeros()
+        whole[...] = gradient
+        written = part.copy()
+        part[...] = 0
+        return whole, written

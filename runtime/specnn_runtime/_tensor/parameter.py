@@ -1,0 +1,21 @@
+"""The tensors that modules learn."""
+
+import numpy as np
+
+from specnn_runtime._tensor.dtypes import numpy_dtype
+from specnn_runtime._tensor.functions.operands import as_operand
+from specnn_runtime._tensor.tensor import Tensor
+
+
+class Parameter(Tensor):
+    """A tensor that a module registers when it is assigned as an attribute. It shares `data`'s memory."""
+
+    __module__ = "specnn.nn"
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        source = as_operand(np.empty(0, numpy_dtype()) if data is None else data, "Parameter: data")
+        self._array, self._shared_clock = source._array, source._clock()
+        self.requires_grad = requires_grad
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
