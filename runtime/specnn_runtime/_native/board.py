@@ -1,0 +1,106 @@
+"""The board on which threads share out a job, in compiled code and without the GIL.
+
+A job's range is cut into pieces, and each seat is dealt a run of them. A thread takes its own pieces
+first, which keeps the same data in the same core's cache from layer to layer, and then takes over the
+others'. Nobody waits for a thread that has not started a piece, so one that is asleep or descheduled
+delays nothing.
+"""
+
+import sys
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+
+from specnn_runtime._native.cpu import IS_X86
+from specnn_runtime._native.entry import COUNT, EXCEPTION, FRAME, STATUS, TASK, TASK_TYPE
+from specnn_runtime._native.vector.emit import call
+from specnn_runtime._native.vector.primitive import INT32, INT64, Operand, no_result, primitive
+
+SEATS, PIECES = 6, 7
+# Slots that threads write to get a cache line each: the unfinished count, then each seat's pieces left.
+LINE = 16
+_UNFINISHED = LINE
+_LEFT = 2 * LINE
+
+_PIECES_PER_SEAT = 4
+# An idle worker polls for about a millisecond, which spans the Python code between two layers.
+_POLLS_BEFORE_SLEEP = 16384
+_POLLS_PER_YIELD = 64
+
+
+def board_size(seats: int) -> int:
+    return _LEFT + seats * LINE
+
+
+def _integer(*args: Any) -> Any:
+    return types.int64
+
+
+def _pointer(board: Operand, slot: Operand) -> Any:
+    return board.builder.gep(board.builder.inttoptr(board.integer, INT64.as_pointer()), [slot.integer])
+
+
+@primitive(_integer)
+def _read(board: Operand, slot: Operand) -> Any:
+    return board.builder.load_atomic(_pointer(board, slot), "acquire", 8)
+
+
+@primitive(no_result)
+def _write(board: Operand, slot: Operand, value: Operand) -> None:
+    board.builder.store_atomic(value.integer, _pointer(board, slot), "release", 8)
+
+
+@primitive(_integer)
+def _decrement(board: Operand, slot: Operand) -> Any:
+    return board.builder.atomic_rmw("sub", _pointer(board, slot), INT64(1), "acq_rel")
+
+
+@primitive(_integer)
+def _run(task: Operand, frame: Operand, start: Operand, stop: Operand, exception: Operand) -> Any:
+    function = task.builder.inttoptr(task.integer, TASK_TYPE.as_pointer())
+    status = task.builder.call(function, [operand.integer for operand in (frame, start, stop, exception)])
+    return task.builder.sext(status, INT64)
+
+
+@primitive(no_result)
+def _pause(polls: Operand) -> None:
+    builder = polls.builder
+    if IS_X86:
+        call(builder, "llvm.x86.sse2.pause", ir.VoidType(), [])
+    with builder.if_then(
+        builder.icmp_signed("==", builder.srem(polls.integer, INT64(_POLLS_PER_YIELD)), INT64(0))
+    ):
+        call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32, [])
+
+
+def take_part(board: int, seat: int) -> None:
+    """Seat 0 deals the posted job and returns when it is done. The others return once long idle."""
+    seats = _read(board, SEATS)
+    if seat == 0:
+        count = _read(board, COUNT)
+        pieces = count if count < seats * _PIECES_PER_SEAT else seats * _PIECES_PER_SEAT
+        _write(board, STATUS, 0)
+        _write(board, PIECES, pieces)
+        _write(board, _UNFINISHED, pieces)
+        for owner in range(seats):
+            _write(board, _LEFT + owner * LINE, (owner + 1) * pieces // seats - owner * pieces // seats)
+    polls = 0
+    while _read(board, _UNFINISHED) > 0 if seat == 0 else polls < _POLLS_BEFORE_SLEEP:
+        polls += 1
+        _pause(polls)
+        for turn in range(seats):
+            owner = (seat + turn) % seats
+            while _read(board, _LEFT + owner * LINE) > 0:
+                left = _decrement(board, _LEFT + owner * LINE)
+                if left <= 0:
+                    break
+                # Only now is the job known to stay posted, so only now may it be read.
+                count, pieces = _read(board, COUNT), _read(board, PIECES)
+                piece = (owner + 1) * pieces // seats - left
+                start, stop = piece * count // pieces, (piece + 1) * count // pieces
+                status = _run(_read(board, TASK), _read(board, FRAME), start, stop, board + 8 * EXCEPTION)
+                if status != 0:
+                    _write(board, STATUS, status)
+                _decrement(board, _UNFINISHED)
+                polls = 0

@@ -1,0 +1,84 @@
+"""The disk cache of compiled kernels: one checksummed, atomically renamed file per variant."""
+
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+
+from specnn_runtime._native.cpu import CHECK_BOUNDS
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_HERE = Path(__file__).parent
+# Code that ends up in every kernel without being named by it.
+_TOOLCHAIN = hashlib.sha256(
+    b"".join(path.read_bytes() for path in [*sorted(_HERE.glob("vector/*.py")), _HERE / "entry.py"])
+    + repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, CHECK_BOUNDS)).encode()
+    + repr((numba.config.OPT, numba.config.BOUNDSCHECK, numba.config.LOOP_VECTORIZE)).encode()
+).hexdigest()
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("SPECNN_CACHE_DIR") or Path(home, "specnn"))
+
+
+class KernelCache(NullCache):
+    """Stands in for Numba's cache, which misses edits to helpers and can be corrupted by a race.
+
+    A file that is missing, damaged or unwritable costs a compilation and nothing else.
+    """
+
+    def __init__(self, name: str, identity: str) -> None:
+        self._name, self._identity = name, identity
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            content = self._path(signature, context.codegen()).read_bytes()
+            checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if checksum == hashlib.sha256(payload).digest():
+                # Loading needs only the allocator. Numba's own cache also imports its whole compiler.
+                rtsys.initialize(context)
+                return CompileResult._rebuild(context, *pickle.loads(payload))
+        _announce_compiling()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # they hold addresses from this process
+            return
+        payload = serialize.dumps(result._replace(type_annotation="")._reduce())
+        path = self._path(signature, result.codegen)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+            draft.replace(path)
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        arguments = [(str(argument), getattr(argument, "fields", ())) for argument in signature]
+        key = repr((_TOOLCHAIN, self._identity, arguments, codegen.magic_tuple()))
+        return cache_folder() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
+
+
+@cache
+def _announce_compiling() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(
+            f"specnn: compiling kernels for this processor, once; they are kept in {cache_folder()}",
+            file=sys.stderr,
+        )

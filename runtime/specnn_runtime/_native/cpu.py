@@ -1,0 +1,41 @@
+"""What the processor and the host offer: vector registers, and cores that this process may use."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from llvmlite import binding
+from numba.core.registry import cpu_target
+
+_WIDE_ADD = """
+define void @add(ptr %p) {
+  %v = load <16 x float>, ptr %p
+  %sum = fadd <16 x float> %v, %v
+  store <16 x float> %sum, ptr %p
+  ret void
+}"""
+
+
+def _vector_bytes() -> int:
+    # Asking the code generator also honours NUMBA_CPU_NAME, which implies features without listing them.
+    assembly = cpu_target.target_context.codegen()._tm.emit_assembly(binding.parse_assembly(_WIDE_ADD))
+    return 64 if "zmm" in assembly else 32 if "ymm" in assembly else 16
+
+
+IS_X86: bool = binding.get_process_triple().startswith("x86")
+VECTOR_BYTES = _vector_bytes()
+VECTOR_REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32
+CHECK_BOUNDS = os.environ.get("SPECNN_CHECK_BOUNDS", "0") not in ("", "0")
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """Count the cores that the affinity mask and the container's CPU quota leave to this process."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        # No limit reads "max" in cgroup v2 and -1 in v1.
+        with suppress(OSError, ValueError):
+            quota, period = (int(word) for file in files for word in (cgroup / file).read_text().split())
+            if quota > 0:
+                cores = min(cores, max(1, math.floor(quota / period)))
+    return cores

@@ -1,0 +1,133 @@
+"""The one place where kernels meet threads."""
+
+import operator
+import os
+import threading
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+from numba.core import types
+
+from specnn_runtime._native.board import SEATS, board_size, take_part
+from specnn_runtime._native.cpu import usable_cores
+from specnn_runtime._native.entry import LEAD
+from specnn_runtime._native.jit import Kernel, compile_cached
+
+# Elements of simple work below which sharing a job costs more than it saves.
+_WORTH_SHARING = 32768
+_MAX_THREADS = 1024
+
+
+@cache
+def _compiled_take_part() -> Any:
+    dispatcher = compile_cached(take_part)
+    dispatcher.compile((types.int64, types.int64))
+    return dispatcher.overloads[types.int64, types.int64]
+
+
+class _Team:
+    """Worker threads around one board. They start with the first job that is worth sharing."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.busy = threading.Lock()
+        self.board = np.zeros(board_size(size), np.int64)
+        self.address: int = self.board.ctypes.data
+        self.asleep = True
+        self._bells: list[SimpleQueue[bool]] = []
+
+    def wake(self) -> None:
+        if not self.board[LEAD]:
+            self._start()
+        self.asleep = False
+        for bell in self._bells:
+            bell.put(True)
+
+    def dismiss(self) -> None:
+        with self.busy:
+            for bell in self._bells:
+                bell.put(False)
+
+    def _start(self) -> None:
+        compiled = _compiled_take_part()
+        self.board[SEATS] = self.size
+        self.board[LEAD] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        for seat in range(1, self.size):
+            bell: SimpleQueue[bool] = SimpleQueue()
+            args = (compiled.entry_point, seat, bell)
+            try:
+                threading.Thread(target=self._serve, args=args, name=f"specnn-{seat}", daemon=True).start()
+            except RuntimeError:  # out of threads: the others take over the empty seats' pieces
+                break
+            self._bells.append(bell)
+
+    def _serve(self, poll: Any, seat: int, bell: SimpleQueue[bool]) -> None:
+        while bell.get():
+            poll(self.address, seat)
+            self.asleep = True
+            # A job posted while this thread waited for the GIL rang no bell.
+            if self.busy.locked() and bell.empty():
+                bell.put(True)
+
+
+def _default_threads() -> int:
+    for variable in ("SPECNN_NUM_THREADS", "OMP_NUM_THREADS"):
+        value = os.environ.get(variable, "")
+        if value.isdecimal() and int(value) > 0:
+            return min(int(value), _MAX_THREADS)
+    return usable_cores()
+
+
+_team = _Team(_default_threads())
+
+
+def get_num_threads() -> int:
+    """Return the number of threads that share one operation."""
+    return _team.size
+
+
+def set_num_threads(count: int) -> None:
+    """Set the number of threads that share one operation, for the whole process."""
+    global _team
+    if not 1 <= operator.index(count) <= _MAX_THREADS:
+        raise RuntimeError(f"set_num_threads: expected a count from 1 to {_MAX_THREADS}, got {count}")
+    if count != _team.size:
+        retired, _team = _team, _Team(operator.index(count))
+        retired.dismiss()
+
+
+def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> None:
+    """Run `kernel(start, stop, *args)` over ranges that together cover `range(count)`.
+
+    `work` is roughly how many elements the whole job touches; it defaults to `count`. A small job runs on
+    the calling thread, and so does any job while another thread has the team. An exception raised in the
+    kernel is raised here.
+    """
+    count = operator.index(count)
+    if count <= 0:
+        return
+    team = _team
+    try:
+        small = (count if work is None else work) < _WORTH_SHARING
+        if small or team.size == 1 or count == 1 or not team.busy.acquire(False):
+            kernel._entry(0, count, *args)
+            return
+        try:
+            if team.asleep:
+                team.wake()
+            kernel._entry(team.address, count, *args)
+        finally:
+            team.busy.release()
+    except IndexError as error:
+        raise IndexError(f"{error}, in {kernel!r}") from None
+
+
+def _forget_threads() -> None:
+    global _team
+    _team = _Team(_team.size)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
