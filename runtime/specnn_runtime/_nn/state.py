@@ -1,0 +1,178 @@
+"""Collecting a module's state, and loading it back all at once or not at all."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from specnn_runtime._nn.hooks import HookedModule
+from specnn_runtime._tensor import Parameter, Tensor, no_grad
+
+_EXTRA_STATE = "_extra_state"
+# Many published checkpoints are older than this counter, and torch loads them all the same.
+_OPTIONAL_BUFFER = "num_batches_tracked"
+
+
+class IncompatibleKeys(NamedTuple):
+    """What `load_state_dict` returns."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if self.missing_keys or self.unexpected_keys:
+            return (
+                f"IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
+            )
+        return "<All keys matched successfully>"
+
+
+class StatefulModule(HookedModule):
+    """The part of `Module` behind `state_dict` and `load_state_dict`."""
+
+    def state_dict(
+        self, *, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """Return parameters and persistent buffers by dotted name. They share memory with the module."""
+        if destination is None:
+            destination = OrderedDict()
+        self._run_hooks("state_dict_pre", prefix, keep_vars)
+        self._save_to_state_dict(destination, prefix, keep_vars)
+        for name, child in self._modules.items():
+            if child is not None:
+                child.state_dict(destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        self._run_hooks("state_dict_post", destination, prefix, {})
+        return destination
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> IncompatibleKeys:
+        """Copy values into parameters and buffers. If anything does not fit, nothing changes.
+
+        Args:
+            state_dict: Tensors or arrays by dotted name.
+            strict: Refuse missing and unexpected names, instead of only returning them.
+            assign: Adopt the given tensors, their memory and dtype included, instead of copying.
+        """
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"load_state_dict: expected a mapping, got {type(state_dict).__name__}")
+        keys = IncompatibleKeys([], [str(key) for key in state_dict if not isinstance(key, str)])
+        errors: list[str] = []
+        writes: list[Callable[[], object]] = []
+        post_hooks: list[Callable[[], object]] = []
+
+        def stage(module: StatefulModule, entries: dict[str, Any], prefix: str) -> None:
+            metadata = {"assign_to_params_buffers": assign, "writes": writes}
+            module._load_from_state_dict(entries, prefix, metadata, True, *keys, errors)
+            by_child: dict[str, dict[str, Any]] = {}
+            for key, value in entries.items():
+                by_child.setdefault(key[len(prefix) :].partition(".")[0], {})[key] = value
+            for name, child in module._modules.items():
+                if child is not None:
+                    stage(child, by_child.get(name, {}), f"{prefix}{name}.")
+            post_hooks.extend(partial(hook.function, module, keys) for hook in module._hooks_for("load_post"))
+
+        stage(self, {key: value for key, value in state_dict.items() if isinstance(key, str)}, "")
+        # A post-hook must see the loaded values, yet may forgive keys, so with one the verdict waits.
+        self._refuse_on(keys if strict and (errors or not post_hooks) else None, errors)
+        with no_grad():
+            for write in writes:
+                write()
+        for hook in post_hooks:
+            hook()
+        self._refuse_on(keys if strict else None, [])
+        return keys
+
+    def get_extra_state(self) -> Any:
+        """Override, with `set_extra_state`, to keep something besides tensors in the state dict."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override to take back what `get_extra_state` returned."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
+
+    def _own_state(self) -> dict[str, Tensor]:
+        attributes = self.__dict__
+        names = self._parameter_names | self._buffer_names
+        return {name: attributes[name] for name in names if names[name] and attributes[name] is not None}
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        for name, tensor in self._own_state().items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if type(self).get_extra_state is not StatefulModule.get_extra_state:
+            destination[prefix + _EXTRA_STATE] = self.get_extra_state()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Check this module's own entries and queue their writes. The signature is torch's."""
+        self._run_hooks(
+            "load_pre", state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        )
+        writes, assign = local_metadata["writes"], local_metadata["assign_to_params_buffers"]
+        own: dict[str, Tensor | None] = {**self._own_state()}
+        if type(self).set_extra_state is not StatefulModule.set_extra_state:
+            own[_EXTRA_STATE] = None
+        for name, target in own.items():
+            key = prefix + name
+            if key not in state_dict:
+                if strict and name != _OPTIONAL_BUFFER:
+                    missing_keys.append(key)
+            elif target is None:
+                # This is the user's code, so it may fail: let it go before any tensor is written.
+                writes.insert(0, partial(self.set_extra_state, state_dict[key]))
+            else:
+                try:
+                    writes.append(self._planned_write(name, target, state_dict[key], assign))
+                except ValueError as error:
+                    error_msgs.append(f"{key}: {error}")
+        if strict:
+            for key in state_dict:
+                name, dot, _ = key.removeprefix(prefix).partition(".")
+                known = self._modules.get(name) is not None if dot else name in own
+                if key.startswith(prefix) and not known:
+                    unexpected_keys.append(key)
+
+    def _planned_write(self, name: str, target: Tensor, value: Any, assign: bool) -> Callable[[], object]:
+        """Return a write that cannot fail, or raise ValueError with the reason."""
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            value = Tensor._wrap(value.astype(_storage_dtype(value.dtype), copy=False))
+        if not isinstance(value, Tensor):
+            raise ValueError(f"expected a Tensor or an array of numbers, got {type(value).__name__}")
+        if value._array.shape == (1,) and not target._array.shape:
+            value = Tensor._wrap(value._array.reshape(()))
+        if value._array.shape != target._array.shape:
+            raise ValueError(
+                f"size mismatch: the model has shape {target._array.shape}, "
+                f"the checkpoint has {value._array.shape}"
+            )
+        if not assign:
+            if not target._array.flags.writeable:
+                raise ValueError("the model's tensor is read-only; load with assign=True")
+            return partial(target.copy_, value)
+        if name in self._parameter_names:
+            if target.requires_grad and value._array.dtype.kind != "f":
+                raise ValueError(f"a trained parameter needs floating-point values, got {value.dtype}")
+            if not isinstance(value, Parameter) or value.requires_grad != target.requires_grad:
+                value = Parameter(value.detach(), requires_grad=target.requires_grad)
+        return partial(setattr, self, name, value)
+
+    def _refuse_on(self, keys: IncompatibleKeys | None, errors: list[str]) -> None:
+        named = zip(("Missing", "Unexpected"), keys or ([], []), strict=True)
+        reasons = [f"{kind} key(s): {', '.join(map(repr, names))}" for kind, names in named if names]
+        if reasons or errors:
+            heading = f"{type(self).__name__}.load_state_dict: the state does not fit the model:"
+            raise RuntimeError("\n\t".join([heading, *reasons, *errors]))
+
+
+def _storage_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float32) if dtype.kind == "f" and dtype.itemsize == 2 else dtype.newbyteorder("=")
