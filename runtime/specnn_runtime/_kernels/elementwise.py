@@ -1,0 +1,160 @@
+"""Kernels that apply formulas to broadcast arrays.
+
+Numba has no loop over a function's arguments, so each kernel's source is written out for its number of
+arrays and settings. Only numbers go into that source. One kernel serves every pattern of broadcasting.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import types
+
+from specnn_runtime._native import Array, Kernel, kernel, vector
+from specnn_runtime._native.vector.emit import Lanes
+from specnn_runtime._native.vector.primitive import Operand, primitive
+
+Shape = tuple[int, ...]
+
+# An item is a piece of a row: long enough to hide its set-up, and short enough to sum in float32. Sums do
+# not depend on the number of threads, because the pieces do not.
+_PIECE = 4096
+
+
+class Grid(NamedTuple):
+    """Broadcast arrays as planes of rows. Along each of the three axes an array either runs or repeats."""
+
+    extents: Shape
+    runs: tuple[tuple[bool, ...], ...]  # for each array, along each axis
+    pieces: int  # of one row
+    items: int
+    table: Array  # for kernels: rows, width and pieces, then each array's three steps
+
+
+class Formula(NamedTuple):
+    """A helper, and for each of its parameters a position among the arrays, followed by the settings."""
+
+    function: Callable[..., Any]
+    positions: tuple[int, ...]
+
+
+@lru_cache(maxsize=1024)
+def grid_for(shape: Shape, shapes: tuple[Shape, ...]) -> Grid | None:
+    """Merge neighbouring axes that every array treats alike. Return None if more than three are left."""
+    padded = [(1,) * (len(shape) - len(own)) + own for own in shapes]
+    extents: list[int] = []
+    patterns: list[tuple[bool, ...]] = []
+    for axis, extent in enumerate(shape):
+        pattern = tuple(own[axis] == extent for own in padded)
+        if extent != 1 and patterns[-1:] == [pattern]:
+            extents[-1] *= extent
+        elif extent != 1:
+            extents.append(extent)
+            patterns.append(pattern)
+    if len(extents) > 3:
+        return None
+    missing = 3 - len(extents)
+    planes, rows, width = [1] * missing + extents
+    runs = tuple(zip(*[(True,) * len(shapes)] * missing, *patterns, strict=True))
+    pieces = math.ceil(width / _PIECE)
+    table = [rows, width, pieces]
+    for by_plane, by_row, by_column in runs:
+        row_length = width if by_column else 1
+        table += [by_plane * row_length * (rows if by_row else 1), by_row * row_length, by_column]
+    return Grid((planes, rows, width), runs, pieces, planes * rows * pieces, np.array(table, np.int64))
+
+
+def forward_kernel(value: Formula, arrays: int, settings: int) -> Kernel:
+    """Return `kernel(table, out, *arrays, *settings)`, for flat arrays. `out` may be one of them."""
+    body = [f"store(out, at, f0({_arguments(value)}), left)"]
+    return _build("forward", ["out"], [value], arrays, settings, body)
+
+
+def backward_kernel(derivatives: dict[int, Formula], arrays: int, settings: int) -> Kernel:
+    """Return `kernel(table, incoming, *gradients, *arrays, *settings)` for derivatives in some arrays.
+
+    An array that runs along the rows gets a gradient for every element of the output. One that repeats gets
+    a sum for every item.
+    """
+    before, body, after = [], ["gradient = load(incoming, at, left)"], []
+    for n, (array, formula) in enumerate(derivatives.items()):
+        before.append(f"total{n} = splat(incoming, 0)")
+        body += [
+            f"term{n} = chain(gradient, f{n}({_arguments(formula)}))",
+            f"if runs{array}: store(gradient{n}, at, term{n}, left)",
+            f"else: total{n} += where(first(incoming, left), term{n}, 0)",
+        ]
+        after.append(f"if not runs{array}: gradient{n}[item] = sum_lanes(total{n})")
+    own = ["incoming", *(f"gradient{n}" for n in range(len(derivatives)))]
+    return _build("backward", own, [*derivatives.values()], arrays, settings, body, before, after)
+
+
+@primitive(lambda gradient, derivative: gradient)
+def chain(gradient: Operand, derivative: Operand) -> Lanes:
+    """Multiply a gradient by a derivative. A mask selects instead, so that it stops infinity and NaN."""
+    if getattr(derivative.type, "dtype", None) == types.boolean:
+        return derivative.lanes.select(gradient.lanes, gradient.lanes.like(0))
+    return gradient.lanes * derivative.lanes_of(gradient.type)
+
+
+_SOURCE = """
+def {name}(start, stop, table, {parameters}):
+    rows, width, pieces = table[0], table[1], table[2]
+    {once}
+    line, piece = start // pieces, start % pieces
+    plane, row = line // rows, line % rows
+    for item in range(start, stop):
+        {before}
+        column, end = piece * PIECE, min(piece * PIECE + PIECE, width)
+        while column < end:
+            at, left = line * width + column, end - column
+            {body}
+            column += lanes({like})
+        {after}
+        piece += 1
+        if piece == pieces:
+            piece, line, row = 0, line + 1, row + 1
+            if row == rows:
+                row, plane = 0, plane + 1
+"""
+
+
+def _arguments(formula: Formula) -> str:
+    return ", ".join(f"v{position}" for position in formula.positions)
+
+
+def _build(
+    name: str,
+    own: list[str],
+    formulas: Sequence[Formula],
+    arrays: int,
+    settings: int,
+    body: Sequence[str],
+    before: Sequence[str] = (),
+    after: Sequence[str] = (),
+) -> Kernel:
+    read = sorted({n for formula in formulas for n in formula.positions if n < arrays})
+    once = [f"v{n} = splat({own[0]}, a{n})" for n in range(arrays, arrays + settings)]
+    # A lone array is never broadcast, and saying so removes the branches.
+    once += [f"runs{n} = " + (f"table[{3 * n + 5}] != 0" if arrays > 1 else "True") for n in range(arrays)]
+    origins = [f"origin{n} = plane * table[{3 * n + 3}] + row * table[{3 * n + 4}]" for n in read]
+    loads = [
+        f"v{n} = load(a{n}, origin{n} + column, left) if runs{n} else broadcast(a{n}, origin{n})"
+        for n in read
+    ]
+    source = _SOURCE.format(
+        name=f"elementwise_{name}",
+        parameters=", ".join([*own, *(f"a{n}" for n in range(arrays + settings))]),
+        like=own[0],
+        once="\n    ".join(once),
+        before="\n        ".join([*origins, *before]),
+        body="\n            ".join([*loads, *body]),
+        after="\n        ".join(after),
+    )
+    scope = {function: getattr(vector, function) for function in vector.__all__}
+    scope |= {f"f{n}": formula.function for n, formula in enumerate(formulas)}
+    scope |= {"__name__": __name__, "chain": chain, "PIECE": _PIECE}
+    exec(compile(source, "<elementwise>", "exec"), scope)
+    return kernel(scope[f"elementwise_{name}"])
