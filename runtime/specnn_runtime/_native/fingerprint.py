@@ -77,8 +77,10 @@ def _callable_parts(value: Any, names: list[str], seen: set[int]) -> Iterator[st
         # An intrinsic or an overload may get its meaning from anywhere in its file.
         yield "".join(linecache.getlines(function.__code__.co_filename))
         yield from _function_parts(function, seen)
-    elif isinstance(value, type):
-        yield from _value_parts({name: vars(value)[name] for name in names if name in vars(value)}, [], seen)
+    elif isinstance(value, type) and not issubclass(value, tuple) and id(value) not in seen:
+        seen.add(id(value))
+        names = [name for name, member in vars(value).items() if name in names or isinstance(member, FunctionType)]
+        yield from _value_parts({name: vars(value)[name] for name in names}, [], seen)
 
 
 def _is_editable(module: str) -> bool:

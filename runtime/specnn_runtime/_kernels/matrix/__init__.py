@@ -1,0 +1,1 @@
+"""The matrix engine: one register tile, and the loops that feed it for each kind of product."""

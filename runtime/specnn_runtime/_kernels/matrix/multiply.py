@@ -1,0 +1,119 @@
+"""Choosing the kernel and the block sizes for a product of two arrays."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from specnn_runtime._kernels.matrix.product import Product, dot_rows, multiply_blocks
+from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
+from specnn_runtime._kernels.matrix.engine import engine_for
+from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
+from specnn_runtime._native.cpu import VECTOR_BYTES
+
+# Packed operands of one item take about this much of a core's L2 cache.
+CACHE_BYTES = 384 * 1024 if VECTOR_BYTES == 64 else 160 * 1024
+DEEPEST_BLOCK = 384
+# A multiply-add costs about this fraction of touching an element, which is `launch`'s unit of work.
+MULTIPLY_ADDS_PER_ELEMENT = 8
+_FEW_ROWS = 4
+
+
+def blocks_of(size: int, block: int) -> int:
+    return -(-size // block)
+
+
+def even_block(size: int, largest: int, multiple: int = 1) -> int:
+    """Return the block, a multiple of `multiple`, that cuts `size` into the fewest and most even parts."""
+    units = max(1, blocks_of(size, multiple))
+    return blocks_of(units, blocks_of(units, max(1, largest // multiple))) * multiple
+
+
+def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
+    """Return `left @ right + bias` for float arrays of two or more axes whose leading axes are equal.
+
+    They may have any strides, broadcast ones included. `bias` is contiguous, with a value for each column.
+    """
+    out = empty((*left.shape[:-1], right.shape[-1]), left.dtype)
+    if out.size == 0 or left.shape[-1] == 0:
+        out[...] = 0 if bias is None else bias
+        return out
+    (left, left_span), (right, right_span) = _readable(left), _readable(right)
+    kernel, items, starts, product = _plan(
+        left.shape, left.strides, right.shape[-1], right.strides, out.itemsize, get_num_threads()
+    )
+    flat = out.reshape(-1)
+    args = (engine_for(out.dtype), left_span, right_span, flat[:0] if bias is None else bias, flat)
+    launch(kernel, items, *args, starts, product, work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size)
+    return out
+
+
+def _readable(matrices: Array) -> tuple[Array, Array]:
+    """Return the array, copied unless one of its last two axes is contiguous, and the flat memory it spans."""
+    flags = matrices.flags
+    if flags.forc and flags.behaved and matrices.dtype.isnative:
+        return matrices, matrices.ravel("K")
+    if matrices.itemsize not in matrices.strides[-2:] or not is_spannable(matrices):
+        matrices = dense(matrices)
+    return matrices, span_of(matrices)
+
+
+def is_spannable(array: Array) -> bool:
+    """Whether a kernel can reach the array's elements by whole, forward steps through `span_of(array)`."""
+    return array.flags.aligned and array.dtype.isnative and min(array.strides) >= 0
+
+
+def span_of(array: Array) -> Array:
+    """Return the memory from the array's first element to its last, as a flat array."""
+    last = sum((size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True))
+    return dense(as_strided(array, (last // array.itemsize + 1,), (array.itemsize,)))
+
+
+def starts_of(batch: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> Array:
+    """Return the offset, in elements, of each matrix in a batch."""
+    starts = np.zeros(1, np.int64)
+    for size, stride in zip(batch, strides, strict=False):
+        starts = np.add.outer(starts, np.arange(size) * (stride // itemsize)).ravel()
+    return starts
+
+
+@lru_cache(maxsize=512)
+def _plan(
+    left_shape: tuple[int, ...],
+    left_strides: tuple[int, ...],
+    columns: int,
+    right_strides: tuple[int, ...],
+    itemsize: int,
+    threads: int,
+) -> tuple[Kernel, int, Any, Product]:
+    batch, (rows, depth) = left_shape[:-2], left_shape[-2:]
+    starts = np.stack([starts_of(batch, strides, itemsize) for strides in (left_strides, right_strides)], 1)
+    left_row, left_depth, right_depth, right_column = (
+        stride // itemsize for stride in (*left_strides[-2:], *right_strides[-2:])
+    )
+    # The step along an axis of one element means nothing, so it may count as contiguous.
+    left_depth = 1 if depth == 1 else left_depth
+    right_column = 1 if columns == 1 else right_column
+    transposed = right_depth == 1 and (right_column != 1 or columns == 1)
+    steps = (left_row, left_depth, right_depth, right_column)
+    if transposed and left_depth == 1 and min(rows, columns) <= _FEW_ROWS and depth > 1:
+        return dot_rows, len(starts) * blocks_of(columns, 4), starts, Product(rows, columns, depth, *steps, 0, 0, 0)
+
+    width = PANEL_VECTORS * VECTOR_BYTES // itemsize
+    # With few rows the right operand's bandwidth is the limit, and long runs along its rows use it best.
+    depth_block = even_block(depth, 32 if rows <= _FEW_ROWS and not transposed else DEEPEST_BLOCK, min(depth, 16))
+    column_block = even_block(columns, CACHE_BYTES // (depth_block * itemsize), width)
+    row_block = rows
+    shares = threads // math.gcd(threads, len(starts)) if len(starts) < 4 * threads else 1
+    if shares > 1:
+        # Splitting the columns repeats no packing, so rows are split only when columns divide badly.
+        panels = blocks_of(columns, width)
+        if panels % shares == 0 or panels >= 8 * shares or rows < 2 * ROW_MULTIPLE:
+            parts = blocks_of(blocks_of(columns, column_block), shares) * shares
+            column_block = blocks_of(panels, parts) * width
+        else:
+            row_block = blocks_of(blocks_of(rows, shares), 2) * 2
+    items = len(starts) * blocks_of(rows, row_block) * blocks_of(columns, column_block)
+    return multiply_blocks, items, starts, Product(rows, columns, depth, *steps, row_block, column_block, depth_block)

@@ -1,0 +1,198 @@
+"""The register tile, compiled once per dtype and called by address from every product's loops.
+
+A tile holds a few rows by a few vectors of the result in registers while it runs down the depth, so that
+each step loads `height + width` values for `height * width` multiply-adds. Both operands are addressed
+through tables of offsets, so that strided, transposed and sliding-window operands need no code of their own.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from specnn_runtime._kernels.matrix.subnormals import emit_flush, emit_mode
+from specnn_runtime._native.cpu import IS_X86, VECTOR_BYTES, VECTOR_REGISTERS
+from specnn_runtime._native.routines import routine_address
+from specnn_runtime._native.vector.emit import Lanes, call
+from specnn_runtime._native.vector.primitive import INT64, Memory, Operand, no_result, primitive
+from specnn_runtime._native.vector.types import vector_like
+
+# Rows of the tallest tile, by its width in vectors. The sums, one row of the right operand and a broadcast
+# value must fit in the registers; SSE, with no fused multiply-add, needs one more for each product.
+if VECTOR_REGISTERS == 32:
+    _HEIGHTS = {4: 6, 3: 8, 2: 8, 1: 8}
+else:
+    _HEIGHTS = {2: 4 if IS_X86 and VECTOR_BYTES == 16 else 6, 1: 8}
+PANEL_VECTORS = max(_HEIGHTS)
+# Every tile's height divides this, so blocks of rows should be a multiple of it.
+ROW_MULTIPLE = 24
+_STEPS_PER_PREFETCH = 16
+_UNROLL = 4
+
+# A job is these int64 fields. `left`, `right`, `out`, the addend, the bias and the tables are addresses.
+FIELDS = (
+    *("rows", "columns", "depth"),
+    *("left", "left_step", "left_rows", "left_depths"),
+    *("right", "right_depths"),
+    *("out", "out_step", "addend", "addend_step", "row_bias"),
+)
+
+
+class _Unchecked(Memory):
+    """Memory known only by its address. `multiply_panel` has checked the job's bounds."""
+
+    def element(self, index: Any) -> Any:
+        return self.builder.load(self.builder.gep(self.data, [index]))
+
+    def _pointer(self, index: Any, vector: Any, mask: Lanes | None) -> Any:
+        return self.builder.bitcast(self.builder.gep(self.data, [index]), vector.llvm.as_pointer())
+
+
+class _Emitter:
+    """Emits the code that multiplies all the rows of a job by its one panel of columns."""
+
+    def __init__(self, job: Operand, dtype: Any) -> None:
+        self.context, self.builder, self.vector = job.context, job.builder, vector_like(dtype)
+        self.blank = Lanes(self.builder, self.vector, None)
+        self.job = self.builder.inttoptr(job.integer, INT64.as_pointer())
+        self.row = cgutils.alloca_once_value(self.builder, INT64(0))
+        self.contiguous_depth = self.depth_if_contiguous()
+
+    def depth_if_contiguous(self) -> Any:
+        """The left depths increase, so they are 0, 1, 2 and so on if the last one says so."""
+        builder, depth = self.builder, self.field("depth")
+        result = cgutils.alloca_once_value(builder, INT64(0))
+        with self.when_set("depth"):
+            last = builder.sub(depth, INT64(1))
+            is_contiguous = builder.icmp_signed("==", self.entry(self.field("left_depths"), last), last)
+            builder.store(builder.select(is_contiguous, depth, INT64(0)), result)
+        return builder.load(result)
+
+    def field(self, name: str) -> Any:
+        return self.builder.load(self.builder.gep(self.job, [INT64(FIELDS.index(name))]))
+
+    def entry(self, table: Any, index: Any) -> Any:
+        return self.builder.load(self.builder.gep(self.builder.inttoptr(table, INT64.as_pointer()), [index]))
+
+    def memory(self, name: str, offset: Any) -> Memory:
+        base = self.builder.inttoptr(self.field(name), self.vector.llvm.element.as_pointer())
+        return _Unchecked(self.context, self.builder, self.vector, self.builder.gep(base, [offset]), None)
+
+    def when_set(self, name: str) -> Any:
+        return self.builder.if_then(self.builder.icmp_unsigned("!=", self.field(name), INT64(0)))
+
+    def panel(self) -> None:
+        builder, lanes = self.builder, self.vector.lanes
+        mode = emit_flush(builder)
+        vectors = builder.sdiv(builder.add(self.field("columns"), INT64(lanes - 1)), INT64(lanes))
+        for width, tallest in _HEIGHTS.items():
+            with builder.if_then(builder.icmp_signed("==", vectors, INT64(width))):
+                for height in sorted({tallest, 4, 3 if width == PANEL_VECTORS else 2, 2, 1}, reverse=True):
+                    tiles = builder.sdiv(builder.sub(self.field("rows"), builder.load(self.row)), INT64(height))
+                    with cgutils.for_range(builder, tiles):
+                        first = builder.load(self.row)
+                        self.tile([builder.add(first, INT64(i)) for i in range(height)], width)
+                        builder.store(builder.add(first, INT64(height)), self.row)
+        emit_mode(builder, mode)
+
+    def tile(self, rows: list[Any], width: int) -> None:
+        builder = self.builder
+        columns = [INT64(j * self.vector.lanes) for j in range(width)]
+        sums = [[cgutils.alloca_once_value(builder, self.blank.like(0).value) for _ in columns] for _ in rows]
+        outs = [self.memory("out", builder.mul(row, self.field("out_step"))) for row in rows]
+        for out in outs:
+            for column in columns:
+                out.prefetch(column, level=2)
+        self.accumulate([self.left_row(row) for row in rows], columns, sums)
+
+        # Only the last vector can be ragged.
+        counts = [None] * (width - 1) + [builder.sub(self.field("columns"), columns[-1])]
+        with self.when_set("row_bias"):
+            for row, slots in zip(rows, sums, strict=True):
+                bias = self.blank.filled(self.memory("row_bias", row).element(INT64(0)))
+                for slot in slots:
+                    self.add(slot, bias)
+        with self.when_set("addend"):
+            for row, slots in zip(rows, sums, strict=True):
+                addend = self.memory("addend", builder.mul(row, self.field("addend_step")))
+                for slot, column, count in zip(slots, columns, counts, strict=True):
+                    self.add(slot, addend.load(column) if count is None else addend.load_first(column, count))
+        for out, slots in zip(outs, sums, strict=True):
+            for slot, column, count in zip(slots, columns, counts, strict=True):
+                total = self.blank.holding(builder.load(slot))
+                out.store(column, total) if count is None else out.store_first(column, total, count)
+
+    def left_row(self, row: Any) -> Memory:
+        offset = cgutils.alloca_once_value(self.builder, self.builder.mul(row, self.field("left_step")))
+        with self.when_set("left_rows"):
+            self.builder.store(self.entry(self.field("left_rows"), row), offset)
+        return self.memory("left", self.builder.load(offset))
+
+    def accumulate(self, lefts: list[Memory], columns: list[Any], sums: list[list[Any]]) -> None:
+        builder, depth = self.builder, self.field("depth")
+        right = self.memory("right", INT64(0))
+        left_depths, right_depths = self.field("left_depths"), self.field("right_depths")
+        next_tile = builder.mul(self.field("left_step"), INT64(len(lefts)))
+
+        def step(left_at: Any, index: Any) -> None:
+            right_at = self.entry(right_depths, index)
+            vectors = [right.load(builder.add(right_at, column)) for column in columns]
+            for row, slots in zip(lefts, sums, strict=True):
+                factor = self.blank.filled(row.element(left_at))
+                for slot, vector in zip(slots, vectors, strict=True):
+                    self.add(slot, factor * vector)
+
+        def chunks(begin: Any, end: Any, stride: int, body: Callable[[Any], None]) -> None:
+            with cgutils.for_range_slice(builder, begin, end, INT64(_STEPS_PER_PREFETCH)) as (chunk, _):
+                # Rows are too short for the processor's own prefetcher, so fetch the next tile's as we go.
+                ahead = builder.add(self.entry(left_depths, chunk), next_tile)
+                for left in lefts:
+                    left.prefetch(ahead, level=2)
+                stop = builder.add(chunk, INT64(_STEPS_PER_PREFETCH))
+                stop = call(builder, "llvm.smin", INT64, [stop, end], [INT64])
+                with cgutils.for_range_slice(builder, chunk, stop, INT64(stride)) as (index, _):
+                    body(index)
+                    latch = builder.basic_block
+                _keep_rolled(latch)
+
+        def unrolled(index: Any) -> None:
+            for extra in range(_UNROLL):
+                at = builder.add(index, INT64(extra))
+                step(at, at)
+
+        done = INT64(0)
+        if len(lefts) == _HEIGHTS[len(columns)]:
+            # The tiles that do most of the work skip the table when the left operand's rows are contiguous.
+            done = builder.and_(self.contiguous_depth, INT64(-_UNROLL))
+            chunks(INT64(0), done, _UNROLL, unrolled)
+        chunks(done, depth, 1, lambda index: step(self.entry(left_depths, index), index))
+
+    def add(self, slot: Any, term: Lanes) -> None:
+        self.builder.store((term + term.holding(self.builder.load(slot))).value, slot)
+
+
+def _keep_rolled(latch: Any) -> None:
+    """Unrolling the loop that this block closes would gain nothing and multiply the time to compile."""
+    module = latch.module
+    identity = ir.MDValue(module, [], name=str(len(module.metadata)))
+    identity.operands = (identity, module.add_metadata(["llvm.loop.unroll.disable"]))
+    latch.terminator.set_metadata("llvm.loop", identity)
+
+
+@primitive(no_result)
+def _multiply(job: Operand, like: Operand) -> None:
+    _Emitter(job, vector_like(like.type).dtype).panel()
+
+
+@cache
+def tile_address(dtype: np.dtype[Any]) -> int:
+    """Return the address of the tile for float32 or float64."""
+    scalar = dtype.type
+
+    def tile(job: int) -> None:
+        _multiply(job, scalar)
+
+    return routine_address(tile, types.int64)
