@@ -79,7 +79,9 @@ def _callable_parts(value: Any, names: list[str], seen: set[int]) -> Iterator[st
         yield from _function_parts(function, seen)
     elif isinstance(value, type) and not issubclass(value, tuple) and id(value) not in seen:
         seen.add(id(value))
-        names = [name for name, member in vars(value).items() if name in names or isinstance(member, FunctionType)]
+        names = [
+            name for name, member in vars(value).items() if name in names or isinstance(member, FunctionType)
+        ]
         yield from _value_parts({name: vars(value)[name] for name in names}, [], seen)
 
 

@@ -112,9 +112,15 @@ def weight_gradient(
     panel, sums = scratch(grad, most * width), scratch(grad, b.channel_block * b.taps * b.filter_block)
     pixel_depths, panel_depths = multiples(1, most), multiples(width, most)
     for item in range(start, stop):
-        filter0, channel = item % filter_blocks * b.filter_block, item // filter_blocks % channel_blocks * b.channel_block
+        filter0, channel = (
+            item % filter_blocks * b.filter_block,
+            item // filter_blocks % channel_blocks * b.channel_block,
+        )
         share, group = divmod(item // (filter_blocks * channel_blocks), b.groups)
-        filters, channels = min(b.filter_block, b.filters - filter0), min(b.channel_block, b.channels - channel)
+        filters, channels = (
+            min(b.filter_block, b.filters - filter0),
+            min(b.channel_block, b.channels - channel),
+        )
         rows, first_band = channels * b.taps, share * g.total // shares
         for index in range(first_band, (share + 1) * g.total // shares):
             band = band_at(g, index)
@@ -124,7 +130,9 @@ def weight_gradient(
                 count = min(width, filters - column)
                 for image in range(band.images):
                     at = output_at(g, band, image * g.out_channels + group * b.filters + filter0 + column)
-                    transpose_rows(engine, grad, at, g.out_volume, panel, image * plane * width, width, count, plane)
+                    transpose_rows(
+                        engine, grad, at, g.out_volume, panel, image * plane * width, width, count, plane
+                    )
                 multiply_panel(
                     engine,
                     (rows, count, band.images * plane),

@@ -39,7 +39,9 @@ class Window(NamedTuple):
     dilation: int
 
 
-def forward_axes(sizes: Sequence[int], out_sizes: Sequence[int], windows: Sequence[Window]) -> tuple[Axis, ...]:
+def forward_axes(
+    sizes: Sequence[int], out_sizes: Sequence[int], windows: Sequence[Window]
+) -> tuple[Axis, ...]:
     axes = []
     for size, out_size, window in zip(sizes, out_sizes, windows, strict=True):
         taps = tuple(range(window.size))
@@ -132,7 +134,9 @@ class Cut(NamedTuple):
     def row_slabs(self, y: Axis) -> tuple[list[int], int]:
         """Return the row offset of each tap's slab, and the halo. Taps share slabs if that stages fewer rows."""
         firsts = [min(other for other in y.offsets if (other - own) % y.stride == 0) for own in y.offsets]
-        halo = max(((own - first) // y.stride for own, first in zip(y.offsets, firsts, strict=True)), default=0)
+        halo = max(
+            ((own - first) // y.stride for own, first in zip(y.offsets, firsts, strict=True)), default=0
+        )
         if self.images == 1 and len(set(firsts)) * (self.rows + halo) < len(firsts) * self.rows:
             return firsts, halo
         return list(y.offsets), 0
@@ -144,7 +148,9 @@ class Cut(NamedTuple):
         return len(z.taps) * len(set(firsts)) * len(x.taps) * self.images * (self.rows + halo)
 
 
-def cuts(batch: int, axes: Sequence[Axis], most_pixels: int, lanes: int, merges: bool = True) -> Iterator[Cut]:
+def cuts(
+    batch: int, axes: Sequence[Axis], most_pixels: int, lanes: int, merges: bool = True
+) -> Iterator[Cut]:
     """Yield the band shapes worth comparing."""
     _, y, x = axes
     for parts in range(blocks_of(x.count, most_pixels), blocks_of(x.count, most_pixels) + 4):
@@ -155,7 +161,9 @@ def cuts(batch: int, axes: Sequence[Axis], most_pixels: int, lanes: int, merges:
         yield Cut(even_block(batch, most), y.count, x.count)
 
 
-def banding(batch: int, in_channels: int, out_channels: int, axes: Sequence[Axis], cut: Cut, lanes: int) -> Banding:
+def banding(
+    batch: int, in_channels: int, out_channels: int, axes: Sequence[Axis], cut: Cut, lanes: int
+) -> Banding:
     z, y, x = axes
     firsts, halo = cut.row_slabs(y)
     # An odd number of vectors, so that the slabs' runs do not all land in the same cache sets.
@@ -163,7 +171,9 @@ def banding(batch: int, in_channels: int, out_channels: int, axes: Sequence[Axis
     slabs = {slab: index for index, slab in enumerate(product(z.offsets, dict.fromkeys(firsts), x.offsets))}
     tap_offsets = [
         slabs[z_offset, first, x_offset] * pitch + (y_offset - first) // y.stride * cut.columns
-        for z_offset, (y_offset, first), x_offset in product(z.offsets, zip(y.offsets, firsts, strict=True), x.offsets)
+        for z_offset, (y_offset, first), x_offset in product(
+            z.offsets, zip(y.offsets, firsts, strict=True), x.offsets
+        )
     ]
     plane = y.out_size * x.out_size
     bands = Bands(
@@ -184,4 +194,6 @@ def tap_count(axes: Sequence[Axis]) -> int:
 def weight_offsets(axes: Sequence[Axis]) -> Array:
     """Where each tap's weight lies in one filter of one channel."""
     z, y, x = axes
-    return np.array([(i * y.window + j) * x.window + k for i, j, k in product(z.taps, y.taps, x.taps)], np.int64)
+    return np.array(
+        [(i * y.window + j) * x.window + k for i, j, k in product(z.taps, y.taps, x.taps)], np.int64
+    )

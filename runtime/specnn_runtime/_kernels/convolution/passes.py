@@ -14,7 +14,13 @@ Sizes = tuple[int, ...]
 
 @lru_cache(maxsize=1024)
 def _correlation_plans(
-    source: Sizes, out: Sizes, itemsize: int, windows: tuple[Window, ...], groups: int, transposed: bool, threads: int
+    source: Sizes,
+    out: Sizes,
+    itemsize: int,
+    windows: tuple[Window, ...],
+    groups: int,
+    transposed: bool,
+    threads: int,
 ) -> list[Plan]:
     shape = Shape(source[0], groups, source[1] // groups, out[1] // groups, itemsize, transposed)
     along = (source[2:], out[2:], windows)
@@ -23,7 +29,9 @@ def _correlation_plans(
 
 
 @lru_cache(maxsize=1024)
-def _gradient_plan(source: Sizes, grad: Sizes, itemsize: int, windows: tuple[Window, ...], groups: int) -> Plan:
+def _gradient_plan(
+    source: Sizes, grad: Sizes, itemsize: int, windows: tuple[Window, ...], groups: int
+) -> Plan:
     shape = Shape(source[0], groups, source[1] // groups, grad[1] // groups, itemsize)
     return weight_gradient_plan(shape, forward_axes(source[2:], grad[2:], windows))
 
@@ -41,10 +49,27 @@ def convolve(
     """Fill `out` with the convolution of `source`, or with its transpose, which is also its input gradient."""
     dtype = out.dtype
     epilogue = epilogue or no_epilogue(dtype)
-    arrays = (source.ravel(), weight.ravel(), no_epilogue(dtype).parameters if bias is None else bias, out.ravel())
+    arrays = (
+        source.ravel(),
+        weight.ravel(),
+        no_epilogue(dtype).parameters if bias is None else bias,
+        out.ravel(),
+    )
     routines = (engine_for(dtype), movers_for(dtype))
-    for plan in _correlation_plans(source.shape, out.shape, out.itemsize, windows, groups, transposed, get_num_threads()):
-        launch(plan.kernel, plan.items, *routines, *arrays, plan.tables, plan.bands, plan.blocks, epilogue, work=plan.work)
+    for plan in _correlation_plans(
+        source.shape, out.shape, out.itemsize, windows, groups, transposed, get_num_threads()
+    ):
+        launch(
+            plan.kernel,
+            plan.items,
+            *routines,
+            *arrays,
+            plan.tables,
+            plan.bands,
+            plan.blocks,
+            epilogue,
+            work=plan.work,
+        )
 
 
 def weight_gradient(source: Array, grad: Array, windows: tuple[Window, ...], groups: int) -> Array:

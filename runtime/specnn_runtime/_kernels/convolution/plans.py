@@ -9,7 +9,15 @@ import numpy as np
 
 from specnn_runtime._kernels.convolution import depthwise, direct
 from specnn_runtime._kernels.convolution.direct import Blocks
-from specnn_runtime._kernels.convolution.geometry import Axis, Bands, Cut, banding, cuts, tap_count, weight_offsets
+from specnn_runtime._kernels.convolution.geometry import (
+    Axis,
+    Bands,
+    Cut,
+    banding,
+    cuts,
+    tap_count,
+    weight_offsets,
+)
 from specnn_runtime._kernels.convolution.staging import is_direct
 from specnn_runtime._kernels.matrix.multiply import (
     CACHE_BYTES,
@@ -59,7 +67,15 @@ class Plan(NamedTuple):
     shares: int = 1
 
 
-def _plan(kernel: Kernel, items: int, s: Shape, axes: Sequence[Axis], cut: Cut, channel_block: int, filter_block: int) -> Plan:
+def _plan(
+    kernel: Kernel,
+    items: int,
+    s: Shape,
+    axes: Sequence[Axis],
+    cut: Cut,
+    channel_block: int,
+    filter_block: int,
+) -> Plan:
     cutting = banding(s.batch, s.groups * s.channels, s.groups * s.filters, axes, cut, s.lanes)
     window, taps = math.prod(axis.window for axis in axes), tap_count(axes)
     steps = (s.filters * window, window) if s.flipped else (window, s.channels * window)
@@ -68,19 +84,31 @@ def _plan(kernel: Kernel, items: int, s: Shape, axes: Sequence[Axis], cut: Cut, 
     blocks = Blocks(*sizes, s.channels * s.filters * window, *steps, int(is_direct(cutting.bands)))
     outputs = s.batch * s.groups * s.filters * math.prod(axis.count for axis in axes)
     work = outputs * (2 + s.channels * taps // MULTIPLY_ADDS_PER_ELEMENT)
-    return Plan(kernel, items, work, (cutting.slabs, cutting.depths(channel_block), weight_depths), cutting.bands, blocks)
+    return Plan(
+        kernel,
+        items,
+        work,
+        (cutting.slabs, cutting.depths(channel_block), weight_depths),
+        cutting.bands,
+        blocks,
+    )
 
 
 def _staged_vectors(s: Shape, axes: Sequence[Axis], cut: Cut) -> int:
     return cut.staged_rows(axes) * blocks_of(cut.columns, s.lanes)
 
 
-def _fitting(s: Shape, axes: Sequence[Axis], channels: int, budget: int, most: int, merges: bool) -> list[Cut]:
+def _fitting(
+    s: Shape, axes: Sequence[Axis], channels: int, budget: int, most: int, merges: bool
+) -> list[Cut]:
     """Return the cuts whose slabs for `channels` channels fit in `budget` bytes; there is always one."""
     unshared = budget // (channels * max(1, tap_count(axes)) * s.itemsize)
     narrow = cuts(s.batch, axes, min(most, max(unshared, PANEL_VECTORS * s.lanes)), s.lanes, merges)
     wide = cuts(s.batch, axes, most, s.lanes, merges)
-    return [*narrow, *(cut for cut in wide if cut.staged_rows(axes) * cut.columns * channels * s.itemsize <= budget)]
+    return [
+        *narrow,
+        *(cut for cut in wide if cut.staged_rows(axes) * cut.columns * channels * s.itemsize <= budget),
+    ]
 
 
 def _channel_cut(s: Shape, axes: Sequence[Axis]) -> tuple[Cut, int]:
@@ -88,7 +116,9 @@ def _channel_cut(s: Shape, axes: Sequence[Axis]) -> tuple[Cut, int]:
 
     def cost(cut: Cut) -> float:
         rounds = blocks_of(cut.rows * cut.columns, 4 * s.lanes)
-        return cut.count(1, axes) * (100 + _STAGE * _staged_vectors(s, axes, cut) + 8 * rounds * tap_count(axes))
+        return cut.count(1, axes) * (
+            100 + _STAGE * _staged_vectors(s, axes, cut) + 8 * rounds * tap_count(axes)
+        )
 
     cut = min(_fitting(s, axes, 1, _L1_BYTES, _MOST_PIXELS, merges=False), key=cost)
     staged_bytes = max(1, cut.staged_rows(axes)) * cut.columns * s.itemsize
@@ -101,7 +131,9 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
         items = cut.count(s.batch, axes) * blocks_of(s.groups, block)
         return _plan(depthwise.correlate_channels, items, s, axes, cut, block, 1)
     taps = tap_count(axes)
-    channel_block = even_block(s.channels, DEEPEST_BLOCK // max(1, taps), 4 if s.channels > 4 and taps < 32 else 1)
+    channel_block = even_block(
+        s.channels, DEEPEST_BLOCK // max(1, taps), 4 if s.channels > 4 and taps < 32 else 1
+    )
 
     def cost(choice: tuple[Cut, int]) -> float:
         cut, splits = choice

@@ -64,7 +64,9 @@ def is_direct(g: Bands) -> bool:
     return g.images == 1 and g.out_x_step == 1 and (g.rows == 1 or g.out_y_step == g.x_count)
 
 
-def _stage(source: Array, channel: int, channels: int, staged: Array, slabs: Array, g: Bands, band: Band) -> None:
+def _stage(
+    source: Array, channel: int, channels: int, staged: Array, slabs: Array, g: Bands, band: Band
+) -> None:
     """Fill the slabs of `channels` input channels, with zeros where the window hangs over the edge."""
     volume, n = g.z_size * g.y_size * g.x_size, lanes(source)
     rows, row_step = band.rows + g.halo, g.y_stride * g.x_size
@@ -75,7 +77,9 @@ def _stage(source: Array, channel: int, channels: int, staged: Array, slabs: Arr
             z, y = band.z * g.z_stride + slabs[slab], band.y * g.y_stride + slabs[slab + 1]
             height = g.y_size if 0 <= z < g.z_size else 0
             for image in range(band.images):
-                corner = ((band.image + image) * g.in_channels + plane) * volume + (z * g.y_size + y) * g.x_size
+                corner = ((band.image + image) * g.in_channels + plane) * volume + (
+                    z * g.y_size + y
+                ) * g.x_size
                 for column in range(0, band.columns, n):
                     # The masks hold for a whole column of vectors.
                     x, left = (band.x + column) * g.x_stride + slabs[slab + 2], band.columns - column
@@ -95,14 +99,20 @@ def _stage(source: Array, channel: int, channels: int, staged: Array, slabs: Arr
                             if g.x_stride == 2:
                                 prefetch(source, begin + volume)
                                 prefetch(source, begin + volume + n)
-                                vector, _ = deinterleave(load_where(source, begin, low), load_where(source, begin + n, high))
+                                vector, _ = deinterleave(
+                                    load_where(source, begin, low), load_where(source, begin + n, high)
+                                )
                             else:
-                                vector = gather(source, begin, strided, (strided >= -x) & (strided < g.x_size - x))
+                                vector = gather(
+                                    source, begin, strided, (strided >= -x) & (strided < g.x_size - x)
+                                )
                         store(staged, end + row * band.columns, vector, left)
             to += g.pitch
 
 
-def _deliver(block: Array, pitch: int, channels: int, out: Array, at: int, accumulates: int, g: Bands, band: Band) -> None:
+def _deliver(
+    block: Array, pitch: int, channels: int, out: Array, at: int, accumulates: int, g: Bands, band: Band
+) -> None:
     """Copy runs that were computed aside to their places in the output. Only unit steps accumulate."""
     n, whole = lanes(block), g.out_x_step == 1 and g.out_y_step == band.columns
     rows, columns = (1, band.rows * band.columns) if whole else (band.rows, band.columns)

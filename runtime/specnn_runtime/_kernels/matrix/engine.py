@@ -23,7 +23,9 @@ def engine_for(dtype: np.dtype[Any]) -> Engine:
     return tile_address(dtype), routine_address(_transpose, *placed, *placed, types.int64, types.int64)
 
 
-def _transpose(source: Array, at: int, step: int, target: Array, to: int, pitch: int, rows: int, columns: int) -> None:
+def _transpose(
+    source: Array, at: int, step: int, target: Array, to: int, pitch: int, rows: int, columns: int
+) -> None:
     side = lanes(source)
     for row in range(0, rows, side):
         for column in range(0, columns, side):
@@ -40,7 +42,15 @@ def _transpose(source: Array, at: int, step: int, target: Array, to: int, pitch:
 
 @helper
 def transpose_rows(
-    engine: Engine, source: Array, at: int, step: int, target: Array, to: int, pitch: int, rows: int, columns: int
+    engine: Engine,
+    source: Array,
+    at: int,
+    step: int,
+    target: Array,
+    to: int,
+    pitch: int,
+    rows: int,
+    columns: int,
 ) -> None:
     """Copy `source[at + i * step + j]` to `target[to + j * pitch + i]`, for `i < rows` and `j < columns`."""
     call_routine(engine[1], source, at, step, target, to, pitch, rows, columns)

@@ -46,7 +46,14 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
     )
     flat = out.reshape(-1)
     args = (engine_for(out.dtype), left_span, right_span, flat[:0] if bias is None else bias, flat)
-    launch(kernel, items, *args, starts, product, work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size)
+    launch(
+        kernel,
+        items,
+        *args,
+        starts,
+        product,
+        work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
+    )
     return out
 
 
@@ -99,11 +106,18 @@ def _plan(
     transposed = right_depth == 1 and (right_column != 1 or columns == 1)
     steps = (left_row, left_depth, right_depth, right_column)
     if transposed and left_depth == 1 and min(rows, columns) <= _FEW_ROWS and depth > 1:
-        return dot_rows, len(starts) * blocks_of(columns, 4), starts, Product(rows, columns, depth, *steps, 0, 0, 0)
+        return (
+            dot_rows,
+            len(starts) * blocks_of(columns, 4),
+            starts,
+            Product(rows, columns, depth, *steps, 0, 0, 0),
+        )
 
     width = PANEL_VECTORS * VECTOR_BYTES // itemsize
     # With few rows the right operand's bandwidth is the limit, and long runs along its rows use it best.
-    depth_block = even_block(depth, 32 if rows <= _FEW_ROWS and not transposed else DEEPEST_BLOCK, min(depth, 16))
+    depth_block = even_block(
+        depth, 32 if rows <= _FEW_ROWS and not transposed else DEEPEST_BLOCK, min(depth, 16)
+    )
     column_block = even_block(columns, CACHE_BYTES // (depth_block * itemsize), width)
     row_block = rows
     shares = threads // math.gcd(threads, len(starts)) if len(starts) < 4 * threads else 1
@@ -116,4 +130,9 @@ def _plan(
         else:
             row_block = blocks_of(blocks_of(rows, shares), 2) * 2
     items = len(starts) * blocks_of(rows, row_block) * blocks_of(columns, column_block)
-    return multiply_blocks, items, starts, Product(rows, columns, depth, *steps, row_block, column_block, depth_block)
+    return (
+        multiply_blocks,
+        items,
+        starts,
+        Product(rows, columns, depth, *steps, row_block, column_block, depth_block),
+    )

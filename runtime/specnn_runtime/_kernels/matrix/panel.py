@@ -106,7 +106,9 @@ class _Job:
         self._require(array, at, [(step, self.rows)], self.columns)
 
     def run(self, address: Any) -> None:
-        emit_call(self.context, self.builder, address, [types.int64], [self.builder.ptrtoint(self.fields, INT64)])
+        emit_call(
+            self.context, self.builder, address, [types.int64], [self.builder.ptrtoint(self.fields, INT64)]
+        )
 
     def _require(self, array: Operand, at: Operand, axes: list[tuple[Operand, Any]], run: Any) -> None:
         if not CHECK_BOUNDS:

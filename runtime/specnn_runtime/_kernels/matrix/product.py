@@ -33,7 +33,15 @@ class Product(NamedTuple):
 
 @kernel
 def multiply_blocks(
-    start: int, stop: int, engine: Engine, left: Array, right: Array, bias: Array, out: Array, starts: Array, p: Product
+    start: int,
+    stop: int,
+    engine: Engine,
+    left: Array,
+    right: Array,
+    bias: Array,
+    out: Array,
+    starts: Array,
+    p: Product,
 ) -> None:
     width = panel_width(out)
     row_blocks, column_blocks = -(-p.rows // p.row_block), -(-p.columns // p.column_block)
@@ -45,7 +53,10 @@ def multiply_blocks(
     source, row_step = (turned, p.depth_block) if turns else (left, p.left_row_step)
     for item in range(start, stop):
         batch = item // (row_blocks * column_blocks)
-        row0, column0 = item // column_blocks % row_blocks * p.row_block, item % column_blocks * p.column_block
+        row0, column0 = (
+            item // column_blocks % row_blocks * p.row_block,
+            item % column_blocks * p.column_block,
+        )
         row1, columns = min(row0 + p.row_block, p.rows), min(p.column_block, p.columns - column0)
         for depth0 in range(0, p.depth, p.depth_block):
             depth = min(p.depth_block, p.depth - depth0)
@@ -53,7 +64,17 @@ def multiply_blocks(
                 packed, packed_at, packed_depth = right, column0 * p.depth + depth0 * width, p.depth
             else:
                 right_at = starts[batch, 1] + depth0 * p.right_depth_step + column0 * p.right_column_step
-                pack_panels(engine, right, right_at, p.right_depth_step, p.right_column_step, panels, 0, depth, columns)
+                pack_panels(
+                    engine,
+                    right,
+                    right_at,
+                    p.right_depth_step,
+                    p.right_column_step,
+                    panels,
+                    0,
+                    depth,
+                    columns,
+                )
                 packed, packed_at, packed_depth = panels, 0, depth
             for row in range(row0, row1, _SWEEP_ROWS):
                 rows = min(_SWEEP_ROWS, row1 - row)
@@ -76,7 +97,15 @@ def multiply_blocks(
 
 @kernel
 def dot_rows(
-    start: int, stop: int, engine: Engine, left: Array, right: Array, bias: Array, out: Array, starts: Array, p: Product
+    start: int,
+    stop: int,
+    engine: Engine,
+    left: Array,
+    right: Array,
+    bias: Array,
+    out: Array,
+    starts: Array,
+    p: Product,
 ) -> None:
     """A few rows times a transposed operand: packing would cost more than the product, so take dot products.
 

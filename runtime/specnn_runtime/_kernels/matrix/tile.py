@@ -91,7 +91,9 @@ class _Emitter:
         for width, tallest in _HEIGHTS.items():
             with builder.if_then(builder.icmp_signed("==", vectors, INT64(width))):
                 for height in sorted({tallest, 4, 3 if width == PANEL_VECTORS else 2, 2, 1}, reverse=True):
-                    tiles = builder.sdiv(builder.sub(self.field("rows"), builder.load(self.row)), INT64(height))
+                    tiles = builder.sdiv(
+                        builder.sub(self.field("rows"), builder.load(self.row)), INT64(height)
+                    )
                     with cgutils.for_range(builder, tiles):
                         first = builder.load(self.row)
                         self.tile([builder.add(first, INT64(i)) for i in range(height)], width)

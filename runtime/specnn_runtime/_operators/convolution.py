@@ -1,0 +1,198 @@
+"""Convolution and transposed convolution over one, two or three axes."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import index
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from specnn_runtime._kernels.convolution.geometry import Window
+from specnn_runtime._kernels.convolution.passes import convolve, weight_gradient
+from specnn_runtime._kernels.matrix.multiply import multiply
+from specnn_runtime._native import Array, empty
+from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.matmul import require_one_dtype
+
+Sizes = tuple[int, ...]
+_LARGEST_SETTING = 2**31 - 1
+
+
+class Layout(NamedTuple):
+    """A convolution whose arguments have been checked. The shapes have a batch axis."""
+
+    source: Sizes
+    out: Sizes
+    windows: tuple[Window, ...]
+    groups: int
+    transposed: bool
+
+
+def _per_axis(name: str, label: str, value: int | Sequence[int], dims: int, least: int) -> Sizes:
+    try:
+        values = tuple(map(index, value)) if isinstance(value, Sequence) else (index(value),)
+    except TypeError:
+        raise TypeError(f"{name}: expected {label} to be an int or {dims} ints, got {value!r}") from None
+    if len(values) not in (1, dims) or not all(least <= size <= _LARGEST_SETTING for size in values):
+        raise RuntimeError(
+            f"{name}: expected {label} to be 1 or {dims} ints from {least} to 2**31 - 1, got {value}"
+        )
+    return values * (dims // len(values))
+
+
+def _windows(
+    name: str, sizes: Sizes, kernel: Sizes, transposed: bool, settings: dict[str, Any]
+) -> tuple[tuple[Window, ...], Sizes]:
+    """Return each axis's window, and the output's size along it."""
+    dims, padding = len(sizes), settings["padding"]
+    strides, dilations = (
+        _per_axis(name, label, settings[label], dims, 1) for label in ("stride", "dilation")
+    )
+    reaches = [dilation * (size - 1) for size, dilation in zip(kernel, dilations, strict=True)]
+    if not isinstance(padding, str) or transposed:
+        both_sides = [2 * side for side in _per_axis(name, "padding", padding, dims, 0)]
+    elif padding == "valid" or (padding == "same" and max(strides) == 1):
+        both_sides = reaches if padding == "same" else [0] * dims
+    else:
+        raise RuntimeError(
+            f"{name}: expected padding 'valid', or 'same' with stride 1; got {padding!r}, stride {strides}"
+        )
+    extras = _per_axis(name, "output_padding", settings["output_padding"], dims, 0)
+    if any(extra >= max(limits) for extra, *limits in zip(extras, strides, dilations, strict=True)):
+        raise RuntimeError(f"{name}: expected output_padding below the stride or the dilation, got {extras}")
+    out = tuple(
+        (size - 1) * stride + reach - padded + extra + 1
+        if transposed
+        else (size + padded - reach - 1) // stride + 1
+        for size, stride, reach, padded, extra in zip(
+            sizes, strides, reaches, both_sides, extras, strict=True
+        )
+    )
+    if min(out) < 1:
+        raise RuntimeError(
+            f"{name}: a kernel of {kernel} with padding {padding!r} leaves no output for an input of {sizes}"
+        )
+    return tuple(map(Window, kernel, strides, [padded // 2 for padded in both_sides], dilations)), out
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _checked_layout(
+    input: Sizes, weight: Sizes, dims: int, transposed: bool, groups: int, **settings: Any
+) -> Layout:
+    name = _name(dims, transposed)
+    if len(input) not in (dims + 1, dims + 2):
+        raise RuntimeError(
+            f"{name}: expected a {dims + 1}D (unbatched) or {dims + 2}D input, got shape {input}"
+        )
+    if len(weight) != dims + 2 or min(weight[2:]) < 1:
+        raise RuntimeError(
+            f"{name}: expected a {dims + 2}D weight with a non-empty kernel, got shape {weight}"
+        )
+    if index(groups) < 1 or weight[0] < groups or weight[0] % groups:
+        raise RuntimeError(
+            f"{name}: expected positive groups that divide axis 0 of the weight {weight}, got {groups}"
+        )
+    source = input if len(input) == dims + 2 else (1, *input)
+    channels, filters = (weight[0], weight[1] * groups) if transposed else (weight[1] * groups, weight[0])
+    if source[1] != channels:
+        raise RuntimeError(
+            f"{name}: expected {channels} channels for the weight {weight}, got an input of shape {input}"
+        )
+    if 0 in source[2:] and 0 not in source[:2]:
+        raise RuntimeError(f"{name}: expected no empty spatial axis, got an input of shape {input}")
+    windows, sizes = _windows(name, source[2:], weight[2:], transposed, settings)
+    if math.prod(sizes) * max(1, source[0] * filters) >= 2**56:
+        raise RuntimeError(f"{name}: an output of {(source[0], filters, *sizes)} is too large")
+    return Layout(source, (source[0], filters if channels else 0, *sizes), windows, index(groups), transposed)
+
+
+def _name(dims: int, transposed: bool) -> str:
+    return f"conv_transpose{dims}d" if transposed else f"conv{dims}d"
+
+
+def layout_of(input: Sizes, weight: Sizes, **settings: Any) -> Layout:
+    """Check the shapes and the settings of the `convolution` operator."""
+    hashable = {
+        label: tuple(value) if isinstance(value, list) else value for label, value in settings.items()
+    }
+    return _checked_layout(input, weight, **hashable)
+
+
+@operator()
+def convolution(
+    input: Array,
+    weight: Array,
+    bias: Array | None,
+    *,
+    dims: int,
+    transposed: bool,
+    stride: int | Sequence[int],
+    padding: int | Sequence[int] | str,
+    output_padding: int | Sequence[int],
+    dilation: int | Sequence[int],
+    groups: int,
+) -> Array:
+    steps = {"stride": stride, "padding": padding, "output_padding": output_padding, "dilation": dilation}
+    layout = layout_of(input.shape, weight.shape, dims=dims, transposed=transposed, groups=groups, **steps)
+    if input.dtype != weight.dtype or (bias is not None and bias.dtype != input.dtype):
+        require_one_dtype(_name(dims, transposed), input=input, weight=weight, bias=bias)
+    if input.dtype.char not in "fd":
+        raise NotImplementedError(
+            f"{_name(dims, transposed)}: expected float32 or float64, got {input.dtype}"
+        )
+    if bias is not None and weight.size and bias.shape != layout.out[1:2]:
+        raise RuntimeError(
+            f"{_name(dims, transposed)}: expected a bias of shape {layout.out[1:2]}, got {bias.shape}"
+        )
+    out = empty(layout.out, input.dtype)
+    if out.size:
+        convolve(input.reshape(layout.source), weight, bias, out, layout.windows, layout.groups, transposed)
+    return out if input.ndim == out.ndim else out[0]
+
+
+@convolution.define_backward
+def _convolution_backward(
+    grad: Array,
+    input: Array,
+    weight: Array,
+    *,
+    dims: int,
+    transposed: bool,
+    stride: int | Sequence[int],
+    padding: int | Sequence[int] | str,
+    output_padding: int | Sequence[int],
+    dilation: int | Sequence[int],
+    groups: int,
+    needs: tuple[bool, ...],
+    shapes: tuple[Sizes, ...],
+) -> list[Array | None]:
+    if grad.size == 0:
+        return [
+            np.zeros(shape, grad.dtype) if needed else None
+            for shape, needed in zip(shapes, needs, strict=True)
+        ]
+    steps = {"stride": stride, "padding": padding, "output_padding": output_padding, "dilation": dilation}
+    layout = layout_of(input.shape, weight.shape, dims=dims, transposed=transposed, groups=groups, **steps)
+    source, grad = input.reshape(layout.source), grad.reshape(layout.out)
+    grads: list[Array | None] = [None, None, None]
+    if needs[0]:
+        grads[0] = grad_input = empty(input.shape, input.dtype)
+        convolve(
+            grad,
+            weight,
+            None,
+            grad_input.reshape(layout.source),
+            layout.windows,
+            layout.groups,
+            not transposed,
+        )
+    if needs[1]:
+        wide, narrow = (grad, source) if transposed else (source, grad)
+        grads[1] = weight_gradient(wide, narrow, layout.windows, layout.groups)
+    if needs[2]:
+        planes = grad.reshape(math.prod(layout.out[:2]), -1)
+        grads[2] = (
+            multiply(np.ones((1, planes.shape[1]), grad.dtype), planes.T).reshape(layout.out[:2]).sum(0)
+        )
+    return grads
