@@ -1,6 +1,5 @@
 """Arrays in the one form that kernels are compiled for."""
 
-import ctypes
 import math
 from collections.abc import Sequence
 from types import SimpleNamespace
@@ -9,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from specnn_runtime._native.pool import LARGEST, SMALLEST, aligned_block, borrow
+
 Array: TypeAlias = NDArray[Any]
 
-_CACHE_LINE = 64
 # Below this many bytes, aligning an array costs more time than it saves.
 _WORTH_ALIGNING = 16384
 
@@ -21,9 +21,9 @@ def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     if nbytes < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
-    block = np.empty(nbytes + _CACHE_LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(block.data))
-    return np.ndarray(shape, dtype, block, -address % _CACHE_LINE)
+    if SMALLEST <= nbytes <= LARGEST:
+        return np.ndarray(shape, dtype, borrow(int(nbytes)))
+    return np.frombuffer(aligned_block(nbytes), dtype).reshape(shape)
 
 
 def dense(array: Array) -> Array:

@@ -60,7 +60,7 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
 def _readable(matrices: Array) -> tuple[Array, Array]:
     """Return the array, copied unless one of its last two axes is contiguous, and the flat memory it spans."""
     flags = matrices.flags
-    if flags.forc and flags.behaved and matrices.dtype.isnative:
+    if (flags.c_contiguous or (flags.f_contiguous and matrices.ndim == 2)) and flags.behaved and matrices.dtype.isnative:
         return matrices, matrices.ravel("K")
     if matrices.itemsize not in matrices.strides[-2:] or not is_spannable(matrices):
         matrices = dense(matrices)
