@@ -1,0 +1,5 @@
+import sys
+
+from specnn_generator.cli import main
+
+sys.exit(main())

@@ -1,0 +1,105 @@
+"""Builds the model of one member of a family."""
+
+from typing import NamedTuple
+
+from specnn_generator.building import cases, functionals
+from specnn_generator.building.classes import lazy_class, module_class
+from specnn_generator.building.context import Context
+from specnn_generator.building.declarations import declare, order_arguments
+from specnn_generator.building.signatures import signature_name
+from specnn_generator.language.source import checked_name
+from specnn_generator.model import Function, Output, Spec
+from specnn_generator.problems import invalid
+from specnn_generator.reading.document import Mapping, Text, located
+from specnn_generator.reading.format import KINDS
+
+_MODULE_ONLY = (
+    "constructors factory options_class ignores_arguments attributes buffers submodules initialize methods "
+    "lazy repr pretty_print"
+)
+
+
+class Built(NamedTuple):
+    spec: Spec | None
+    functions: list[Function]
+
+
+def class_names(spec: Mapping) -> list[Text]:
+    """The names that a member adds to `nn`."""
+    modules = [name for name in (spec.get("module"), spec.get("lazy", {}).get("module")) if name]
+    builders = [located(Text, f"{name}Options", name.at) for name in modules]
+    return modules + builders + ([spec["options_class"]] if "options_class" in spec else [])
+
+
+def function_names(spec: Mapping) -> list[Text]:
+    """The names that a member adds to `nn.functional`."""
+    main = functionals.functional_name(spec)
+    inplace = [signature_name(spec["inplace_functional"])] if "inplace_functional" in spec else []
+    return ([main] if main else []) + inplace + list(spec.get("functionals", ()))
+
+
+def build_member(context: Context) -> Built:
+    spec, functions = None, []
+    with context.attempt():
+        if context.spec.keys() - {"functionals", "doc", "dims", "constants"}:
+            spec = _build_spec(context)
+        if spec and spec.functional:
+            functions.append(spec.functional)
+        if spec and "inplace_functional" in context.spec:
+            functions.append(functionals.inplace_functional(context, spec.functional))
+    for key, node in context.spec.get("functionals", {}).items():
+        with context.attempt():
+            functions.append(functionals.extra_functional(context, key, node))
+    return Built(spec, functions)
+
+
+def _require_outline(node: Mapping) -> None:
+    if "module" not in node:
+        if not isinstance(node.get("functional"), Text):
+            raise invalid(node.at, "the spec has no name; add 'module', or 'functional' for a function alone")
+        for key in sorted(node.keys() & _MODULE_ONLY.split()):
+            raise invalid(node.key(key), f"{key!r} needs a module; add 'module', or remove this key")
+    if "forward" not in node:
+        raise invalid(node.at, "the key 'forward' is missing; add it, with 'inputs' and the computation")
+
+
+def _build_spec(context: Context) -> Spec | None:
+    node, problems_before = context.spec, len(context.problems)
+    _require_outline(node)
+    functional_name = functionals.functional_name(node)
+    name = node.get("module", functional_name)
+    context.name = checked_name(name)
+    declare(context)
+    if len(context.problems) > problems_before:  # Every use of a faulty declaration would fail too.
+        return None
+    arguments = order_arguments(context)
+    outputs: tuple[Output, ...] = ()
+    with context.attempt():
+        outputs = cases.outputs(context)
+    returns = functionals.result_annotation(context, outputs)
+    functional = functional_name and functionals.main_functional(context, checked_name(functional_name), returns)
+    module = lazy = None
+    if "module" in node:
+        forward = Function("forward", (), returns, ())
+        with context.attempt():
+            forward = functionals.forward_method(context, functional or None, returns)
+        module = module_class(context, arguments, forward)
+        lazy = lazy_class(context, module) if "lazy" in node else None
+    return Spec(
+        name=context.name,
+        at=name.at,
+        doc=str(node.get("doc", "")),
+        kind=next(kind for kind in KINDS if kind in node["forward"]),
+        dims=context.constants.get("dims"),
+        options=tuple(context.options.values()),
+        state=tuple(context.state.values()),
+        inputs=tuple(context.inputs.values()),
+        outputs=outputs,
+        module=module,
+        lazy=lazy,
+        functional=functional or None,
+        examples=cases.examples(context, "examples", functional or None),
+        bench=cases.examples(context, "bench", functional or None),
+        reference=str(node["reference"]) if "reference" in node else None,
+        differences=tuple(map(str, node.get("differences", ()))),
+    )

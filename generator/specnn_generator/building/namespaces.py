@@ -1,0 +1,73 @@
+"""Collects what each namespace of the package exports."""
+
+from dataclasses import replace
+
+from specnn_generator.model import Export, Namespace
+from specnn_generator.problems import Position, Problem
+from specnn_generator.project import is_dotted_name
+from specnn_generator.reading.document import Mapping, Text
+
+MODULES = "_modules"  # The subpackage that holds one file for each spec file.
+
+
+class Namespaces:
+    def __init__(self, package: str, problems: list[Problem]) -> None:
+        self.package = package
+        self.problems = problems
+        self.exports: dict[str, dict[str, tuple[Export, Position]]] = {package: {}}
+        self._open(f"{package}.nn.functional")
+
+    def add(self, namespace: str, export: Export, at: Position) -> None:
+        first, first_at = self._open(namespace).setdefault(export.name, (export, at))
+        if (first.source, first.original) != (export.source, export.original):
+            message = f"{namespace}.{export.name} is already defined at {first_at}; rename one of them"
+            self.problems.append(Problem(at, message))
+
+    def add_manifest(self, document: Mapping) -> None:
+        for key in ("exports", "lazy_exports"):
+            for namespace, sources in document.get(key, {}).items():
+                inner = f"{namespace}.".removeprefix(f"{self.package}.")
+                if not is_dotted_name(namespace) or inner == f"{namespace}." or "._" in f".{inner}":
+                    message = f"expected {self.package} or a public namespace inside it, got {namespace!r}"
+                    self.problems.append(Problem(namespace.at, message))
+                    continue
+                for source, entries in sources.items():
+                    for entry in entries:
+                        self._add_entry(str(namespace), source, entry, lazy=key == "lazy_exports")
+
+    def names(self) -> dict[str, set[str]]:
+        return {name: {*exports, *self._children(name)} for name, exports in self.exports.items()}
+
+    def model(self) -> tuple[Namespace, ...]:
+        """An object pickles under its own name, in the outermost namespace that has it."""
+        namespaces, homed = [], set()
+        for name in sorted(self.exports, key=lambda name: (name.count("."), name)):
+            children, exports = self._children(name), []
+            for key, (export, at) in sorted(self.exports[name].items()):
+                if key in children:
+                    self.problems.append(Problem(at, f"{name}.{key} is also a namespace; rename one of them"))
+                origin = export.source, export.original
+                home = export.name == export.original and origin not in homed
+                homed |= {origin} if home else set()
+                exports.append(replace(export, home=home))
+            namespaces.append(Namespace(name, children, tuple(exports)))
+        return tuple(namespaces)
+
+    def _add_entry(self, namespace: str, source: Text, entry: Text, *, lazy: bool) -> None:
+        original, _, alias = entry.partition(" as ")
+        name = alias or original
+        if not is_dotted_name(source):
+            self.problems.append(Problem(source.at, f"expected the name of a Python module, got {source!r}"))
+        elif "." in entry or not is_dotted_name(f"{original}.{name}"):
+            self.problems.append(Problem(entry.at, f"expected a name, or 'name as alias', got {entry!r}"))
+        else:
+            self.add(namespace, Export(name, str(source), original, lazy), entry.at)
+
+    def _open(self, namespace: str) -> dict[str, tuple[Export, Position]]:
+        if namespace not in self.exports:
+            self._open(namespace.rpartition(".")[0])
+        return self.exports.setdefault(namespace, {})
+
+    def _children(self, namespace: str) -> tuple[str, ...]:
+        parts = (name.rpartition(".") for name in self.exports)
+        return tuple(sorted(child for parent, _, child in parts if parent == namespace))

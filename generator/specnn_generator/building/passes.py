@@ -1,0 +1,112 @@
+"""The statements of a forward pass, of any of the three kinds."""
+
+import ast
+from collections.abc import Callable, Iterable
+
+from specnn_generator.building.context import Context, words
+from specnn_generator.building.formulas import formula_call
+from specnn_generator.language import source
+from specnn_generator.language.expressions import Refused, dotted
+from specnn_generator.language.scope import Scope, parse_expression
+from specnn_generator.language.source import Code, indented
+from specnn_generator.model import Argument, Option
+from specnn_generator.problems import invalid
+from specnn_generator.reading.document import Mapping, Text
+from specnn_generator.reading.schema import as_list
+
+_Finish = Callable[[list[str]], list[str]]
+
+
+def pass_lines(
+    context: Context, node: Mapping, scope: Scope, name: str, arguments: tuple[Argument, ...]
+) -> list[str]:
+    """Translate `before`, the pass and `after`, for the function `name` that takes `arguments`."""
+    lines = scope.block(node["before"]) if "before" in node else []
+    keep = "output =" if "after" in node else "return"
+    into = _into(node, scope, arguments)
+
+    def dispatched(parts: list[str]) -> list[str]:
+        return [f"{keep} dispatch({', '.join(parts + ([f'into={into}'] if into else []))})"]
+
+    def composed(result: Code) -> list[str]:
+        return [f"{keep} kit.write_into({into}, {result.text})" if into else f"{keep} {result.text}"]
+
+    if "operator" in node:
+        lines += dispatched(_operator_call(context, node["operator"], scope))
+    elif "compose" in node:
+        lines += scope.block(node["compose"], composed)
+    else:
+        tensors = {argument.name for argument in arguments if "tensor" in argument.types}
+        tensors |= {key for key, state in context.state.items() if state.kind in ("parameter", "buffer")}
+        lines += _cases(context, node, scope, name, tensors, dispatched)
+    if "after" in node:
+        scope.names["output"] = "output"
+        lines.append(f"return {scope.expression(node['after']).text}")
+    return lines
+
+
+def settings(context: Context) -> list[Option]:
+    """The options that the pass is taken to need: all but those that only shape the state."""
+    spec = context.spec
+    structural = words([spec.get(key) for key in ("attributes", "parameters", "buffers", "submodules")])
+    structural -= pass_words(context)
+    options = context.options.values()
+    return [o for o in options if o.attribute and o.name not in structural and o.name not in context.state]
+
+
+def pass_words(context: Context) -> set[str]:
+    forward = {k: v for k, v in context.spec["forward"].items() if k not in ("inputs", "output", "setup")}
+    called = [check for check in context.spec.get("checks", ()) if "call" in as_list(check.get("at"))]
+    return words([forward, called])
+
+
+def tensor_state(context: Context) -> Iterable[str]:
+    return (name for name, state in context.state.items() if state.kind in ("parameter", "buffer"))
+
+
+def _into(node: Mapping, scope: Scope, arguments: tuple[Argument, ...]) -> str | None:
+    inplace = scope.expression(node.get("inplace", False))
+    if inplace.known and not inplace.value:
+        return None
+    if not arguments or "tensor" not in arguments[0].types:
+        raise invalid(node.key("inplace"), "'inplace' writes into the first input, so that must be a tensor")
+    first = arguments[0].name
+    scope.inspected.add(first)
+    return first if inplace.known else f"{first} if {inplace.within(source.OR)} else None"
+
+
+def _operator_call(context: Context, text: Text, scope: Scope) -> list[str]:
+    call = parse_expression(text)
+    with scope.reading(text):
+        path = dotted(call.func if isinstance(call, ast.Call) else call)
+        if len(path) < 2:
+            raise Refused(call, "expected FILE.NAME or FILE.NAME(arguments), such as pooling.average(input)")
+        operator = scope.linked(call, ["operators", *path]).text
+        if isinstance(call, ast.Call):
+            return [operator, *scope.arguments(call, scope.handed_on)]
+        inputs = [name for name, input in context.inputs.items() if "tensor" in input.types]
+        keywords = [name for name in context.inputs if name not in inputs]
+        keywords += [o.name for o in settings(context) if o.name != context.spec["forward"].get("inplace")]
+        return [
+            operator,
+            *(scope.handed_on(ast.Name(name)).text for name in (*inputs, *tensor_state(context))),
+            *(f"{name}={scope.handed_on(ast.Name(name)).text}" for name in keywords),
+        ]
+
+
+def _cases(
+    context: Context, node: Mapping, scope: Scope, name: str, tensors: set[str], finish: _Finish
+) -> list[str]:
+    cases = as_list(node["elementwise"])
+    if not cases or "when" in cases[-1] or any("when" not in case for case in cases[:-1]):
+        raise invalid(node.key("elementwise"), "every formula but the last needs a 'when', and the last has none")
+    lines: list[str] = []
+    for number, case in enumerate(cases, 1):
+        when = scope.expression(case.get("when", True))
+        if when.known and not when.value:
+            continue
+        body = finish(formula_call(context, case, scope, name if when.known else f"{name}_{number}", tensors))
+        if when.known:
+            return [*lines, "else:", *indented(body)] if lines and "after" in node else lines + body
+        lines += [f"{'elif' if lines and 'after' in node else 'if'} {when.text}:", *indented(body)]
+    return lines

@@ -1,0 +1,112 @@
+"""Loads all of a project's specs into the frozen model."""
+
+import keyword
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from specnn_generator.building.context import Context
+from specnn_generator.building.members import build_member, class_names, function_names
+from specnn_generator.building.namespaces import MODULES, Namespaces
+from specnn_generator.language.linker import Linker
+from specnn_generator.model import Catalog, Export, Formula, Function, ModuleClass, OptionsClass, SpecFile
+from specnn_generator.problems import InvalidInput, Position, Problem
+from specnn_generator.project import Project
+from specnn_generator.reading.families import Family, read_family
+
+_MAX_STEM = 100
+_RESERVED_STEMS = ("index", "coverage")  # Reference pages of their own.
+
+
+def load_catalog(project: Project) -> Catalog:
+    """Return the model, or raise `InvalidInput` with every problem that was found."""
+    problems: list[Problem] = []
+    families = []
+    for path in project.spec_files:
+        try:
+            families.append(read_family(project, path))
+        except InvalidInput as error:
+            problems += error.problems
+    complete = not problems
+    namespaces = Namespaces(project.package, problems)
+    stems = _stems(project, [family.path for family in families if family.members], problems)
+    for family in families:
+        namespaces.add_manifest(family.document)
+        for member in family.members:
+            source = f"{project.package}.{MODULES}.{stems[family.path]}"
+            for namespace, names in (("nn", class_names), ("nn.functional", function_names)):
+                for name in names(member.spec):
+                    export = Export(str(name), source, str(name), lazy=True, generated=True)
+                    namespaces.add(f"{project.package}.{namespace}", export, name.at)
+    linker = Linker(project, namespaces.names(), complete=complete)
+    files = [_build_file(family, stems[family.path], linker, problems) for family in families if family.members]
+    catalog = Catalog(tuple(files), namespaces.model())
+    if problems:
+        raise InvalidInput(*problems)
+    return catalog
+
+
+def _stems(project: Project, paths: list[Path], problems: list[Problem]) -> dict[Path, str]:
+    """Name the generated files after their specs, in letters that are safe anywhere."""
+    stems, owners = {}, {}
+    for path in paths:
+        relative = path.relative_to(project.specs).with_suffix("").as_posix()
+        stem = re.sub(r"[^a-z0-9]+", "_", relative.lower()).strip("_")[:_MAX_STEM]
+        if not stem.isidentifier() or stem in _RESERVED_STEMS or keyword.iskeyword(stem):
+            stem = f"spec_{stem}"
+        if stem in owners:
+            message = f"this file and {project.shown(owners[stem])} would both generate {stem}.py; rename one"
+            problems.append(Problem(Position(project.shown(path)), message))
+        stems[path], owners[stem] = stem, path
+    return stems
+
+
+def _build_file(family: Family, stem: str, linker: Linker, problems: list[Problem]) -> SpecFile:
+    specs = []
+    defined: dict[str, Any] = {}
+
+    def define(name: str, value: Any, at: Position) -> None:
+        """Members may share a definition, but only if they agree on it."""
+        first = defined.setdefault(name, value)
+        if first is not value and (isinstance(value, ModuleClass) or _essence(first) != _essence(value)):
+            message = f"members of this family define {name!r} differently; give each its own name"
+            problems.append(Problem(at, message + ", such as one with {dims} in it"))
+
+    for member in family.members:
+        context = Context(member, linker, problems)
+        spec, functions = build_member(context)
+        at = spec.at if spec else member.spec.at
+        for item in (*context.formulas, *functions):
+            define(item.name, item, at)
+        if spec is None:
+            continue
+        specs.append(spec)
+        for module in filter(None, (spec.module, spec.lazy)):
+            define(module.options_class.name, module.options_class, at)
+            define(module.name, module, at)
+            if module.options_class.name != f"{module.name}Options":
+                define(f"{module.name}Options", module.options_class.name, at)
+
+    def all_of(kind: type) -> tuple[Any, ...]:
+        return tuple(value for value in defined.values() if isinstance(value, kind))
+
+    return SpecFile(
+        source=linker.project.shown(family.path),
+        stem=stem,
+        specs=tuple(specs),
+        formulas=all_of(Formula),
+        functions=all_of(Function),
+        options_classes=all_of(OptionsClass),
+        aliases=tuple((name, value) for name, value in defined.items() if isinstance(value, str)),
+        classes=all_of(ModuleClass),
+    )
+
+
+def _essence(value: Any) -> Any:
+    """A definition without its documentation."""
+    if isinstance(value, OptionsClass):
+        return _essence(value.constructor)
+    if isinstance(value, Function):
+        return replace(value, doc="", arguments=tuple(replace(a, doc="") for a in value.arguments))
+    return value

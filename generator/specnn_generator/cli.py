@@ -1,0 +1,36 @@
+"""The `specnn` command. It exits with 0 if all is well, 1 for drift or a failed case, 2 for invalid input."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from specnn_generator.problems import InvalidInput
+
+# Each is a module in `commands`, imported only when it runs, since some import the runtime.
+COMMANDS = {
+    "generate": "write the package and its reference pages from the specs",
+    "check": "report generated files that do not match the specs, and change nothing",
+    "schema": "print the JSON Schema of the spec format, for editors",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="specnn", description="Neural network modules from YAML specs.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            command = importlib.import_module(f"specnn_generator.commands.{name}")
+            subparser.set_defaults(run=command.run)
+            if hasattr(command, "add_arguments"):
+                command.add_arguments(subparser)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments)
+    except InvalidInput as error:
+        print(error, file=sys.stderr)
+    except OSError as error:
+        print(f"specnn: {error}", file=sys.stderr)
+    return 2

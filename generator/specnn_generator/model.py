@@ -1,0 +1,189 @@
+"""The frozen model: all that templates, tests and benchmarks know about a spec.
+
+Code is held as checked Python source. Its global names are those that `writing.imports` knows.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from specnn_generator.problems import Position
+
+Lines = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An argument of a constructor, a method or a function."""
+
+    name: str
+    types: tuple[str, ...]
+    default: str | None = None  # Source text; None if the argument is required.
+    keyword_only: bool = False
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Option(Argument):
+    attribute: str = ""  # Where the module keeps it; empty if transient.
+    length: int | None = None
+    expand: bool = False
+    default_from: str | None = None
+
+
+@dataclass(frozen=True)
+class Input(Argument):
+    axes: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    shape: str  # Source over inputs, options, axis names and earlier outputs.
+    dtype: str | None = None
+    when: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """Something that a module holds besides its options."""
+
+    name: str
+    kind: str  # attribute, parameter, buffer, group or submodule
+    optional: bool = False
+    shape: str = ""  # As the spec gives it, for the reference page; so are `init` and `when`.
+    init: str = ""
+    when: str = ""
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function or a method. `arguments` leaves out `self` and `cls`."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    returns: str  # An annotation.
+    body: Lines
+    doc: str = ""
+    decorator: str = ""
+    receiver: str = ""  # self, cls, or nothing
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An elementwise operator: its functions over vectors, and the statement that builds it from them."""
+
+    name: str
+    helpers: tuple[Function, ...]
+    definition: str
+
+
+@dataclass(frozen=True)
+class OptionsClass:
+    name: str
+    options: tuple[Option, ...]
+    constructor: Function
+
+
+@dataclass(frozen=True)
+class ModuleClass:
+    name: str
+    doc: str
+    bases: str
+    options_class: OptionsClass
+    constructor: Function
+    settings: Lines  # Assignments in the class body.
+    annotations: Lines
+    methods: tuple[Function, ...]
+
+
+@dataclass(frozen=True)
+class ExampleTensor:
+    """Exactly one of `shape` and `values` is set. Without a dtype, it is floating point."""
+
+    shape: tuple[int, ...] | None = None
+    values: Any = None
+    dtype: str | None = None
+    range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class ExampleObject:
+    """A module, a function or a dtype, for `evaluation.evaluate`."""
+
+    source: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """Values are literals, `ExampleTensor`s, `ExampleObject`s or tuples of those."""
+
+    at: Position
+    options: Mapping[str, Any]
+    inputs: Mapping[str, Any]
+    training: bool
+    gradients: bool
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One member of a family: a module, a functional, or both."""
+
+    name: str
+    at: Position
+    doc: str
+    kind: str  # operator, elementwise or compose
+    dims: int | None
+    options: tuple[Option, ...]
+    state: tuple[State, ...]
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    module: ModuleClass | None
+    lazy: ModuleClass | None
+    functional: Function | None
+    examples: tuple[Example, ...]
+    bench: tuple[Example, ...]
+    reference: str | None
+    differences: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SpecFile:
+    """A spec file and what is generated from it. What its members share is listed once."""
+
+    source: str
+    stem: str
+    specs: tuple[Spec, ...]
+    formulas: tuple[Formula, ...]
+    functions: tuple[Function, ...]
+    options_classes: tuple[OptionsClass, ...]
+    aliases: tuple[tuple[str, str], ...]  # (alias, Options class)
+    classes: tuple[ModuleClass, ...]
+
+
+@dataclass(frozen=True)
+class Export:
+    name: str
+    source: str  # The module that defines it.
+    original: str  # Its name there.
+    lazy: bool
+    generated: bool = False
+    home: bool = False  # Whether it pickles under this namespace.
+
+
+@dataclass(frozen=True)
+class Namespace:
+    name: str
+    children: tuple[str, ...]
+    exports: tuple[Export, ...]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    files: tuple[SpecFile, ...]
+    namespaces: tuple[Namespace, ...]
+
+    @property
+    def specs(self) -> list[Spec]:
+        return [spec for file in self.files for spec in file.specs]

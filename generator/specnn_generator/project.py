@@ -1,0 +1,124 @@
+"""A project's settings, from `[tool.specnn]` in its pyproject.toml."""
+
+import keyword
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from specnn_generator.problems import InvalidInput, Position, Problem, invalid, unknown
+
+_FOLDERS = {"specs": "specs", "output": "generated", "reference": "docs/reference"}
+_PACKAGES = ("package", "operators", "functions")
+_PRIVATE = ("templates", "cpp_namespace")
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    package: str
+    specs: Path
+    output: Path
+    reference: Path
+    templates: Path
+    operators: str | None
+    functions: str | None
+    cpp_namespace: str | None
+
+    @property
+    def package_folder(self) -> Path:
+        return self.output.joinpath(*self.package.split("."))
+
+    @cached_property
+    def _yaml_files(self) -> list[Path]:
+        found = [path for path in self.specs.rglob("*") if path.suffix.lower() in (".yaml", ".yml")]
+        return sorted((path for path in found if not path.name.startswith(".")), key=Path.as_posix)
+
+    @property
+    def spec_files(self) -> list[Path]:
+        return [path for path in self._yaml_files if not path.name.startswith("_")]
+
+    @property
+    def fragments(self) -> list[Path]:
+        """Files that specs include."""
+        return [path for path in self._yaml_files if path.name.startswith("_")]
+
+    def shown(self, path: Path) -> str:
+        """How messages and generated files name a path."""
+        return self.relative(path, self.root)
+
+    @staticmethod
+    def relative(path: Path, start: Path) -> str:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+
+
+def find_project(start: Path) -> Project:
+    """Read the nearest pyproject.toml at or above the folder `start`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (folder / "pyproject.toml").is_file():
+            return _read_project(folder)
+    message = f"not found in {start} or above it; run this inside a project, or start one with 'specnn init'"
+    raise invalid(Position("pyproject.toml"), message)
+
+
+def is_dotted_name(name: str) -> bool:
+    parts = name.split(".")
+    return name.isascii() and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+
+
+def _read_project(root: Path) -> Project:
+    try:
+        text = (root / "pyproject.toml").read_text("utf-8-sig")
+        tools = tomllib.loads(text).get("tool")
+    except (OSError, ValueError) as error:
+        raise invalid(Position("pyproject.toml"), f"cannot read the file: {error}") from None
+    settings = tools.get("specnn") if isinstance(tools, dict) else None
+    if not isinstance(settings, dict) or "package" not in settings:
+        raise invalid(Position("pyproject.toml"), 'add a [tool.specnn] table with package = "your_package"')
+    problems = [
+        Problem(_position(text, key), message)
+        for key, value in {**_FOLDERS, **settings}.items()
+        if (message := _fault(root, key, value))
+    ]
+    if problems:
+        raise InvalidInput(*problems)
+    folders = {key: root / settings.get(key, default) for key, default in _FOLDERS.items()}
+    templates = root / settings["templates"] if "templates" in settings else _installed_templates()
+    return Project(
+        root=root,
+        package=settings["package"],
+        templates=templates,
+        operators=settings.get("operators"),
+        functions=settings.get("functions"),
+        cpp_namespace=settings.get("cpp_namespace"),
+        **folders,
+    )
+
+
+def _fault(root: Path, key: str, value: object) -> str | None:
+    if key not in (*_FOLDERS, *_PACKAGES, *_PRIVATE):
+        return unknown("setting", key, (*_FOLDERS, *_PACKAGES))
+    if not isinstance(value, str) or not value.isprintable():
+        return f"{key} must be one line of text, got {value!r}"
+    if key in _PACKAGES and not is_dotted_name(value):
+        return f"{key} must be the name of a Python package, such as my_layers, got {value!r}"
+    if key == "specs" and not (root / value).is_dir():
+        return f"the folder of specs {value!r} does not exist; create it, or set specs to another"
+    if key in ("output", "reference") and not (root / value).resolve().is_relative_to(root):
+        return f"{key} must be a folder inside the project, got {value!r}"
+    return None
+
+
+def _position(text: str, key: str) -> Position:
+    start = max(text.find("[tool.specnn]"), 0)
+    match = re.compile(rf"^\s*?{re.escape(key)}\s*=", re.MULTILINE).search(text, start)
+    return Position("pyproject.toml", text.count("\n", 0, match.end() if match else start) + 1)
+
+
+def _installed_templates() -> Path:
+    """A wheel holds the templates inside this package; a checkout holds them beside `generator/`."""
+    here = Path(__file__).parent
+    return here / "templates" if (here / "templates").is_dir() else here.parents[1] / "templates"

@@ -1,0 +1,1 @@
+"""From files to validated data that remembers where it was written."""

@@ -1,0 +1,165 @@
+"""Reads YAML into texts, mappings and lists that know their position."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from specnn_generator.problems import Position, invalid, unknown
+
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 20_000
+MAX_DEPTH = 32
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
+_FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL", "None")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    ".inf": float("inf"),
+    "-.inf": float("-inf"),
+    ".nan": float("nan"),
+}
+
+
+class Text(str):
+    at: Position
+
+
+class Mapping(dict[Any, Any]):
+    at: Position
+
+    def key(self, name: str) -> Position:
+        """Where the key `name` is written, or the mapping if it has no such key."""
+        return next((key.at for key in self if key == name), self.at)
+
+
+class List(list[Any]):
+    at: Position
+
+
+def located(kind: type, content: Any, at: Position) -> Any:
+    value = kind(content)
+    value.at = at
+    return value
+
+
+def position(value: object, otherwise: Position) -> Position:
+    """Numbers, booleans and None carry no position, so they borrow their key's or their list's."""
+    return getattr(value, "at", otherwise)
+
+
+def read_document(path: Path, shown: str) -> Any:
+    """Read the one YAML document in `path`; `shown` is its name in messages."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise invalid(Position(shown), f"cannot read the file: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise invalid(Position(shown), f"the file is larger than {MAX_BYTES // 1024} KiB; split it")
+    try:
+        return _Reader(content.decode("utf-8-sig"), shown).document()
+    except UnicodeDecodeError as error:
+        at = _offset_position(shown, error.object, error.start)
+        raise invalid(at, "the file is not UTF-8 text; save it as UTF-8") from None
+    except yaml.reader.ReaderError as error:
+        at = _offset_position(shown, content, error.position)
+        raise invalid(at, "the file holds a control character; remove it, and save it as UTF-8") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        at = Position(shown, mark.line + 1, mark.column + 1) if mark else Position(shown)
+        advice = "check the indentation, and quote text that holds a comma, a bracket, '*' or ': '"
+        raise invalid(at, f"not valid YAML: {error.problem}; {advice}") from None
+
+
+def _offset_position(shown: str, content: bytes, offset: int) -> Position:
+    return Position(shown, content.count(b"\n", 0, offset) + 1, offset - content.rfind(b"\n", 0, offset))
+
+
+class _Reader:
+    """Builds values from parser events, so that the limits apply before anything large is built."""
+
+    def __init__(self, text: str, shown: str) -> None:
+        self.next_event = _LOADER(text).get_event
+        self.shown = shown
+        self.count = 0
+        self.deepest = 0
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+
+    def document(self) -> Any:
+        self.next_event()
+        if isinstance(self.next_event(), yaml.StreamEndEvent):
+            raise invalid(Position(self.shown), "the file is empty; a spec starts with 'format: 1'")
+        value = self.value(self.next_event(), 0)
+        self.next_event()
+        following = self.next_event()
+        if not isinstance(following, yaml.StreamEndEvent):
+            raise invalid(self.position(following), "a second document starts here; give it its own file")
+        return value
+
+    def position(self, event: Any) -> Position:
+        mark = event.start_mark
+        return Position(self.shown, mark.line + 1, mark.column + 1)
+
+    def value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            if event.anchor not in self.anchors:
+                message = unknown("alias", event.anchor, self.anchors)
+                raise invalid(self.position(event), f'{message} (to unpack, quote it: "*{event.anchor}")')
+            value, size, height = self.anchors[event.anchor]
+            self.grow(event, size, depth + height)
+            return value
+        if event.tag is not None:
+            raise invalid(self.position(event), f"YAML tags are not supported; remove {event.tag!r}")
+        first = self.count
+        self.grow(event, 1, depth)
+        if kind is yaml.ScalarEvent:
+            value = self.scalar(event)
+        elif kind is yaml.MappingStartEvent:
+            value = self.mapping(event, depth + 1)
+        else:
+            value = located(List, (), self.position(event))
+            while type(item := self.next_event()) is not yaml.SequenceEndEvent:
+                value.append(self.value(item, depth + 1))
+        if event.anchor is not None:
+            self.anchors[event.anchor] = value, self.count - first, self.deepest - depth
+        return value
+
+    def grow(self, event: Any, size: int, depth: int) -> None:
+        self.count += size
+        if self.count > MAX_VALUES:
+            raise invalid(self.position(event), f"the file holds more than {MAX_VALUES:,} values; split it")
+        if depth > self.deepest:
+            self.deepest = depth
+            if depth > MAX_DEPTH:
+                raise invalid(self.position(event), f"nested more than {MAX_DEPTH} deep; flatten it")
+
+    def mapping(self, start: Any, depth: int) -> Mapping:
+        mapping = located(Mapping, (), self.position(start))
+        while type(event := self.next_event()) is not yaml.MappingEndEvent:
+            at = self.position(event)
+            if type(event) is not yaml.ScalarEvent:
+                raise invalid(at, "a key must be plain text; quote any text that holds '{' or '['")
+            if event.value in mapping:
+                first = mapping.key(event.value).line
+                raise invalid(at, f"the key {event.value!r} is already on line {first}; remove one of them")
+            mapping[located(Text, event.value, at)] = self.value(self.next_event(), depth)
+        return mapping
+
+    def scalar(self, event: Any) -> Any:
+        text = event.value
+        if not event.style:
+            if text in _WORDS:
+                return _WORDS[text]
+            if text[0] in "0123456789+-.":
+                if _INTEGER.fullmatch(text):
+                    return int(text)
+                if _FLOAT.fullmatch(text):
+                    return float(text)
+        at = self.position(event)
+        return located(Text, text, at._replace(line=at.line + 1, column=1) if event.style == "|" else at)

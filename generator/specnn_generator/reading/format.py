@@ -1,0 +1,233 @@
+"""The spec format: the one definition behind both the validator and the JSON Schema."""
+
+from typing import Any
+
+from specnn_generator.reading.document import List, Mapping, Text
+from specnn_generator.reading.schema import Choice, Either, ListOf, Record, Rule, map_of, one_or_more
+
+VERSION = 1
+KINDS = ("operator", "elementwise", "compose")
+DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
+_EXCEPTIONS = (
+    "ValueError RuntimeError TypeError IndexError KeyError AssertionError NotImplementedError "
+    "ZeroDivisionError AttributeError OverflowError"
+)
+
+TEXT = Rule("text", Text)
+FLAG = Rule("true or false", bool)
+INTEGER = Rule("a whole number", int)
+NUMBER = Rule("a number", int, float)
+NOTHING = Rule("null", type(None))
+SCALAR = Rule("a number, text, true, false or null", Text, int, float, bool, type(None))
+LITERAL = Either(SCALAR, ListOf(SCALAR))
+ANYTHING = Either(SCALAR, Rule("a list or a mapping", List, Mapping))
+EXPRESSION = Rule("an expression", Text, int, float, bool)
+SHAPE = Either(TEXT, ListOf(EXPRESSION))
+DTYPE = Choice("dtype", *DTYPES)
+
+_DOC = {"doc": (TEXT, "Plain text for the docstring and the reference page.")}
+_WHEN = {"when": (EXPRESSION, "The condition under which this applies.")}
+_FAILURE = {
+    "at": (one_or_more(Choice("stage", "construction", "forward", "call")), "When the check runs."),
+    "raises": (Choice("exception", *_EXCEPTIONS.split()), "What it raises."),
+}
+_WARNINGS = ("UserWarning", "FutureWarning", "DeprecationWarning", "RuntimeWarning")
+
+OPTION = Record(
+    {
+        "type": (TEXT, "such as int, or float | None"),
+        "length": (EXPRESSION, "How many values a `sizes` holds."),
+        "default": (LITERAL, "The default value."),
+        "default_expression": (TEXT, "A default that is not a literal."),
+        "default_from": (TEXT, "The option to copy when this one is None."),
+        "keyword_only": (FLAG, "It follows * in the signature."),
+        "expand": (FLAG, "The module stores a `sizes` as a tuple."),
+        "convert": (TEXT, "An expression that replaces the given value."),
+        "transient": (FLAG, "A constructor argument that is not stored."),
+        "min": (NUMBER, "The least value allowed."),
+        "max": (NUMBER, "The greatest value allowed."),
+        "choices": (ListOf(SCALAR), "The values allowed."),
+        **_FAILURE,
+        **_WHEN,
+        **_DOC,
+    },
+    required=("type",),
+)
+_TENSOR_FIELDS = {
+    "shape": (SHAPE, "a list of sizes"),
+    "init": (TEXT, "A function of nn.init, without its underscore and first argument."),
+    **_WHEN,
+    **_DOC,
+}
+_VALUE = {"value": (TEXT, "A tensor to use.")}
+_TRAINABLE = {"trainable": (EXPRESSION, "Whether it requires gradients.")}
+PARAMETER = Record(
+    {
+        **_TENSOR_FIELDS,
+        **_VALUE,
+        **_TRAINABLE,
+        "for": (TEXT, "The loop of a group of parameters."),
+        "each": (
+            map_of(Record({**_TENSOR_FIELDS, **_TRAINABLE}, required=("shape",))),
+            "The parameters of each turn of the loop.",
+        ),
+    },
+    one_of=("shape", "each"),
+)
+BUFFER = Record(
+    {
+        **_TENSOR_FIELDS,
+        **_VALUE,
+        "dtype": (DTYPE, "Its dtype, if not the module's."),
+        "persistent": (FLAG, "Whether state_dict holds it."),
+    },
+    one_of=("shape", "value"),
+)
+CHECK = Record(
+    {
+        "require": (EXPRESSION, "the condition that must hold"),
+        "message": (TEXT, "what was expected, and what came"),
+        "warns": (Choice("warning", *_WARNINGS), "Warn instead of raising."),
+        **_FAILURE,
+        **_WHEN,
+    },
+    required=("require", "message"),
+)
+_AXES = ListOf(Rule("an axis name or a size", Text, int))
+INPUT = Record(
+    {
+        "shape": (_AXES, "Names of its axes."),
+        "type": (TEXT, "Its type, if not a tensor."),
+        "optional": (FLAG, "It may be None, and is by default."),
+        "default": (LITERAL, "The default value."),
+        "keyword_only": (FLAG, "It follows * in the signature."),
+        **_DOC,
+    }
+)
+OUTPUT = Record(
+    {"shape": (SHAPE, "a list of sizes"), "dtype": (DTYPE, "Its dtype, if not the input's."), **_WHEN},
+    required=("shape",),
+)
+FORMULA = Record(
+    {
+        **_WHEN,
+        "let": (map_of(EXPRESSION), "Named intermediate values."),
+        "value": (EXPRESSION, "the formula"),
+        "derivatives": (map_of(Either(EXPRESSION, NOTHING)), "the derivative in each tensor"),
+    },
+    required=("value", "derivatives"),
+)
+_PASS = {
+    "operator": (TEXT, "FILE.NAME(inputs..., setting=...)"),
+    "elementwise": (one_or_more(FORMULA), "A formula and its derivatives."),
+    "compose": (TEXT, "Statements whose last line is the result."),
+    "before": (TEXT, "Statements before the pass."),
+    "after": (TEXT, "An expression for the result, over `output`."),
+    "inplace": (EXPRESSION, "When true, the result is written into the first input."),
+}
+FORWARD = Record(
+    {
+        "inputs": (map_of(Either(_AXES, INPUT)), "the arguments of forward, such as {input: [N, C]}"),
+        "output": (Either(SHAPE, map_of(Either(SHAPE, OUTPUT))), "The shape of the result."),
+        "returns": (TEXT, "The type of the result."),
+        "setup": (TEXT, "Statements that only the module runs."),
+        **_PASS,
+    },
+    required=("inputs",),
+    one_of=KINDS,
+)
+_CHECKS = {"checks": (ListOf(CHECK, adds_up=True), "Conditions on options and inputs.")}
+FUNCTIONAL = Record(
+    {"signature": (TEXT, "its arguments, such as (input, dim=1)"), **_DOC, **_CHECKS, **_PASS},
+    required=("signature", "doc"),
+    one_of=KINDS,
+)
+METHOD = Record(
+    {
+        "kind": (Choice("kind of method", "method", "classmethod", "property"), "How it is called."),
+        "signature": (TEXT, "Its arguments after self, and its result."),
+        "body": (TEXT, "Its statements."),
+        "resets": (ListOf(TEXT), "Parameters and buffers that it initialises again."),
+        **_DOC,
+    },
+    one_of=("body", "resets"),
+)
+LAZY = Record(
+    {
+        "module": (TEXT, "the name of the lazy class"),
+        "infer": (map_of(EXPRESSION), "the options that the first input decides"),
+        "defaults": (map_of(LITERAL), "Defaults that differ from the ordinary class."),
+    },
+    required=("module", "infer"),
+)
+_FIELDS = ListOf(Either(TEXT, Record({"show": (TEXT, "a name or a template"), **_WHEN}, required=("show",))))
+EXAMPLE_TENSOR = Record(
+    {
+        "shape": (SHAPE, "A list of sizes."),
+        "values": (ANYTHING, "Its values, as nested lists."),
+        "dtype": (DTYPE, "Its dtype, if not floating point."),
+        "range": (ListOf(NUMBER), "Least value and upper bound."),
+    },
+    one_of=("shape", "values"),
+)
+EXAMPLE = Record(
+    {
+        "options": (map_of(ANYTHING), "Arguments of the constructor."),
+        "mode": (Choice("mode", "train", "eval"), "The module's mode."),
+        "gradients": (FLAG, "Whether finite differences can check it."),
+        **_WHEN,
+    },
+    others=ANYTHING,
+)
+_EXPORTS = map_of(map_of(ListOf(TEXT)))
+
+_MEMBER = {
+    "module": (TEXT, "The class name."),
+    **_DOC,
+    "dims": (ListOf(INTEGER), "One module for each of these ranks."),
+    "constants": (map_of(LITERAL), "Values known when generating."),
+    "options": (map_of(OPTION), "The constructor's arguments."),
+    "constructors": (ListOf(ListOf(TEXT)), "The options that come first."),
+    "factory": (FLAG, "Whether the constructor takes device and dtype."),
+    "options_class": (TEXT, "The name of an Options class that the family shares."),
+    "ignores_arguments": (FLAG, "The constructor accepts and ignores any arguments."),
+    "attributes": (map_of(Either(EXPRESSION, NOTHING)), "Plain values computed when the module is built."),
+    "parameters": (map_of(PARAMETER), "Learned tensors."),
+    "buffers": (map_of(BUFFER), "Other tensors."),
+    "submodules": (map_of(TEXT), "Child modules."),
+    "initialize": (TEXT, "Statements that run last in reset_parameters."),
+    **_CHECKS,
+    "forward": (FORWARD, "The forward pass."),
+    "functional": (Either(TEXT, FLAG), "The functional's name or signature, or false."),
+    "inplace_functional": (TEXT, "The signature of the in-place functional."),
+    "functionals": (map_of(FUNCTIONAL), "Further functions."),
+    "methods": (map_of(METHOD), "Further methods."),
+    "lazy": (LAZY, "A subclass that infers options from its first input."),
+    "repr": (_FIELDS, "The fields of repr."),
+    "pretty_print": (_FIELDS, "The fields of pretty_print."),
+    "examples": (ListOf(EXAMPLE), "Small cases for tests."),
+    "bench": (one_or_more(EXAMPLE), "Cases of realistic size."),
+    "reference": (TEXT, "A torch class or function, or a NumPy function, to compare with."),
+    "differences": (ListOf(TEXT, adds_up=True), "Known differences from the reference."),
+}
+MEMBER = Record(_MEMBER)
+
+# The keys that say how a file becomes members. They are checked before any merging.
+FILE_FIELDS = {
+    "format": (INTEGER, f"format: {VERSION}"),
+    "include": (ListOf(TEXT), "Files to lay this one over."),
+    "variants": (ListOf(Rule("a mapping", Mapping)), "Changes to this spec, each giving further modules."),
+    "exports": (_EXPORTS, "Hand-written names, by namespace and source module."),
+    "lazy_exports": (_EXPORTS, "The same, imported on first use."),
+}
+FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS}, required=("format",))
+
+
+def json_schema() -> dict[str, Any]:
+    variants = {"variants": (ListOf(MEMBER), FILE_FIELDS["variants"][1])}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "specnn spec",
+        **Record({**_MEMBER, **FILE_FIELDS, **variants}).json(),
+        "required": ["format"],
+    }

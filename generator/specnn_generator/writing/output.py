@@ -1,0 +1,88 @@
+"""Compares rendered files with the disk, and brings the disk into line."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from specnn_generator.problems import InvalidInput, Position, Problem
+from specnn_generator.project import Project
+from specnn_generator.writing.rendering import MARKER_PATTERN
+
+_TEMPORARY = ".specnn-tmp"
+
+
+class Change(NamedTuple):
+    path: Path
+    old: bytes | None  # None if the file is missing.
+    new: bytes | None  # None if the file is an orphan.
+
+    @property
+    def kind(self) -> str:
+        return "missing" if self.old is None else "orphaned" if self.new is None else "changed"
+
+
+def find_changes(project: Project, files: dict[Path, str]) -> list[Change]:
+    """List what differs. Raise `InvalidInput` if writing would touch something that is not ours."""
+    changes, problems = [], []
+    for path, text in files.items():
+        if obstacle := _obstacle(project, path):
+            problems.append(obstacle)
+            continue
+        old, new = path.read_bytes() if path.exists() else None, text.encode()
+        if old is not None and not MARKER_PATTERN.match(old):
+            message = "specnn did not write this file, so it will not overwrite it; move it away"
+            problems.append(Problem(Position(project.shown(path)), message))
+        elif old is None or old.replace(b"\r\n", b"\n") != new:  # Git may check files out with CRLF.
+            changes.append(Change(path, old, new))
+    if problems:
+        raise InvalidInput(*problems)
+    for path in sorted(set(_existing(project)) - files.keys()):
+        if path.suffix in (".py", ".md") and MARKER_PATTERN.match(old := path.read_bytes()):
+            changes.append(Change(path, old, None))
+    return sorted(changes, key=lambda change: change.path)
+
+
+def apply_changes(project: Project, changes: list[Change]) -> None:
+    """Write every new file beside its target first, so that a full disk changes nothing."""
+    for path in _existing(project):
+        if path.name.startswith(".") and path.suffix == _TEMPORARY:  # Left by a run that was killed.
+            path.unlink(missing_ok=True)
+    staged = {}
+    try:
+        for path, _, new in changes:
+            if new is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                staged[path] = path.with_name(f".{path.name}.{os.getpid()}{_TEMPORARY}")
+                with staged[path].open("xb") as file:
+                    file.write(new)
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    finally:
+        for temporary in staged.values():
+            temporary.unlink(missing_ok=True)
+    for path, _, new in changes:
+        if new is None:
+            path.unlink()
+
+
+def _existing(project: Project) -> Iterator[Path]:
+    """The ordinary files in the output folders. Links are not followed."""
+    for top in (project.package_folder, project.reference):
+        for folder, _, names in os.walk(top):
+            paths = (Path(folder, name) for name in names)
+            yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def _obstacle(project: Project, path: Path) -> Problem | None:
+    """Find a link, which could lead out of the output folders, or an entry of the wrong kind."""
+    for step in (path, *path.parents):
+        configured = step in (project.output, project.reference) or not step.is_relative_to(project.root)
+        if step.is_symlink() and not configured:
+            return Problem(Position(project.shown(step)), "specnn does not write through links; remove it")
+        if step.exists() and not (step.is_file() if step == path else step.is_dir()):
+            needed = "file" if step == path else "folder"
+            return Problem(Position(project.shown(step)), f"specnn needs a {needed} here; move this away")
+        if configured:
+            break
+    return None

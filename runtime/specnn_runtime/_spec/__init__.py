@@ -1,0 +1,1 @@
+"""What generated Options classes, modules and namespaces are built on."""

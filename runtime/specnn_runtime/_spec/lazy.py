@@ -1,0 +1,86 @@
+"""Modules that take some of their options from their first input."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from specnn_runtime._spec.module import SpecModule
+from specnn_runtime._tensor import Parameter, Tensor, numpy_dtype
+from specnn_runtime._tensor import dtype as DType
+
+
+class UninitializedParameter(Parameter):
+    """A lazy module's parameter before its shape is known. It is filled in, so optimisers can hold it."""
+
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"
+
+
+class UninitializedBuffer(Tensor):
+    """A lazy module's buffer before its shape is known."""
+
+    def __repr__(self) -> str:
+        return "<UninitializedBuffer>"
+
+
+def is_lazy(tensor: object) -> bool:
+    """Whether `tensor` is a parameter or buffer whose shape is not known yet."""
+    return isinstance(tensor, UninitializedParameter | UninitializedBuffer)
+
+
+def _fill(placeholder: Tensor, array: np.ndarray) -> None:
+    placeholder.__class__ = Parameter if isinstance(placeholder, Parameter) else Tensor
+    placeholder.data = Tensor._wrap(array)
+
+
+class LazyModule(SpecModule):
+    """Comes first among the bases of a lazy class. The first call makes the module a `cls_to_become`."""
+
+    cls_to_become: ClassVar[type[SpecModule]]
+    _infer_options: Callable[..., dict[str, Any]]
+
+    def has_uninitialized_params(self) -> bool:
+        """Whether the shape of any parameter or buffer is still unknown."""
+        return any(map(is_lazy, self._own_tensors().values()))
+
+    def reset_parameters(self) -> None:
+        """Give the parameters and buffers their initial values, once they have their shapes."""
+        if not self.has_uninitialized_params() and hasattr(self.cls_to_become, "reset_parameters"):
+            self.cls_to_become.reset_parameters(self)
+
+    def initialize_parameters(self, *args: Any, **kwargs: Any) -> None:
+        """Infer the missing options from the inputs of `forward`, and fill in the state."""
+        inferred = self._infer_options(*args, **kwargs)
+        tensors = self._own_tensors()
+        dtype = next((tensor.dtype for tensor in tensors.values() if tensor.dtype.is_floating_point), None)
+        # Built apart, so that a failure leaves this module as it was.
+        ordinary = object.__new__(self.cls_to_become)
+        ordinary.__setstate__(vars(self) | inferred)
+        if self.has_uninitialized_params() or self._modules:
+            ordinary._build_on(None, dtype)
+        for name, tensor in tensors.items():
+            if is_lazy(tensor):
+                _fill(tensor, getattr(ordinary, name)._array)
+        vars(self).update({key: value for key, value in vars(ordinary).items() if key not in tensors})
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        self.initialize_parameters(*args, **kwargs)
+        ordinary = self.cls_to_become
+        self.__class__ = ordinary  # type: ignore[assignment]
+        return ordinary.forward(self, *args, **kwargs)
+
+    def _own_tensors(self) -> dict[str, Tensor]:
+        members = {**self._parameters, **self._buffers}
+        return {name: tensor for name, tensor in members.items() if tensor is not None}
+
+    def _allocate(self, name: str, shape: Iterable[int], dtype: DType | str | None) -> Tensor:
+        kind = dtype if isinstance(dtype, str) else numpy_dtype(dtype)
+        if not tuple(shape):  # A scalar's shape depends on nothing.
+            return Tensor._wrap(np.zeros((), kind))
+        placeholder = Tensor._wrap(np.empty(0, kind))
+        placeholder.__class__ = UninitializedBuffer
+        return placeholder
+
+    def _new_parameter(self, data: Tensor, trainable: bool) -> Parameter:
+        return UninitializedParameter(data, requires_grad=trainable)
