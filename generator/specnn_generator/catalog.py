@@ -40,7 +40,9 @@ def load_catalog(project: Project) -> Catalog:
                     export = Export(str(name), source, str(name), lazy=True, generated=True)
                     namespaces.add(f"{project.package}.{namespace}", export, name.at)
     linker = Linker(project, namespaces.names(), complete=complete)
-    files = [_build_file(family, stems[family.path], linker, problems) for family in families if family.members]
+    files = [
+        _build_file(family, stems[family.path], linker, problems) for family in families if family.members
+    ]
     catalog = Catalog(tuple(files), namespaces.model())
     if problems:
         raise InvalidInput(*problems)

@@ -88,7 +88,9 @@ def _option_checks(option: Option, node: Mapping, value: str, owner: str) -> lis
         failures.append((condition, "one of " + ", ".join(map(repr, choices))))
     lines = []
     for condition, expected in failures:
-        text = source.formatted(f"{owner}: {option.name} must be {source.braced(expected)}, got {{{value}!r}}")
+        text = source.formatted(
+            f"{owner}: {option.name} must be {source.braced(expected)}, got {{{value}!r}}"
+        )
         lines += [f"if {condition}:", f"    raise {node.get('raises', 'ValueError')}({text})"]
     return lines
 
@@ -101,4 +103,6 @@ def _range_failure(option: Option, least: Any, greatest: Any, value: str) -> tup
     if not {"int", "float"}.issuperset(option.types):
         return f"kit.outside({value}, {literal(least)}, {literal(greatest)})", expected
     bounds = (("<", least), (">", greatest))
-    return " or ".join(f"{value} {op} {literal(bound)}" for op, bound in bounds if bound is not None), expected
+    return " or ".join(
+        f"{value} {op} {literal(bound)}" for op, bound in bounds if bound is not None
+    ), expected

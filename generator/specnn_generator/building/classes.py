@@ -26,7 +26,9 @@ def module_class(context: Context, arguments: tuple[Argument, ...], forward: Fun
         with context.attempt():
             methods.append(_method(context, key, node))
     options_class = _options_class(
-        context, checked_name(spec["options_class"]) if "options_class" in spec else f"{context.name}Options", arguments
+        context,
+        checked_name(spec["options_class"]) if "options_class" in spec else f"{context.name}Options",
+        arguments,
     )
     return ModuleClass(
         name=context.name,
@@ -83,7 +85,9 @@ def _options_class(context: Context, name: str, arguments: tuple[Argument, ...])
     options = [argument for argument in arguments if isinstance(argument, Option) and argument.attribute]
     values = ", ".join(f"{option.name}={option.name}" for option in options)
     body = (*defaults(context, options), f"super().__init__({values})")
-    return OptionsClass(name, tuple(options), Function("__init__", tuple(options), "None", body, receiver="self"))
+    return OptionsClass(
+        name, tuple(options), Function("__init__", tuple(options), "None", body, receiver="self")
+    )
 
 
 def _constructor(
@@ -91,7 +95,9 @@ def _constructor(
 ) -> Function:
     body = ["super().__init__()", *conversions(context, context.options, expand=True)]
     if options_class.options:
-        body.append(f"self._store_options({', '.join(f'{o.attribute}={o.name}' for o in options_class.options)})")
+        body.append(
+            f"self._store_options({', '.join(f'{o.attribute}={o.name}' for o in options_class.options)})"
+        )
     if len(arguments) > len(context.options):
         body.append("self._build_on(device, dtype)")
     elif builds:
@@ -112,7 +118,9 @@ def _settings(context: Context, name: str, options_class: OptionsClass) -> tuple
 
 
 def _annotations(context: Context) -> tuple[str, ...]:
-    types = {option.attribute: _stored_type(option) for option in context.options.values() if option.attribute}
+    types = {
+        option.attribute: _stored_type(option) for option in context.options.values() if option.attribute
+    }
     types |= {name: _state_type(state) for name, state in context.state.items() if state.kind != "group"}
     return tuple(f"{name}: {text}" for name, text in types.items())
 
@@ -133,7 +141,9 @@ def _method(context: Context, key: Text, node: Any) -> Function:
     name, kind = member_name(context, key), str(node.get("kind", "method"))
     if name in context.state or name in context.options:
         raise invalid(key.at, f"the method {name!r} has the name of an option or of state; rename one")
-    arguments, returns = parse_signature(context, node["signature"]) if "signature" in node else Signature((), None)
+    arguments, returns = (
+        parse_signature(context, node["signature"]) if "signature" in node else Signature((), None)
+    )
     names = [argument.name for argument in arguments]
     if "resets" in node:
         known = [*context.spec.get("buffers", ()), *context.spec.get("parameters", ())]

@@ -78,7 +78,9 @@ def require_defaults_last(arguments: Iterable[Argument], at: Position) -> None:
         if argument.default is not None and not argument.keyword_only:
             optional = argument.name
         elif optional and not argument.keyword_only:
-            message = f"the required {argument.name!r} follows {optional!r}, which has a default; reorder them"
+            message = (
+                f"the required {argument.name!r} follows {optional!r}, which has a default; reorder them"
+            )
             raise invalid(at, message)
 
 

@@ -97,7 +97,9 @@ def _default_arguments(context: Context) -> tuple[Argument, ...]:
     names = [*context.inputs, *tensor_state(context), *(option.name for option in settings(context))]
     names += [name for name in (*attributes, "training") if name in mentioned]
     arguments = filter(None, (namesake(context, name) for name in names))
-    return tuple(sorted(arguments, key=lambda argument: (argument.keyword_only, argument.default is not None)))
+    return tuple(
+        sorted(arguments, key=lambda argument: (argument.keyword_only, argument.default is not None))
+    )
 
 
 def _call(function: Function, values: dict[str, str], at: Position, by_name: str | None = None) -> str:

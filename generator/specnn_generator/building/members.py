@@ -77,7 +77,9 @@ def _build_spec(context: Context) -> Spec | None:
     with context.attempt():
         outputs = cases.outputs(context)
     returns = functionals.result_annotation(context, outputs)
-    functional = functional_name and functionals.main_functional(context, checked_name(functional_name), returns)
+    functional = functional_name and functionals.main_functional(
+        context, checked_name(functional_name), returns
+    )
     module = lazy = None
     if "module" in node:
         forward = Function("forward", (), returns, ())

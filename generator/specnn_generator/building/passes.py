@@ -99,7 +99,9 @@ def _cases(
 ) -> list[str]:
     cases = as_list(node["elementwise"])
     if not cases or "when" in cases[-1] or any("when" not in case for case in cases[:-1]):
-        raise invalid(node.key("elementwise"), "every formula but the last needs a 'when', and the last has none")
+        raise invalid(
+            node.key("elementwise"), "every formula but the last needs a 'when', and the last has none"
+        )
     lines: list[str] = []
     for number, case in enumerate(cases, 1):
         when = scope.expression(case.get("when", True))

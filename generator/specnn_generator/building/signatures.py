@@ -37,7 +37,9 @@ def parse_signature(context: Context, text: Text) -> Signature:
         if len({node.arg for node in nodes}) < len(nodes):
             raise Refused(statements[0], "an argument is named twice; remove one")
         missing = [None] * (len(declared.args) - len(declared.defaults))
-        defaults = [node and scope.visit(node) for node in (*missing, *declared.defaults, *declared.kw_defaults)]
+        defaults = [
+            node and scope.visit(node) for node in (*missing, *declared.defaults, *declared.kw_defaults)
+        ]
     arguments = tuple(
         _argument(context, node, default, node in declared.kwonlyargs, text)
         for node, default in zip(nodes, defaults, strict=True)
@@ -61,7 +63,9 @@ def namesake(context: Context, name: str) -> Argument | None:
     return found and Argument(name, found.types, found.default, found.keyword_only, found.doc)
 
 
-def _argument(context: Context, node: ast.arg, default: Code | None, keyword_only: bool, text: Text) -> Argument:
+def _argument(
+    context: Context, node: ast.arg, default: Code | None, keyword_only: bool, text: Text
+) -> Argument:
     name = checked_name(located(Text, node.arg, text.at))
     if default and isinstance(default.value, list):
         default = constant(tuple(default.value))

@@ -11,7 +11,9 @@ from specnn_generator.problems import invalid, unknown
 from specnn_generator.reading.document import Text
 
 # From the loosest binding to the tightest.
-CONDITIONAL, OR, AND, NOT, COMPARE, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, UNARY, POWER, ATOM = range(14)
+CONDITIONAL, OR, AND, NOT, COMPARE, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, UNARY, POWER, ATOM = range(
+    14
+)
 
 UNKNOWN: Any = object()
 

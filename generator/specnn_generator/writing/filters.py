@@ -45,7 +45,9 @@ def field(option: Option) -> str:
         "attribute": option.attribute if option.attribute != option.name else None,
     }
     keywords = "".join(f", {key}={literal(value)}" for key, value in details.items() if value is not None)
-    return f"{option.name}: kit.Field[{annotation(types)}] = kit.Field({literal(' | '.join(types))}{keywords})"
+    return (
+        f"{option.name}: kit.Field[{annotation(types)}] = kit.Field({literal(' | '.join(types))}{keywords})"
+    )
 
 
 def eager_imports(namespace: Namespace, with_kit: object) -> str:
@@ -71,7 +73,9 @@ def all_names(namespace: Namespace) -> str:
 
 def lazy_table(namespace: Namespace) -> str:
     table = {child: f"{namespace.name}.{child}" for child in namespace.children}
-    table |= {export.name: f"{export.source}:{export.original}" for export in namespace.exports if export.lazy}
+    table |= {
+        export.name: f"{export.source}:{export.original}" for export in namespace.exports if export.lazy
+    }
     return "{" + ", ".join(f"{literal(name)}: {literal(origin)}" for name, origin in table.items()) + "}"
 
 
@@ -82,7 +86,9 @@ def markdown(text: str) -> str:
         return match[0] if match[1] else "".join(c if c.isalnum() or c == " " else "\\" + c for c in match[0])
 
     printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text.strip())
-    return re.sub(r"(`[^`\n]+`)|[\\`*<>\[\]#&~]|(?<!\w)_|_(?!\w)|^[-+=]", escape, printable, flags=re.MULTILINE)
+    return re.sub(
+        r"(`[^`\n]+`)|[\\`*<>\[\]#&~]|(?<!\w)_|_(?!\w)|^[-+=]", escape, printable, flags=re.MULTILINE
+    )
 
 
 def cell(text: str) -> str:

@@ -63,7 +63,11 @@ def import_lines(entries: Iterable[tuple[str, str]], indent: str = "") -> list[s
             if len(line) <= WIDTH:
                 lines.append(line)
             else:
-                lines += [f"{indent}from {source} import (", *(f"{indent}    {m}," for m in members), f"{indent})"]
+                lines += [
+                    f"{indent}from {source} import (",
+                    *(f"{indent}    {m}," for m in members),
+                    f"{indent})",
+                ]
     return lines
 
 

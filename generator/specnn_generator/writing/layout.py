@@ -36,10 +36,14 @@ def docstring(text: str, depth: int = 0) -> str:
             lines.append(line)
         else:
             deeper = _STEP * 2 if line.startswith(_STEP) else ""
-            lines += textwrap.wrap(line, room, subsequent_indent=deeper, break_long_words=False, break_on_hyphens=False)
+            lines += textwrap.wrap(
+                line, room, subsequent_indent=deeper, break_long_words=False, break_on_hyphens=False
+            )
     if len(lines) == 1 and not lines[0].endswith('"') and len(indent) + len(lines[0]) + 6 <= WIDTH:
         return f'{indent}"""{lines[0]}"""'
-    return "\n".join([f'{indent}"""{lines[0]}', *(line and indent + line for line in lines[1:]), f'{indent}"""'])
+    return "\n".join(
+        [f'{indent}"""{lines[0]}', *(line and indent + line for line in lines[1:]), f'{indent}"""']
+    )
 
 
 def _statement(text: str, indent: str) -> list[str]:

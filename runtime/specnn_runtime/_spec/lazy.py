@@ -57,8 +57,10 @@ class LazyModule(SpecModule):
         # Built apart, so that a failure leaves this module as it was.
         ordinary = object.__new__(self.cls_to_become)
         ordinary.__setstate__(vars(self) | inferred)
-        if self.has_uninitialized_params() or self._modules:
-            ordinary._build_on(None, dtype)
+        if not self.has_uninitialized_params():  # Loaded values stay, so draw no random numbers.
+            vars(ordinary)["reset_parameters"] = lambda: None
+        ordinary._build_on(None, dtype)
+        vars(ordinary).pop("reset_parameters", None)
         for name, tensor in tensors.items():
             if is_lazy(tensor):
                 _fill(tensor, getattr(ordinary, name)._array)
@@ -73,6 +75,24 @@ class LazyModule(SpecModule):
     def _own_tensors(self) -> dict[str, Tensor]:
         members = {**self._parameters, **self._buffers}
         return {name: tensor for name, tensor in members.items() if tensor is not None}
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination.update({prefix + name: t for name, t in self._own_state().items() if is_lazy(t)})
+
+    def _planned_write(self, name: str, target: Tensor, value: Any, assign: bool) -> Callable[[], object]:
+        if not is_lazy(target) or not isinstance(value, Tensor | np.ndarray):
+            return super()._planned_write(name, target, value, assign)
+        if is_lazy(value):
+            return lambda: None
+        loaded = Tensor._wrap(np.empty(value.shape, target._array.dtype))
+        write = super()._planned_write(name, loaded, value, assign)
+
+        def write_and_fill() -> None:
+            write()
+            _fill(target, loaded._array)
+
+        return write if assign else write_and_fill
 
     def _allocate(self, name: str, shape: Iterable[int], dtype: DType | str | None) -> Tensor:
         kind = dtype if isinstance(dtype, str) else numpy_dtype(dtype)

@@ -136,4 +136,6 @@ class SpecModule(Module):
 
     def _pretty_line(self) -> str:
         fields = self._pretty_fields()
-        return f"{super()._pretty_line()}({fields})" if fields or not self._modules else super()._pretty_line()
+        return (
+            f"{super()._pretty_line()}({fields})" if fields or not self._modules else super()._pretty_line()
+        )

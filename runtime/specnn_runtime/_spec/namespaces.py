@@ -14,7 +14,9 @@ def publish(namespace: str, *definitions: object) -> None:
             definition.__module__ = namespace
 
 
-def lazy_names(namespace: str, origins: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+def lazy_names(
+    namespace: str, origins: dict[str, str]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
     """Return a module's `__getattr__` and `__dir__`. An origin is `module` or `module:name`."""
     members = vars(sys.modules[namespace])
 

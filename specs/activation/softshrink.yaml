@@ -1,0 +1,24 @@
+format: 1
+module: Softshrink
+doc: Moves each value towards zero by `lambd`, and stops at zero.
+options:
+  lambd:
+    type: float
+    default: 0.5
+    min: 0
+    at: call
+    raises: RuntimeError
+    doc: How far values move.
+forward:
+  inputs: {input: ["*"]}
+  output: input.shape
+  elementwise:
+    # Multiplying by zero keeps NaN.
+    value: where(input > lambd, input - lambd, where(input < -lambd, input + lambd, input * 0))
+    derivatives: {input: ~(abs(input) <= lambd)}
+repr: ["{lambd}"]
+examples:
+  - {input: [2, 3, 5]}
+  - {options: {lambd: 1.25}, input: [37]}
+bench: {input: [32, 64, 56, 56]}
+reference: torch.nn.Softshrink
