@@ -31,22 +31,33 @@ def load_catalog(project: Project) -> Catalog:
     complete = not problems
     namespaces = Namespaces(project.package, problems)
     stems = _stems(project, [family.path for family in families if family.members], problems)
-    for family in families:
-        namespaces.add_manifest(family.document)
-        for member in family.members:
-            source = f"{project.package}.{MODULES}.{stems[family.path]}"
-            for namespace, names in (("nn", class_names), ("nn.functional", function_names)):
-                for name in names(member.spec):
-                    export = Export(str(name), source, str(name), lazy=True, generated=True)
-                    namespaces.add(f"{project.package}.{namespace}", export, name.at)
+    _export(families, stems, namespaces)
     linker = Linker(project, namespaces.names(), complete=complete)
+    builders: dict[str, OptionsClass] = {}
     files = [
-        _build_file(family, stems[family.path], linker, problems) for family in families if family.members
+        _build_file(family, stems[family.path], linker, builders, problems)
+        for family in families
+        if family.members
     ]
     catalog = Catalog(tuple(files), namespaces.model())
     if problems:
         raise InvalidInput(*problems)
     return catalog
+
+
+def _export(families: list[Family], stems: dict[Path, str], namespaces: Namespaces) -> None:
+    shared = {member.spec.get("options_class") for family in families for member in family.members}
+    exported = set()
+    for family in families:
+        namespaces.add_manifest(family.document)
+        for member in family.members:
+            source = f"{namespaces.package}.{MODULES}.{stems[family.path]}"
+            for namespace, names in (("nn", class_names), ("nn.functional", function_names)):
+                for name in names(member.spec):
+                    if name not in shared or name not in exported:  # The first file defines a shared class.
+                        export = Export(str(name), source, str(name), lazy=True, generated=True)
+                        namespaces.add(f"{namespaces.package}.{namespace}", export, name.at)
+                        exported.add(name)
 
 
 def _stems(project: Project, paths: list[Path], problems: list[Problem]) -> dict[Path, str]:
@@ -64,7 +75,10 @@ def _stems(project: Project, paths: list[Path], problems: list[Problem]) -> dict
     return stems
 
 
-def _build_file(family: Family, stem: str, linker: Linker, problems: list[Problem]) -> SpecFile:
+def _build_file(
+    family: Family, stem: str, linker: Linker, builders: dict[str, OptionsClass], problems: list[Problem]
+) -> SpecFile:
+    """`builders` holds the Options classes of earlier files, and gains those of this one."""
     specs = []
     defined: dict[str, Any] = {}
 
@@ -89,6 +103,13 @@ def _build_file(family: Family, stem: str, linker: Linker, problems: list[Proble
             define(module.name, module, at)
             if module.options_class.name != f"{module.name}Options":
                 define(f"{module.name}Options", module.options_class.name, at)
+
+    for name, value in defined.items():
+        if isinstance(value, OptionsClass) and builders.setdefault(name, value) is not value:
+            if _essence(builders[name]) != _essence(value):
+                message = f"another spec gives {name} other options; make them agree, or rename the class"
+                problems.append(Problem(specs[0].at, message))
+            defined[name] = linker.resolve(["nn", name])
 
     def all_of(kind: type) -> tuple[Any, ...]:
         return tuple(value for value in defined.values() if isinstance(value, kind))
