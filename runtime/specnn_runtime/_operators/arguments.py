@@ -1,0 +1,63 @@
+"""Checks of arguments that several families of operators share. `name` is the function to blame."""
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from specnn_runtime._native import Array
+
+Sizes = int | Sequence[int]
+
+_NOTHING = {np.dtype(kind): np.empty(0, kind) for kind in (np.float32, np.float64)}
+
+
+def nothing_like(name: str, array: Array) -> Array:
+    """Require float32 or float64, and return the empty vector that kernels take for an absent array."""
+    try:
+        return _NOTHING[array.dtype]
+    except KeyError:
+        raise NotImplementedError(f"{name}: expected float32 or float64 input, got {array.dtype}") from None
+
+
+def integer(name: str, argument: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name}: {argument} must be an int, got {value!r}")
+    return index(value)
+
+
+def number(name: str, argument: str, value: Any) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name}: {argument} must be a number, got {value!r}")
+    return float(value)
+
+
+def integers(name: str, argument: str, value: Any) -> tuple[int, ...]:
+    """Return an int, or a sequence of them, as a tuple."""
+    if not isinstance(value, tuple | list):
+        value = (value,)
+    return tuple([item if type(item) is int else integer(name, argument, item) for item in value])
+
+
+def per_axis(name: str, argument: str, value: Any, axes: int, least: int) -> tuple[int, ...]:
+    """Return one int for each axis, from `least` to the largest that 32 bits hold. One value serves all."""
+    sizes = integers(name, argument, value)
+    if len(sizes) == 1:
+        sizes *= axes
+    if len(sizes) != axes:
+        raise RuntimeError(f"{name}: {argument} must be one int or {axes}, got {value!r}")
+    if min(sizes) < least or max(sizes) >= 2**31:
+        raise RuntimeError(f"{name}: {argument} must be from {least} to 2**31 - 1, got {value!r}")
+    return sizes
+
+
+def companion(name: str, argument: str, array: Array | None, shape: tuple[int, ...], nothing: Array) -> Array:
+    """Check a weight or a statistic against its shape and the input's dtype; None becomes `nothing`."""
+    if array is None:
+        return nothing
+    if array.shape != shape:
+        raise RuntimeError(f"{name}: expected {argument} of shape {list(shape)}, got {list(array.shape)}")
+    if array.dtype != nothing.dtype:
+        raise RuntimeError(f"{name}: expected {argument} in the input's {nothing.dtype}, got {array.dtype}")
+    return array

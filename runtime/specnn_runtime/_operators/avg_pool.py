@@ -1,0 +1,201 @@
+"""Average pooling over one, two or three axes."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from specnn_runtime._kernels import box_sums as kernels
+from specnn_runtime._native import Array, Kernel, empty, launch
+from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis
+from specnn_runtime._operators.contract import operator
+
+_TILE_ELEMENTS = 1024
+_WIDEST_VECTOR = 16
+# Windows up to this wide slide over rows that are padded with zeros; wider ones are clipped instead.
+_MOST_TAPS = 64
+# Rows narrower than this leave so many lanes idle that gathering across rows is faster.
+_NARROW = 4
+_LONG_RANGE = 12
+
+
+class _Axis(NamedTuple):
+    size: int
+    kernel: int
+    stride: int
+    padding: int
+    pooled: int
+
+    def windows(self) -> Array:
+        """Return where each window starts and ends, padding included."""
+        starts = np.arange(self.pooled) * self.stride - self.padding
+        return np.stack([starts, np.minimum(starts + self.kernel, self.size + self.padding)])
+
+    def covering(self, positions: Array) -> Array:
+        """Return the range of windows, existing or not, that hold each position."""
+        shifted = positions + self.padding
+        return np.stack([shifted - self.kernel, shifted]) // self.stride + 1
+
+    def ranges(self, spreading: bool) -> Array:
+        if spreading:
+            return self.covering(np.arange(self.size)).clip(0, self.pooled)
+        return self.windows().clip(0, self.size)
+
+    def counts(self, include_padding: bool) -> Array:
+        low, high = self.windows() if include_padding else self.ranges(False)
+        return high - low
+
+
+class _Pooling(NamedTuple):
+    """Always three axes: missing ones have size 1."""
+
+    axes: tuple[_Axis, ...]
+    include_padding: bool
+    divisor: int | None
+
+
+def pooled_size(size: int, extent: int, stride: int, padding: int, ceil_mode: bool) -> int:
+    """Count the windows along one axis. In `ceil_mode` the last may overhang, but not start in the padding."""
+    count = (size + 2 * padding - extent + (stride - 1 if ceil_mode else 0)) // stride + 1
+    return count - 1 if ceil_mode and (count - 1) * stride >= size + padding else count
+
+
+def _pooling(
+    shape: tuple[int, ...],
+    dims: int,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> _Pooling:
+    name = f"avg_pool{dims}d"
+    kernel = per_axis(name, "kernel_size", kernel_size, dims, 1)
+    strides = kernel if stride in (None, (), []) else per_axis(name, "stride", stride, dims, 1)
+    pads = per_axis(name, "padding", padding, dims, 0)
+    if divisor_override is not None and not integer(name, "divisor_override", divisor_override):
+        raise RuntimeError(f"{name}: divisor_override must not be 0")
+    if len(shape) - dims not in (1, 2) or 0 in shape[-dims - 1 :]:
+        error = IndexError if dims == 2 and len(shape) < 3 else RuntimeError
+        raise error(
+            f"{name}: expected {dims + 1}D or {dims + 2}D input in which only the batch may be empty, "
+            f"got {list(shape)}"
+        )
+    axes = [_Axis(1, 1, 1, 0, 1)] * (3 - dims)
+    for size, extent, step, pad in zip(shape[-dims:], kernel, strides, pads, strict=True):
+        if 2 * pad > extent:
+            raise RuntimeError(f"{name}: padding must be at most half of kernel_size {kernel}, got {pads}")
+        axes.append(_Axis(size, extent, step, pad, pooled_size(size, extent, step, pad, ceil_mode)))
+        if axes[-1].pooled < 1 or (dims == 3 and size < extent):
+            raise RuntimeError(f"{name}: kernel_size {kernel} does not fit in the input {list(shape)}")
+    return _Pooling(tuple(axes), bool(count_include_pad), divisor_override)
+
+
+def _across(axis: _Axis, spreading: bool) -> tuple[kernels.Across, kernels.Tiling, Array]:
+    """Choose how to sum along the last axis, and lay out the buffer for it."""
+    source, target = (axis.pooled, axis.size) if spreading else (axis.size, axis.pooled)
+    if axis.stride > 2 or axis.kernel > _MOST_TAPS or target < _NARROW:
+        rows = max(1, _TILE_ELEMENTS // max(source, target))
+        ranges = axis.ranges(spreading)[:, None] + np.arange(rows)[:, None] * source
+        long = axis.kernel // (axis.stride if spreading else 1) >= _LONG_RANGE
+        return (
+            kernels.collapse if long else kernels.pick,
+            kernels.Tiling(rows, source, 0, 0),
+            ranges.reshape(2, -1),
+        )
+    ranges = axis.covering(np.arange(2))
+    margin = -int(ranges[0, 0]) if spreading else axis.padding
+    pitch = -(-(margin + source + axis.kernel) // _WIDEST_VECTOR) * _WIDEST_VECTOR
+    across = kernels.slide if axis.stride == 1 else kernels.double if spreading else kernels.halve
+    return (
+        across,
+        kernels.Tiling(max(1, _TILE_ELEMENTS // pitch), pitch, margin, axis.kernel),
+        ranges + margin,
+    )
+
+
+@lru_cache(maxsize=32)
+def _plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Kernel, tuple[Any, ...]]:
+    """Return the kernel, and its arguments after the source and the target."""
+    depth, height, width = pooling.axes
+    across, tiling, column_ranges = _across(width, spreading)
+    if tiling.rows * tiling.pitch >= 2**31:
+        raise RuntimeError(f"avg_pool: rows of {width.size} elements are too long to index with 32 bits")
+    depths, heights = depth.ranges(spreading).T, height.ranges(spreading).T
+    row_ranges = np.hstack([depths.repeat(len(heights), 0), np.tile(heights, (len(depths), 1))])
+    weights = [
+        np.ones(axis.pooled) if pooling.divisor else 1 / axis.counts(pooling.include_padding)
+        for axis in pooling.axes
+    ]
+    row_weights = np.outer(weights[0], weights[1]).ravel() / (pooling.divisor or 1)
+    column_weights = np.tile(weights[2], 1 if spreading or tiling.taps else tiling.rows)
+    tables = (
+        np.ascontiguousarray(row_ranges),
+        row_weights.astype(dtype),
+        np.ascontiguousarray(column_ranges, np.int32),
+        column_weights.astype(dtype),
+    )
+    return kernels.box_sums(across, spreading), (*tables, tiling)
+
+
+def _sum_boxes(source: Array, shape: tuple[int, ...], pooling: _Pooling, spreading: bool) -> Array:
+    target = empty(shape, source.dtype)
+    if target.size:
+        kernel, args = _plan(pooling, source.dtype, spreading)
+        planes = source.reshape(-1, *[axis.pooled if spreading else axis.size for axis in pooling.axes])
+        rows = target.reshape(len(planes), -1, shape[-1])
+        tiles = -(-target.size // (shape[-1] * args[-1].rows))
+        launch(kernel, tiles, planes, rows, *args, work=source.size + target.size)
+    return target
+
+
+def _integer_averages(input: Array, shape: tuple[int, ...], pooling: _Pooling, dims: int) -> Array:
+    """Divide exact sums, rounding towards zero."""
+    sums = _sum_boxes(input, shape, pooling._replace(divisor=1), False)
+    counts = np.ix_(*[axis.counts(pooling.include_padding) for axis in pooling.axes[-dims:]])
+    divisor = pooling.divisor or math.prod(counts)
+    return (sums - np.fmod(sums, divisor)) // divisor
+
+
+@operator()
+def avg_pool(
+    input: Array,
+    *,
+    dims: int,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None = None,
+) -> Array:
+    """Average windows over the last `dims` axes."""
+    pooling = _pooling(
+        input.shape, dims, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
+    shape = (*input.shape[:-dims], *[axis.pooled for axis in pooling.axes[-dims:]])
+    if input.dtype == np.int64:
+        return _integer_averages(input, shape, pooling, dims)
+    nothing_like(f"avg_pool{dims}d", input)
+    return _sum_boxes(input, shape, pooling, False)
+
+
+@avg_pool.define_backward
+def _backward(
+    grad: Array,
+    *,
+    dims: int,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+    shapes: tuple[tuple[int, ...]],
+) -> Array:
+    pooling = _pooling(
+        shapes[0], dims, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
+    return _sum_boxes(grad, shapes[0], pooling, True)
