@@ -11,21 +11,97 @@ from specnn_runtime._spec.lazy import UninitializedBuffer, UninitializedParamete
 from specnn_runtime._tensor import Parameter
 
 __all__: list[str] = [
+    "CELU",
+    "ELU",
+    "GELU",
+    "GLU",
+    "SELU",
+    "BCELoss",
+    "BCELossOptions",
+    "BCEWithLogitsLoss",
+    "BCEWithLogitsLossOptions",
+    "CELUOptions",
+    "CrossEntropyLoss",
+    "CrossEntropyLossOptions",
+    "ELUOptions",
+    "GELUOptions",
+    "GLUOptions",
+    "GaussianNLLLoss",
+    "GaussianNLLLossOptions",
+    "Hardshrink",
+    "HardshrinkOptions",
+    "Hardsigmoid",
+    "HardsigmoidOptions",
+    "Hardswish",
+    "HardswishOptions",
+    "Hardtanh",
+    "HardtanhOptions",
+    "HingeEmbeddingLoss",
+    "HingeEmbeddingLossOptions",
+    "HuberLoss",
+    "HuberLossOptions",
     "Identity",
     "IdentityOptions",
+    "KLDivLoss",
+    "KLDivLossOptions",
+    "L1Loss",
+    "L1LossOptions",
+    "LeakyReLU",
+    "LeakyReLUOptions",
+    "LogSigmoid",
+    "LogSigmoidOptions",
+    "MSELoss",
+    "MSELossOptions",
+    "MarginRankingLoss",
+    "MarginRankingLossOptions",
+    "Mish",
+    "MishOptions",
     "Module",
     "ModuleDict",
     "ModuleList",
+    "MultiLabelMarginLoss",
+    "MultiLabelMarginLossOptions",
+    "MultiLabelSoftMarginLoss",
+    "MultiLabelSoftMarginLossOptions",
+    "MultiMarginLoss",
+    "MultiMarginLossOptions",
+    "NLLLoss",
+    "NLLLossOptions",
     "PReLU",
     "PReLUOptions",
+    "PairwiseDistance",
+    "PairwiseDistanceOptions",
     "Parameter",
     "ParameterDict",
     "ParameterList",
+    "PoissonNLLLoss",
+    "PoissonNLLLossOptions",
     "ReLU",
+    "ReLU6",
+    "ReLU6Options",
     "ReLUOptions",
+    "SELUOptions",
     "Sequential",
+    "SiLU",
+    "SiLUOptions",
+    "Sigmoid",
+    "SigmoidOptions",
+    "SmoothL1Loss",
+    "SmoothL1LossOptions",
+    "SoftMarginLoss",
+    "SoftMarginLossOptions",
+    "Softplus",
+    "SoftplusOptions",
     "Softshrink",
     "SoftshrinkOptions",
+    "Softsign",
+    "SoftsignOptions",
+    "Tanh",
+    "TanhOptions",
+    "Tanhshrink",
+    "TanhshrinkOptions",
+    "Threshold",
+    "ThresholdOptions",
     "UninitializedBuffer",
     "UninitializedParameter",
     "functional",
@@ -47,9 +123,47 @@ _kit.publish(
 )
 
 if _typing.TYPE_CHECKING:
+    from specnn._modules.activation_elu import CELU, ELU, CELUOptions, ELUOptions
+    from specnn._modules.activation_gelu import GELU, GELUOptions
+    from specnn._modules.activation_glu import GLU, GLUOptions
+    from specnn._modules.activation_hardshrink import Hardshrink, HardshrinkOptions
+    from specnn._modules.activation_hardsigmoid import Hardsigmoid, HardsigmoidOptions
+    from specnn._modules.activation_hardswish import Hardswish, HardswishOptions
+    from specnn._modules.activation_hardtanh import Hardtanh, HardtanhOptions
+    from specnn._modules.activation_leaky_relu import LeakyReLU, LeakyReLUOptions
+    from specnn._modules.activation_log_sigmoid import LogSigmoid, LogSigmoidOptions
+    from specnn._modules.activation_mish import Mish, MishOptions
     from specnn._modules.activation_prelu import PReLU, PReLUOptions
     from specnn._modules.activation_relu import ReLU, ReLUOptions
+    from specnn._modules.activation_relu6 import ReLU6, ReLU6Options
+    from specnn._modules.activation_selu import SELU, SELUOptions
+    from specnn._modules.activation_sigmoid import Sigmoid, SigmoidOptions
+    from specnn._modules.activation_silu import SiLU, SiLUOptions
+    from specnn._modules.activation_softplus import Softplus, SoftplusOptions
     from specnn._modules.activation_softshrink import Softshrink, SoftshrinkOptions
+    from specnn._modules.activation_softsign import Softsign, SoftsignOptions
+    from specnn._modules.activation_tanh import Tanh, TanhOptions
+    from specnn._modules.activation_tanhshrink import Tanhshrink, TanhshrinkOptions
+    from specnn._modules.activation_threshold import Threshold, ThresholdOptions
+    from specnn._modules.distance_pairwise_distance import PairwiseDistance, PairwiseDistanceOptions
+    from specnn._modules.loss_bce import BCELoss, BCELossOptions
+    from specnn._modules.loss_bce_with_logits import BCEWithLogitsLoss, BCEWithLogitsLossOptions
+    from specnn._modules.loss_gaussian_nll import GaussianNLLLoss, GaussianNLLLossOptions
+    from specnn._modules.loss_hinge_embedding import HingeEmbeddingLoss, HingeEmbeddingLossOptions
+    from specnn._modules.loss_huber import HuberLoss, HuberLossOptions
+    from specnn._modules.loss_kl_div import KLDivLoss, KLDivLossOptions
+    from specnn._modules.loss_margin_ranking import MarginRankingLoss, MarginRankingLossOptions
+    from specnn._modules.loss_mse import L1Loss, L1LossOptions, MSELoss, MSELossOptions
+    from specnn._modules.loss_multi_margin import MultiMarginLoss, MultiMarginLossOptions
+    from specnn._modules.loss_multilabel_margin import MultiLabelMarginLoss, MultiLabelMarginLossOptions
+    from specnn._modules.loss_multilabel_soft_margin import (
+        MultiLabelSoftMarginLoss,
+        MultiLabelSoftMarginLossOptions,
+    )
+    from specnn._modules.loss_nll import CrossEntropyLoss, CrossEntropyLossOptions, NLLLoss, NLLLossOptions
+    from specnn._modules.loss_poisson_nll import PoissonNLLLoss, PoissonNLLLossOptions
+    from specnn._modules.loss_smooth_l1 import SmoothL1Loss, SmoothL1LossOptions
+    from specnn._modules.loss_soft_margin import SoftMarginLoss, SoftMarginLossOptions
     from specnn._modules.utility_identity import Identity, IdentityOptions
     from specnn.nn import functional, init, parameter
 else:
@@ -59,13 +173,89 @@ else:
             "functional": "specnn.nn.functional",
             "init": "specnn.nn.init",
             "parameter": "specnn.nn.parameter",
+            "BCELoss": "specnn._modules.loss_bce:BCELoss",
+            "BCELossOptions": "specnn._modules.loss_bce:BCELossOptions",
+            "BCEWithLogitsLoss": "specnn._modules.loss_bce_with_logits:BCEWithLogitsLoss",
+            "BCEWithLogitsLossOptions": "specnn._modules.loss_bce_with_logits:BCEWithLogitsLossOptions",
+            "CELU": "specnn._modules.activation_elu:CELU",
+            "CELUOptions": "specnn._modules.activation_elu:CELUOptions",
+            "CrossEntropyLoss": "specnn._modules.loss_nll:CrossEntropyLoss",
+            "CrossEntropyLossOptions": "specnn._modules.loss_nll:CrossEntropyLossOptions",
+            "ELU": "specnn._modules.activation_elu:ELU",
+            "ELUOptions": "specnn._modules.activation_elu:ELUOptions",
+            "GELU": "specnn._modules.activation_gelu:GELU",
+            "GELUOptions": "specnn._modules.activation_gelu:GELUOptions",
+            "GLU": "specnn._modules.activation_glu:GLU",
+            "GLUOptions": "specnn._modules.activation_glu:GLUOptions",
+            "GaussianNLLLoss": "specnn._modules.loss_gaussian_nll:GaussianNLLLoss",
+            "GaussianNLLLossOptions": "specnn._modules.loss_gaussian_nll:GaussianNLLLossOptions",
+            "Hardshrink": "specnn._modules.activation_hardshrink:Hardshrink",
+            "HardshrinkOptions": "specnn._modules.activation_hardshrink:HardshrinkOptions",
+            "Hardsigmoid": "specnn._modules.activation_hardsigmoid:Hardsigmoid",
+            "HardsigmoidOptions": "specnn._modules.activation_hardsigmoid:HardsigmoidOptions",
+            "Hardswish": "specnn._modules.activation_hardswish:Hardswish",
+            "HardswishOptions": "specnn._modules.activation_hardswish:HardswishOptions",
+            "Hardtanh": "specnn._modules.activation_hardtanh:Hardtanh",
+            "HardtanhOptions": "specnn._modules.activation_hardtanh:HardtanhOptions",
+            "HingeEmbeddingLoss": "specnn._modules.loss_hinge_embedding:HingeEmbeddingLoss",
+            "HingeEmbeddingLossOptions": "specnn._modules.loss_hinge_embedding:HingeEmbeddingLossOptions",
+            "HuberLoss": "specnn._modules.loss_huber:HuberLoss",
+            "HuberLossOptions": "specnn._modules.loss_huber:HuberLossOptions",
             "Identity": "specnn._modules.utility_identity:Identity",
             "IdentityOptions": "specnn._modules.utility_identity:IdentityOptions",
+            "KLDivLoss": "specnn._modules.loss_kl_div:KLDivLoss",
+            "KLDivLossOptions": "specnn._modules.loss_kl_div:KLDivLossOptions",
+            "L1Loss": "specnn._modules.loss_mse:L1Loss",
+            "L1LossOptions": "specnn._modules.loss_mse:L1LossOptions",
+            "LeakyReLU": "specnn._modules.activation_leaky_relu:LeakyReLU",
+            "LeakyReLUOptions": "specnn._modules.activation_leaky_relu:LeakyReLUOptions",
+            "LogSigmoid": "specnn._modules.activation_log_sigmoid:LogSigmoid",
+            "LogSigmoidOptions": "specnn._modules.activation_log_sigmoid:LogSigmoidOptions",
+            "MSELoss": "specnn._modules.loss_mse:MSELoss",
+            "MSELossOptions": "specnn._modules.loss_mse:MSELossOptions",
+            "MarginRankingLoss": "specnn._modules.loss_margin_ranking:MarginRankingLoss",
+            "MarginRankingLossOptions": "specnn._modules.loss_margin_ranking:MarginRankingLossOptions",
+            "Mish": "specnn._modules.activation_mish:Mish",
+            "MishOptions": "specnn._modules.activation_mish:MishOptions",
+            "MultiLabelMarginLoss": "specnn._modules.loss_multilabel_margin:MultiLabelMarginLoss",
+            "MultiLabelMarginLossOptions": "specnn._modules.loss_multilabel_margin:MultiLabelMarginLossOptions",
+            "MultiLabelSoftMarginLoss": "specnn._modules.loss_multilabel_soft_margin:MultiLabelSoftMarginLoss",
+            "MultiLabelSoftMarginLossOptions": "specnn._modules.loss_multilabel_soft_margin:MultiLabelSoftMarginLossOptions",
+            "MultiMarginLoss": "specnn._modules.loss_multi_margin:MultiMarginLoss",
+            "MultiMarginLossOptions": "specnn._modules.loss_multi_margin:MultiMarginLossOptions",
+            "NLLLoss": "specnn._modules.loss_nll:NLLLoss",
+            "NLLLossOptions": "specnn._modules.loss_nll:NLLLossOptions",
             "PReLU": "specnn._modules.activation_prelu:PReLU",
             "PReLUOptions": "specnn._modules.activation_prelu:PReLUOptions",
+            "PairwiseDistance": "specnn._modules.distance_pairwise_distance:PairwiseDistance",
+            "PairwiseDistanceOptions": "specnn._modules.distance_pairwise_distance:PairwiseDistanceOptions",
+            "PoissonNLLLoss": "specnn._modules.loss_poisson_nll:PoissonNLLLoss",
+            "PoissonNLLLossOptions": "specnn._modules.loss_poisson_nll:PoissonNLLLossOptions",
             "ReLU": "specnn._modules.activation_relu:ReLU",
+            "ReLU6": "specnn._modules.activation_relu6:ReLU6",
+            "ReLU6Options": "specnn._modules.activation_relu6:ReLU6Options",
             "ReLUOptions": "specnn._modules.activation_relu:ReLUOptions",
+            "SELU": "specnn._modules.activation_selu:SELU",
+            "SELUOptions": "specnn._modules.activation_selu:SELUOptions",
+            "SiLU": "specnn._modules.activation_silu:SiLU",
+            "SiLUOptions": "specnn._modules.activation_silu:SiLUOptions",
+            "Sigmoid": "specnn._modules.activation_sigmoid:Sigmoid",
+            "SigmoidOptions": "specnn._modules.activation_sigmoid:SigmoidOptions",
+            "SmoothL1Loss": "specnn._modules.loss_smooth_l1:SmoothL1Loss",
+            "SmoothL1LossOptions": "specnn._modules.loss_smooth_l1:SmoothL1LossOptions",
+            "SoftMarginLoss": "specnn._modules.loss_soft_margin:SoftMarginLoss",
+            "SoftMarginLossOptions": "specnn._modules.loss_soft_margin:SoftMarginLossOptions",
+            "Softplus": "specnn._modules.activation_softplus:Softplus",
+            "SoftplusOptions": "specnn._modules.activation_softplus:SoftplusOptions",
             "Softshrink": "specnn._modules.activation_softshrink:Softshrink",
             "SoftshrinkOptions": "specnn._modules.activation_softshrink:SoftshrinkOptions",
+            "Softsign": "specnn._modules.activation_softsign:Softsign",
+            "SoftsignOptions": "specnn._modules.activation_softsign:SoftsignOptions",
+            "Tanh": "specnn._modules.activation_tanh:Tanh",
+            "TanhOptions": "specnn._modules.activation_tanh:TanhOptions",
+            "Tanhshrink": "specnn._modules.activation_tanhshrink:Tanhshrink",
+            "TanhshrinkOptions": "specnn._modules.activation_tanhshrink:TanhshrinkOptions",
+            "Threshold": "specnn._modules.activation_threshold:Threshold",
+            "ThresholdOptions": "specnn._modules.activation_threshold:ThresholdOptions",
         },
     )

@@ -5,19 +5,147 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["prelu", "relu", "relu_", "softshrink"]
+__all__: list[str] = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "celu",
+    "celu_",
+    "cross_entropy",
+    "elu",
+    "elu_",
+    "gaussian_nll_loss",
+    "gelu",
+    "glu",
+    "hardshrink",
+    "hardsigmoid",
+    "hardswish",
+    "hardtanh",
+    "hardtanh_",
+    "hinge_embedding_loss",
+    "huber_loss",
+    "kl_div",
+    "l1_loss",
+    "leaky_relu",
+    "leaky_relu_",
+    "logsigmoid",
+    "margin_ranking_loss",
+    "mish",
+    "mse_loss",
+    "multi_margin_loss",
+    "multilabel_margin_loss",
+    "multilabel_soft_margin_loss",
+    "nll_loss",
+    "pairwise_distance",
+    "poisson_nll_loss",
+    "prelu",
+    "relu",
+    "relu6",
+    "relu_",
+    "selu",
+    "selu_",
+    "sigmoid",
+    "silu",
+    "smooth_l1_loss",
+    "soft_margin_loss",
+    "softplus",
+    "softshrink",
+    "softsign",
+    "tanh",
+    "tanhshrink",
+    "threshold",
+    "threshold_",
+]
 
 if _typing.TYPE_CHECKING:
+    from specnn._modules.activation_elu import celu, celu_, elu, elu_
+    from specnn._modules.activation_gelu import gelu
+    from specnn._modules.activation_glu import glu
+    from specnn._modules.activation_hardshrink import hardshrink
+    from specnn._modules.activation_hardsigmoid import hardsigmoid
+    from specnn._modules.activation_hardswish import hardswish
+    from specnn._modules.activation_hardtanh import hardtanh, hardtanh_
+    from specnn._modules.activation_leaky_relu import leaky_relu, leaky_relu_
+    from specnn._modules.activation_log_sigmoid import logsigmoid
+    from specnn._modules.activation_mish import mish
     from specnn._modules.activation_prelu import prelu
     from specnn._modules.activation_relu import relu, relu_
+    from specnn._modules.activation_relu6 import relu6
+    from specnn._modules.activation_selu import selu, selu_
+    from specnn._modules.activation_sigmoid import sigmoid
+    from specnn._modules.activation_silu import silu
+    from specnn._modules.activation_softplus import softplus
     from specnn._modules.activation_softshrink import softshrink
+    from specnn._modules.activation_softsign import softsign
+    from specnn._modules.activation_tanh import tanh
+    from specnn._modules.activation_tanhshrink import tanhshrink
+    from specnn._modules.activation_threshold import threshold, threshold_
+    from specnn._modules.distance_pairwise_distance import pairwise_distance
+    from specnn._modules.loss_bce import binary_cross_entropy
+    from specnn._modules.loss_bce_with_logits import binary_cross_entropy_with_logits
+    from specnn._modules.loss_gaussian_nll import gaussian_nll_loss
+    from specnn._modules.loss_hinge_embedding import hinge_embedding_loss
+    from specnn._modules.loss_huber import huber_loss
+    from specnn._modules.loss_kl_div import kl_div
+    from specnn._modules.loss_margin_ranking import margin_ranking_loss
+    from specnn._modules.loss_mse import l1_loss, mse_loss
+    from specnn._modules.loss_multi_margin import multi_margin_loss
+    from specnn._modules.loss_multilabel_margin import multilabel_margin_loss
+    from specnn._modules.loss_multilabel_soft_margin import multilabel_soft_margin_loss
+    from specnn._modules.loss_nll import cross_entropy, nll_loss
+    from specnn._modules.loss_poisson_nll import poisson_nll_loss
+    from specnn._modules.loss_smooth_l1 import smooth_l1_loss
+    from specnn._modules.loss_soft_margin import soft_margin_loss
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
+            "binary_cross_entropy": "specnn._modules.loss_bce:binary_cross_entropy",
+            "binary_cross_entropy_with_logits": "specnn._modules.loss_bce_with_logits:binary_cross_entropy_with_logits",
+            "celu": "specnn._modules.activation_elu:celu",
+            "celu_": "specnn._modules.activation_elu:celu_",
+            "cross_entropy": "specnn._modules.loss_nll:cross_entropy",
+            "elu": "specnn._modules.activation_elu:elu",
+            "elu_": "specnn._modules.activation_elu:elu_",
+            "gaussian_nll_loss": "specnn._modules.loss_gaussian_nll:gaussian_nll_loss",
+            "gelu": "specnn._modules.activation_gelu:gelu",
+            "glu": "specnn._modules.activation_glu:glu",
+            "hardshrink": "specnn._modules.activation_hardshrink:hardshrink",
+            "hardsigmoid": "specnn._modules.activation_hardsigmoid:hardsigmoid",
+            "hardswish": "specnn._modules.activation_hardswish:hardswish",
+            "hardtanh": "specnn._modules.activation_hardtanh:hardtanh",
+            "hardtanh_": "specnn._modules.activation_hardtanh:hardtanh_",
+            "hinge_embedding_loss": "specnn._modules.loss_hinge_embedding:hinge_embedding_loss",
+            "huber_loss": "specnn._modules.loss_huber:huber_loss",
+            "kl_div": "specnn._modules.loss_kl_div:kl_div",
+            "l1_loss": "specnn._modules.loss_mse:l1_loss",
+            "leaky_relu": "specnn._modules.activation_leaky_relu:leaky_relu",
+            "leaky_relu_": "specnn._modules.activation_leaky_relu:leaky_relu_",
+            "logsigmoid": "specnn._modules.activation_log_sigmoid:logsigmoid",
+            "margin_ranking_loss": "specnn._modules.loss_margin_ranking:margin_ranking_loss",
+            "mish": "specnn._modules.activation_mish:mish",
+            "mse_loss": "specnn._modules.loss_mse:mse_loss",
+            "multi_margin_loss": "specnn._modules.loss_multi_margin:multi_margin_loss",
+            "multilabel_margin_loss": "specnn._modules.loss_multilabel_margin:multilabel_margin_loss",
+            "multilabel_soft_margin_loss": "specnn._modules.loss_multilabel_soft_margin:multilabel_soft_margin_loss",
+            "nll_loss": "specnn._modules.loss_nll:nll_loss",
+            "pairwise_distance": "specnn._modules.distance_pairwise_distance:pairwise_distance",
+            "poisson_nll_loss": "specnn._modules.loss_poisson_nll:poisson_nll_loss",
             "prelu": "specnn._modules.activation_prelu:prelu",
             "relu": "specnn._modules.activation_relu:relu",
+            "relu6": "specnn._modules.activation_relu6:relu6",
             "relu_": "specnn._modules.activation_relu:relu_",
+            "selu": "specnn._modules.activation_selu:selu",
+            "selu_": "specnn._modules.activation_selu:selu_",
+            "sigmoid": "specnn._modules.activation_sigmoid:sigmoid",
+            "silu": "specnn._modules.activation_silu:silu",
+            "smooth_l1_loss": "specnn._modules.loss_smooth_l1:smooth_l1_loss",
+            "soft_margin_loss": "specnn._modules.loss_soft_margin:soft_margin_loss",
+            "softplus": "specnn._modules.activation_softplus:softplus",
             "softshrink": "specnn._modules.activation_softshrink:softshrink",
+            "softsign": "specnn._modules.activation_softsign:softsign",
+            "tanh": "specnn._modules.activation_tanh:tanh",
+            "tanhshrink": "specnn._modules.activation_tanhshrink:tanhshrink",
+            "threshold": "specnn._modules.activation_threshold:threshold",
+            "threshold_": "specnn._modules.activation_threshold:threshold_",
         },
     )

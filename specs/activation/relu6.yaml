@@ -1,0 +1,12 @@
+format: 1
+module: ReLU6
+include: [_inplace.yaml]
+doc: Limits each element to the range from 0 to 6.
+forward:
+  elementwise:
+    value: clamp(input, 0, 6)
+    derivatives: {input: (input > 0) & (input < 6)}
+functional: relu6(input, inplace=False)
+examples:
+  - {input: {shape: [3, 7], range: [-3, 9]}}
+reference: torch.nn.ReLU6

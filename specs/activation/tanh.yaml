@@ -1,0 +1,12 @@
+format: 1
+module: Tanh
+include: [_pointwise.yaml]
+doc: The hyperbolic tangent of each element.
+forward:
+  elementwise:
+    value: tanh(input)
+    derivatives: {input: 1 - output * output}
+functional: tanh(input)
+examples:
+  - {input: [3, 7]}
+reference: torch.nn.Tanh

@@ -1,0 +1,22 @@
+format: 1
+module: PairwiseDistance
+doc: The norm of `x1 - x2 + eps` along the last axis.
+options:
+  p: {type: float, default: 2.0, doc: The order of the norm.}
+  eps: {type: float, default: 1e-6, doc: Added to each difference.}
+  keepdim: {type: bool, default: false, doc: Keep the last axis with size 1.}
+forward:
+  inputs: {x1: ["*batch", D], x2: ["*batch", D]}
+  output: x1.shape[:-1] + ((1,) if keepdim else ())
+  elementwise:
+    value: x1 - x2 + eps
+    derivatives: {x1: 1, x2: -1}
+  after: output.norm(p, -1, keepdim)
+functional: pairwise_distance(x1, x2, p=2.0, eps=1e-6, keepdim=False)
+repr: []
+pretty_print: [p, eps, keepdim]
+examples:
+  - {x1: [4, 7], x2: [4, 7]}
+  - {options: {p: 1.5, keepdim: true}, x1: [4, 7], x2: [7]}
+bench: {x1: [1024, 768], x2: [1024, 768]}
+reference: torch.nn.PairwiseDistance

@@ -1,0 +1,5 @@
+format: 1
+options:
+  weight: {type: tensor | None, default: null, doc: A factor for the terms of each class.}
+buffers:
+  weight: {value: weight}
