@@ -6,16 +6,28 @@ import typing as _typing
 from specnn_runtime import kit as _kit
 
 __all__: list[str] = [
+    "alpha_dropout",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "batch_norm",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "celu",
     "celu_",
     "cross_entropy",
+    "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
     "elu",
     "elu_",
+    "feature_alpha_dropout",
+    "fold",
     "gaussian_nll_loss",
     "gelu",
     "glu",
+    "group_norm",
     "hardshrink",
     "hardsigmoid",
     "hardswish",
@@ -23,10 +35,13 @@ __all__: list[str] = [
     "hardtanh_",
     "hinge_embedding_loss",
     "huber_loss",
+    "instance_norm",
     "kl_div",
     "l1_loss",
+    "layer_norm",
     "leaky_relu",
     "leaky_relu_",
+    "local_response_norm",
     "logsigmoid",
     "margin_ranking_loss",
     "mish",
@@ -41,6 +56,7 @@ __all__: list[str] = [
     "relu",
     "relu6",
     "relu_",
+    "rms_norm",
     "selu",
     "selu_",
     "sigmoid",
@@ -54,6 +70,7 @@ __all__: list[str] = [
     "tanhshrink",
     "threshold",
     "threshold_",
+    "unfold",
 ]
 
 if _typing.TYPE_CHECKING:
@@ -80,6 +97,9 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanhshrink import tanhshrink
     from specnn._modules.activation_threshold import threshold, threshold_
     from specnn._modules.distance_pairwise_distance import pairwise_distance
+    from specnn._modules.dropout_alpha_dropout import alpha_dropout, feature_alpha_dropout
+    from specnn._modules.dropout_channel_dropout import dropout1d, dropout2d, dropout3d
+    from specnn._modules.dropout_dropout import dropout
     from specnn._modules.loss_bce import binary_cross_entropy
     from specnn._modules.loss_bce_with_logits import binary_cross_entropy_with_logits
     from specnn._modules.loss_gaussian_nll import gaussian_nll_loss
@@ -95,20 +115,41 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.loss_poisson_nll import poisson_nll_loss
     from specnn._modules.loss_smooth_l1 import smooth_l1_loss
     from specnn._modules.loss_soft_margin import soft_margin_loss
+    from specnn._modules.normalization_batch_norm import batch_norm
+    from specnn._modules.normalization_group_norm import group_norm
+    from specnn._modules.normalization_instance_norm import instance_norm
+    from specnn._modules.normalization_layer_norm import layer_norm
+    from specnn._modules.normalization_local_response_norm import local_response_norm
+    from specnn._modules.normalization_rms_norm import rms_norm
+    from specnn._modules.pooling_avg_pool import avg_pool1d, avg_pool2d, avg_pool3d
+    from specnn._modules.shape_fold import fold
+    from specnn._modules.shape_unfold import unfold
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
+            "alpha_dropout": "specnn._modules.dropout_alpha_dropout:alpha_dropout",
+            "avg_pool1d": "specnn._modules.pooling_avg_pool:avg_pool1d",
+            "avg_pool2d": "specnn._modules.pooling_avg_pool:avg_pool2d",
+            "avg_pool3d": "specnn._modules.pooling_avg_pool:avg_pool3d",
+            "batch_norm": "specnn._modules.normalization_batch_norm:batch_norm",
             "binary_cross_entropy": "specnn._modules.loss_bce:binary_cross_entropy",
             "binary_cross_entropy_with_logits": "specnn._modules.loss_bce_with_logits:binary_cross_entropy_with_logits",
             "celu": "specnn._modules.activation_elu:celu",
             "celu_": "specnn._modules.activation_elu:celu_",
             "cross_entropy": "specnn._modules.loss_nll:cross_entropy",
+            "dropout": "specnn._modules.dropout_dropout:dropout",
+            "dropout1d": "specnn._modules.dropout_channel_dropout:dropout1d",
+            "dropout2d": "specnn._modules.dropout_channel_dropout:dropout2d",
+            "dropout3d": "specnn._modules.dropout_channel_dropout:dropout3d",
             "elu": "specnn._modules.activation_elu:elu",
             "elu_": "specnn._modules.activation_elu:elu_",
+            "feature_alpha_dropout": "specnn._modules.dropout_alpha_dropout:feature_alpha_dropout",
+            "fold": "specnn._modules.shape_fold:fold",
             "gaussian_nll_loss": "specnn._modules.loss_gaussian_nll:gaussian_nll_loss",
             "gelu": "specnn._modules.activation_gelu:gelu",
             "glu": "specnn._modules.activation_glu:glu",
+            "group_norm": "specnn._modules.normalization_group_norm:group_norm",
             "hardshrink": "specnn._modules.activation_hardshrink:hardshrink",
             "hardsigmoid": "specnn._modules.activation_hardsigmoid:hardsigmoid",
             "hardswish": "specnn._modules.activation_hardswish:hardswish",
@@ -116,10 +157,13 @@ else:
             "hardtanh_": "specnn._modules.activation_hardtanh:hardtanh_",
             "hinge_embedding_loss": "specnn._modules.loss_hinge_embedding:hinge_embedding_loss",
             "huber_loss": "specnn._modules.loss_huber:huber_loss",
+            "instance_norm": "specnn._modules.normalization_instance_norm:instance_norm",
             "kl_div": "specnn._modules.loss_kl_div:kl_div",
             "l1_loss": "specnn._modules.loss_mse:l1_loss",
+            "layer_norm": "specnn._modules.normalization_layer_norm:layer_norm",
             "leaky_relu": "specnn._modules.activation_leaky_relu:leaky_relu",
             "leaky_relu_": "specnn._modules.activation_leaky_relu:leaky_relu_",
+            "local_response_norm": "specnn._modules.normalization_local_response_norm:local_response_norm",
             "logsigmoid": "specnn._modules.activation_log_sigmoid:logsigmoid",
             "margin_ranking_loss": "specnn._modules.loss_margin_ranking:margin_ranking_loss",
             "mish": "specnn._modules.activation_mish:mish",
@@ -134,6 +178,7 @@ else:
             "relu": "specnn._modules.activation_relu:relu",
             "relu6": "specnn._modules.activation_relu6:relu6",
             "relu_": "specnn._modules.activation_relu:relu_",
+            "rms_norm": "specnn._modules.normalization_rms_norm:rms_norm",
             "selu": "specnn._modules.activation_selu:selu",
             "selu_": "specnn._modules.activation_selu:selu_",
             "sigmoid": "specnn._modules.activation_sigmoid:sigmoid",
@@ -147,5 +192,6 @@ else:
             "tanhshrink": "specnn._modules.activation_tanhshrink:tanhshrink",
             "threshold": "specnn._modules.activation_threshold:threshold",
             "threshold_": "specnn._modules.activation_threshold:threshold_",
+            "unfold": "specnn._modules.shape_unfold:unfold",
         },
     )
