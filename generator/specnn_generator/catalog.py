@@ -10,7 +10,17 @@ from specnn_generator.building.context import Context
 from specnn_generator.building.members import build_member, class_names, function_names
 from specnn_generator.building.namespaces import MODULES, Namespaces
 from specnn_generator.language.linker import Linker
-from specnn_generator.model import Catalog, Export, Formula, Function, ModuleClass, OptionsClass, SpecFile
+from specnn_generator.model import (
+    Argument,
+    Catalog,
+    Export,
+    Formula,
+    Function,
+    ModuleClass,
+    Option,
+    OptionsClass,
+    SpecFile,
+)
 from specnn_generator.problems import InvalidInput, Position, Problem
 from specnn_generator.project import Project
 from specnn_generator.reading.families import Family, read_family
@@ -62,7 +72,8 @@ def _export(families: list[Family], stems: dict[Path, str], namespaces: Namespac
 
 def _stems(project: Project, paths: list[Path], problems: list[Problem]) -> dict[Path, str]:
     """Name the generated files after their specs, in letters that are safe anywhere."""
-    stems, owners = {}, {}
+    stems: dict[Path, str] = {}
+    owners: dict[str, Path] = {}
     for path in paths:
         relative = path.relative_to(project.specs).with_suffix("").as_posix()
         stem = re.sub(r"[^a-z0-9]+", "_", relative.lower()).strip("_")[:_MAX_STEM]
@@ -93,8 +104,10 @@ def _build_file(
         context = Context(member, linker, problems)
         spec, functions = build_member(context)
         at = spec.at if spec else member.spec.at
-        for item in (*context.formulas, *functions):
-            define(item.name, item, at)
+        for formula in context.formulas:
+            define(formula.name, formula, at)
+        for function in functions:
+            define(function.name, function, at)
         if spec is None:
             continue
         specs.append(spec)
@@ -127,9 +140,13 @@ def _build_file(
 
 
 def _essence(value: Any) -> Any:
-    """A definition without its documentation."""
+    """A definition without what only documentation and printing use."""
     if isinstance(value, OptionsClass):
         return _essence(value.constructor)
     if isinstance(value, Function):
-        return replace(value, doc="", arguments=tuple(replace(a, doc="") for a in value.arguments))
+        return replace(value, doc="", arguments=tuple(map(_essence, value.arguments)))
+    if isinstance(value, Option) and not value.expand:
+        return replace(value, doc="", length=None)
+    if isinstance(value, Argument):
+        return replace(value, doc="")
     return value

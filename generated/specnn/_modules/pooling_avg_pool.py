@@ -117,9 +117,9 @@ def avg_pool3d(
 class AvgPool1dOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
-    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=1, expand=True)
-    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=1, expand=True)
-    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=1, expand=True)
+    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
+    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
+    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
     ceil_mode: kit.Field[bool] = kit.Field("bool")
     count_include_pad: kit.Field[bool] = kit.Field("bool")
 
@@ -145,9 +145,9 @@ class AvgPool1dOptions(kit.Options):
 class AvgPool2dOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
-    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
-    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
-    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
+    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes")
     ceil_mode: kit.Field[bool] = kit.Field("bool")
     count_include_pad: kit.Field[bool] = kit.Field("bool")
     divisor_override: kit.Field[int | None] = kit.Field("int | None")
@@ -176,9 +176,9 @@ class AvgPool2dOptions(kit.Options):
 class AvgPool3dOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
-    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=3)
-    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=3)
-    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=3)
+    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes")
     ceil_mode: kit.Field[bool] = kit.Field("bool")
     count_include_pad: kit.Field[bool] = kit.Field("bool")
     divisor_override: kit.Field[int | None] = kit.Field("int | None")

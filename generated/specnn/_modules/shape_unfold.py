@@ -38,10 +38,10 @@ def unfold(
 class UnfoldOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
-    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
-    dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
-    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
-    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", length=2)
+    kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes")
+    stride: kit.Field[int | Sequence[int]] = kit.Field("sizes")
 
     def __init__(
         self,

@@ -57,7 +57,7 @@ def order_arguments(context: Context) -> tuple[Argument, ...]:
     if spec.get("factory", "module" in spec and ("parameters" in spec or "submodules" in spec)):
         arguments |= {argument.name: argument for argument in FACTORY}
     forms = spec.get("constructors", [])
-    leading = max(forms, key=len, default=[])
+    leading: list[Text] = max(forms, key=len, default=[])
     for form in forms:
         if form != leading[: len(form)]:
             raise invalid(form.at, "every constructor form must be the start of the longest; reorder it")

@@ -67,7 +67,7 @@ def _build_spec(context: Context) -> Spec | None:
     node, problems_before = context.spec, len(context.problems)
     _require_outline(node)
     functional_name = functionals.functional_name(node)
-    name = node.get("module", functional_name)
+    name = node["module"] if "module" in node else signature_name(node["functional"])
     context.name = checked_name(name)
     declare(context)
     if len(context.problems) > problems_before:  # Every use of a faulty declaration would fail too.

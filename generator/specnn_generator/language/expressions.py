@@ -52,7 +52,7 @@ _COMPARISONS: dict[type, tuple[str, Callable[[Any, Any], Any]]] = {
 }
 # Ordering comparisons are left out: with NaN, `not a < b` is not `a >= b`.
 _OPPOSITES = {ast.Eq: ast.NotEq, ast.Is: ast.IsNot, ast.In: ast.NotIn}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}  # type: ignore[misc]
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _LARGEST_FOLDED = 256
 
 

@@ -33,6 +33,8 @@ class Family:
 def read_family(project: Project, path: Path) -> Family:
     problems: list[Problem] = []
     document = _read(project, path, problems)
+    if "format" not in document and not problems:
+        problems.append(Problem(document.at, f"the key 'format' is missing; start with 'format: {VERSION}'"))
     base = _with_includes(project, path, document, [path], problems)
     variants = [MEMBER.merge(base, variant) for variant in document.get("variants", ())] or [base]
     if sum(len(dims) if type(dims := v.get("dims")) is List else 1 for v in variants) > MAX_MEMBERS:

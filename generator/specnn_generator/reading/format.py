@@ -220,7 +220,7 @@ FILE_FIELDS = {
     "exports": (_EXPORTS, "Hand-written names, by namespace and source module."),
     "lazy_exports": (_EXPORTS, "The same, imported on first use."),
 }
-FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS}, required=("format",))
+FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS})
 
 
 def json_schema() -> dict[str, Any]:

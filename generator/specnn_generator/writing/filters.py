@@ -40,8 +40,7 @@ def field(option: Option) -> str:
     """The declaration of an option in its Options class."""
     types = [name for name in option.types if name != "None" or not option.default_from]
     details = {
-        "length": option.length,
-        "expand": option.expand or None,
+        "expand": option.length if option.expand else None,
         "attribute": option.attribute if option.attribute != option.name else None,
     }
     keywords = "".join(f", {key}={literal(value)}" for key, value in details.items() if value is not None)

@@ -65,11 +65,8 @@ class Accessor(Protocol[_Value, _Owner_co]):
 class Field(Generic[_Value]):
     """One option of an Options class. `attribute` is where a module keeps it, if not under its name."""
 
-    def __init__(
-        self, types: str, *, length: int | None = None, expand: bool = False, attribute: str = ""
-    ) -> None:
+    def __init__(self, types: str, *, expand: int | None = None, attribute: str = "") -> None:
         self.types = types
-        self.length = length
         self.expand = expand
         self.attribute = attribute
 
@@ -101,7 +98,7 @@ class Field(Generic[_Value]):
 
     def stored(self, value: Any) -> Any:
         """The form in which a module keeps the value."""
-        return expand(value, self.length) if self.expand and self.length is not None else value
+        return value if self.expand is None else expand(value, self.expand)
 
 
 class Options:
