@@ -2,6 +2,7 @@
 
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.dtypes import dtype, dtype_of, get_default_dtype, numpy_dtype
+from specnn_runtime._tensor.functions.creation import as_tensor, empty
 from specnn_runtime._tensor.functions.operands import as_operand
 from specnn_runtime._tensor.generator import Generator, default_generator, manual_seed
 from specnn_runtime._tensor.modes import (
@@ -25,11 +26,13 @@ __all__ = [
     "Tensor",
     "Tracer",
     "as_operand",
+    "as_tensor",
     "default_generator",
     "device",
     "dispatch",
     "dtype",
     "dtype_of",
+    "empty",
     "enable_grad",
     "get_default_dtype",
     "inference_mode",

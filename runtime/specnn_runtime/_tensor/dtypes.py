@@ -45,6 +45,17 @@ float16 = half = dtype("float16")
 float32 = float = dtype("float32")
 float64 = double = dtype("float64")
 
+TENSOR_TYPES = {
+    float32: "FloatTensor",
+    float64: "DoubleTensor",
+    float16: "HalfTensor",
+    int64: "LongTensor",
+    int32: "IntTensor",
+    int16: "ShortTensor",
+    int8: "CharTensor",
+    uint8: "ByteTensor",
+    bool: "BoolTensor",
+}
 _PYTHON_TYPES: dict[object, dtype] = {builtins.bool: bool, builtins.int: int64, builtins.float: float64}
 # A value may be cast to its own category or a higher one.
 CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}

@@ -11,6 +11,7 @@ class Parameter(Tensor):
     """A tensor that a module registers when it is assigned as an attribute. It shares `data`'s memory."""
 
     __module__ = "specnn.nn"
+    _copies_grad = False
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         source = as_operand(np.empty(0, numpy_dtype()) if data is None else data, "Parameter: data")

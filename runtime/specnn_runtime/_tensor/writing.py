@@ -28,7 +28,9 @@ def require_writable(name: str, tensor: TensorBase, recording: bool) -> None:
     if not state.grad_enabled or not (recording or owner._requires_grad):
         return
     if base is not None and tensor._unrecorded_view:
-        raise RuntimeError(f"{name}: a view made under no_grad cannot be written in place while recording")
+        raise RuntimeError(
+            f"{name}: a view made under no_grad or by a Function cannot be written in place while recording; clone() it first"
+        )
     if owner._requires_grad and owner._node is None:
         what = "a leaf tensor" if base is None else "a view of a leaf tensor"
         raise RuntimeError(

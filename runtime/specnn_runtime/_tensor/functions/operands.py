@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from specnn_runtime._tensor.dtypes import CATEGORY, numpy_dtype, promoted
 
 if TYPE_CHECKING:
     from specnn_runtime._tensor.tensor import Tensor
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 Number: TypeAlias = bool | int | float
 Operand: TypeAlias = "Tensor | Number"
@@ -135,3 +138,30 @@ def integers(values: Sequence[Any], keyword: Sequence[int] | None = None) -> tup
     elif len(values) == 1 and isinstance(values[0], tuple | list):
         values = values[0]
     return tuple(map(operator.index, values))
+
+
+def numpy_keywords(function: _Function) -> _Function:
+    """Let `function` take `axis` for `dim` and `keepdims` for `keepdim`, as torch's functions do."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            if "axis" in kwargs and "dim" not in kwargs:
+                kwargs["dim"] = kwargs.pop("axis")
+            if "keepdims" in kwargs and "keepdim" not in kwargs:
+                kwargs["keepdim"] = kwargs.pop("keepdims")
+        return function(*args, **kwargs)
+
+    return call  # type: ignore[return-value]
+
+
+def named(function: _Function, name: str, doc: str) -> _Function:
+    """Give a function that a factory made its own name and docstring."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+def overwritten(input: Tensor, values: Tensor | Array) -> Tensor:
+    """Write `values` over `input`, broadcasting and converting them, and return `input`."""
+    return dispatch(copies.overwrite, input, values, into=input)

@@ -1,0 +1,78 @@
+"""Operators that find positions. Values are then gathered from them, which gives the gradients."""
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.contract import operator
+
+
+def _positions(array: Array) -> Array:
+    return np.asarray(array, np.int64, order="C")
+
+
+@operator(strided=True)
+def arg_extreme(input: Array, *, axis: int | None, keepdim: bool, largest: bool) -> Array:
+    return _positions((input.argmax if largest else input.argmin)(axis, keepdims=keepdim))
+
+
+@operator(strided=True)
+def argsort(input: Array, *, axis: int, descending: bool) -> Array:
+    """A stable order in which NaN is the largest value."""
+    if not descending:
+        return _positions(input.argsort(axis, kind="stable"))
+    # Reversing before and after keeps ties in their first order.
+    return _positions(
+        input.shape[axis] - 1 - np.flip(np.flip(input, axis).argsort(axis, kind="stable"), axis)
+    )
+
+
+@operator(strided=True)
+def arg_topk(input: Array, *, axis: int, k: int, largest: bool) -> Array:
+    length = input.shape[axis]
+    wanted = range(length - k, length) if largest else range(k)
+    split = input.argpartition(wanted[0 if largest else -1], axis) if k else np.zeros(input.shape, np.int64)
+    chosen = np.sort(split.take(np.array(wanted, np.int64), axis), axis)
+    order = argsort.forward(np.take_along_axis(input, chosen, axis), axis=axis, descending=largest)
+    return _positions(np.take_along_axis(chosen, order, axis))
+
+
+@operator(strided=True)
+def arg_running_extreme(input: Array, *, axis: int, largest: bool) -> Array:
+    running = (np.maximum if largest else np.minimum).accumulate(input, axis)
+    places = np.indices(input.shape, sparse=True)[axis]
+    return _positions(np.maximum.accumulate(np.where((input == running) | (input != input), places, 0), axis))
+
+
+@operator()
+def searchsorted(sorted_sequence: Array, input: Array, *, right: bool) -> Array:
+    if sorted_sequence.ndim == 0 or (
+        sorted_sequence.ndim > 1 and sorted_sequence.shape[:-1] != input.shape[:-1]
+    ):
+        raise RuntimeError(
+            f"searchsorted: sorted_sequence of shape {list(sorted_sequence.shape)} must have one axis, "
+            f"or match input, of shape {list(input.shape)}, in all but the last"
+        )
+    found = np.empty(input.shape, np.int64)
+    for row in np.ndindex(sorted_sequence.shape[:-1]):
+        found[row] = np.searchsorted(sorted_sequence[row], input[row], "right" if right else "left")
+    return found
+
+
+@operator(outputs=("values", "inverse", "counts"), strided=True)
+def unique(input: Array, *, axis: int | None) -> tuple[Array, Array, Array]:
+    values, inverse, counts = np.unique(
+        input, return_inverse=True, return_counts=True, axis=axis, equal_nan=False
+    )
+    return np.asarray(values, order="C"), _positions(inverse), _positions(counts)
+
+
+@operator(strided=True)
+def isin(elements: Array, test_elements: Array, *, invert: bool) -> Array:
+    return np.isin(elements, test_elements, invert=invert)
+
+
+@operator(strided=True)
+def repeated_positions(repeats: Array) -> Array:
+    if (repeats < 0).any():
+        raise RuntimeError(f"repeat_interleave: repeats must not be negative, got {repeats.min()}")
+    return np.arange(repeats.size, dtype=np.int64).repeat(repeats)

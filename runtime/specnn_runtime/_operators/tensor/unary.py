@@ -1,0 +1,115 @@
+"""Functions of one element, each a line: its name, its value and its gradient."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from specnn_runtime._native import helper, vector
+from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.contract import Operator, operator
+from specnn_runtime._operators.elementwise import elementwise
+
+_TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
+
+
+def _unary(name: str, function: Callable[..., Any], backward: Callable[..., Any] | None = None) -> Operator:
+    def forward(input: Array, *, out: Array | None) -> Array:
+        try:
+            if isinstance(function, np.ufunc):
+                return function(input, out=out if backward else None, order="C")
+            return np.asarray(function(input), order="C")
+        except TypeError:
+            raise NotImplementedError(f"{name}: not defined for tensors of {input.dtype}") from None
+
+    forward.__name__ = name
+    op = operator(strided=True)(forward)
+    if backward is not None:
+        op.define_backward(backward)
+    return op
+
+
+def _flat(grad: Array) -> Array:
+    return np.zeros_like(grad)
+
+
+def _sign(input: Array) -> Array:
+    return input.copy() if input.dtype.kind == "b" else (input > 0).astype(input.dtype) - (input < 0)
+
+
+@helper
+def _erf_value(input: Any) -> Any:
+    return vector.erf(input)
+
+
+def _erf(input: Array) -> Array:
+    wide = np.array(input, np.promote_types(input.dtype, np.float32), copy=None, order="C")
+    return _erf_kernel.forward(wide, out=None).astype(input.dtype, copy=False)
+
+
+def _by_element(function: Callable[[float], float]) -> Callable[[Array], Array]:
+    """For rare functions that only `math` has."""
+    return lambda input: np.asarray(np.frompyfunc(function, 1, 1)(input), input.dtype)
+
+
+def _erfinv(value: float) -> float:
+    import statistics
+
+    if not abs(value) < 1:
+        return value * math.inf if abs(value) == 1 else math.nan
+    if abs(value) < 1e-4:
+        return (value + math.pi / 12 * value**3) / _TWO_OVER_ROOT_PI
+    return math.copysign(statistics.NormalDist().inv_cdf((1 - abs(value)) / 2), value) / math.sqrt(2)
+
+
+_erf_kernel = elementwise("erf", _erf_value, {})
+
+neg = _unary("neg", np.negative, lambda grad: -grad)
+abs_ = _unary("abs", np.abs, lambda grad, input: grad * _sign(input))
+sign = _unary("sign", _sign, _flat)
+floor = _unary("floor", np.floor, _flat)
+ceil = _unary("ceil", np.ceil, _flat)
+trunc = _unary("trunc", np.trunc, _flat)
+round_ = _unary("round", lambda x: np.rint(x) if x.dtype.kind == "f" else x.copy(), _flat)
+frac = _unary("frac", lambda x: x - np.trunc(x), lambda grad: grad)
+relu = _unary("relu", lambda x: np.maximum(x, 0), lambda grad, output: np.where(output <= 0, 0, grad))
+square = _unary("square", np.square, lambda grad, input: grad * 2 * input)
+sqrt = _unary("sqrt", np.sqrt, lambda grad, output: grad / (2 * output))
+rsqrt = _unary("rsqrt", lambda x: 1 / np.sqrt(x), lambda grad, output: -0.5 * grad * output * output * output)
+reciprocal = _unary("reciprocal", np.reciprocal, lambda grad, output: -grad * output * output)
+exp = _unary("exp", np.exp, lambda grad, output: grad * output)
+exp2 = _unary("exp2", np.exp2, lambda grad, output: grad * output * math.log(2))
+expm1 = _unary("expm1", np.expm1, lambda grad, output: grad * (output + 1))
+log = _unary("log", np.log, lambda grad, input: grad / input)
+log2 = _unary("log2", np.log2, lambda grad, input: grad / (input * math.log(2)))
+log10 = _unary("log10", np.log10, lambda grad, input: grad / (input * math.log(10)))
+log1p = _unary("log1p", np.log1p, lambda grad, input: grad / (input + 1))
+sin = _unary("sin", np.sin, lambda grad, input: grad * np.cos(input))
+cos = _unary("cos", np.cos, lambda grad, input: -grad * np.sin(input))
+tan = _unary("tan", np.tan, lambda grad, output: grad * (1 + output * output))
+asin = _unary("asin", np.arcsin, lambda grad, input: grad / np.sqrt(1 - input * input))
+acos = _unary("acos", np.arccos, lambda grad, input: -grad / np.sqrt(1 - input * input))
+atan = _unary("atan", np.arctan, lambda grad, input: grad / (1 + input * input))
+sinh = _unary("sinh", np.sinh, lambda grad, input: grad * np.cosh(input))
+cosh = _unary("cosh", np.cosh, lambda grad, input: grad * np.sinh(input))
+tanh = _unary("tanh", np.tanh, lambda grad, output: grad * (1 - output * output))
+asinh = _unary("asinh", np.arcsinh, lambda grad, input: grad / np.sqrt(input * input + 1))
+acosh = _unary("acosh", np.arccosh, lambda grad, input: grad / np.sqrt(input * input - 1))
+atanh = _unary("atanh", np.arctanh, lambda grad, input: grad / (1 - input * input))
+sigmoid = _unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)), lambda grad, output: grad * output * (1 - output))
+erf = _unary("erf", _erf, lambda grad, input: grad * _TWO_OVER_ROOT_PI * np.exp(-input * input))
+erfc = _unary(
+    "erfc", _by_element(math.erfc), lambda grad, input: grad * -_TWO_OVER_ROOT_PI * np.exp(-input * input)
+)
+erfinv = _unary(
+    "erfinv", _by_element(_erfinv), lambda grad, output: grad / _TWO_OVER_ROOT_PI * np.exp(output * output)
+)
+
+isnan = _unary("isnan", np.isnan)
+isinf = _unary("isinf", np.isinf)
+isfinite = _unary("isfinite", np.isfinite)
+isposinf = _unary("isposinf", np.isposinf)
+isneginf = _unary("isneginf", np.isneginf)
+logical_not = _unary("logical_not", np.logical_not)
+bitwise_not = _unary("bitwise_not", np.invert)

@@ -1,0 +1,159 @@
+"""Copies and conversions: dtype, memory format, and a tensor's history."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specnn_runtime._operators.tensor import copies
+from specnn_runtime._tensor import dtypes, placement
+from specnn_runtime._tensor.base import TensorBase
+from specnn_runtime._tensor.dispatching import dispatch
+from specnn_runtime._tensor.functions.operands import (
+    NUMBERS,
+    NumpyDtype,
+    Operand,
+    as_operand,
+    cast,
+    fill_value,
+    named,
+    overwritten,
+)
+from specnn_runtime._tensor.placement import DeviceLike, contiguous_format, preserve_format, require_cpu
+
+if TYPE_CHECKING:
+    from specnn_runtime._tensor.tensor import Tensor
+
+_CHANNELS_LAST_AXES = {placement.channels_last: 4, placement.channels_last_3d: 5}
+
+
+def is_contiguous(self: Tensor, memory_format: placement.memory_format = contiguous_format) -> bool:
+    """Return whether the elements lie without gaps, in the order of `memory_format`."""
+    array = self._array
+    if memory_format in _CHANNELS_LAST_AXES:
+        return (
+            array.ndim == _CHANNELS_LAST_AXES[memory_format] and np.moveaxis(array, 1, -1).flags.c_contiguous
+        )
+    return array.flags.c_contiguous
+
+
+def _copied(input: Tensor, dtype: NumpyDtype, memory_format: placement.memory_format) -> Tensor:
+    if memory_format is contiguous_format or memory_format is preserve_format:
+        return dispatch(copies.convert, input, dtype=dtype)
+    if memory_format not in _CHANNELS_LAST_AXES:
+        raise TypeError(
+            f"memory_format: expected one such as specnn.contiguous_format, got {memory_format!r}"
+        )
+    if input.ndim != _CHANNELS_LAST_AXES[memory_format]:
+        raise RuntimeError(
+            f"{memory_format} needs {_CHANNELS_LAST_AXES[memory_format]} axes, got shape {list(input.shape)}"
+        )
+    copy = dispatch(copies.convert, input.movedim(1, -1), dtype=dtype).movedim(-1, 1)
+    # Nothing else can see the memory under this view, so it is a tensor in its own right.
+    copy._base, copy._unrecorded_view = None, False
+    return copy
+
+
+def contiguous(self: Tensor, memory_format: placement.memory_format = contiguous_format) -> Tensor:
+    """Return this tensor if it is laid out as `memory_format` says, or else a copy that is."""
+    return self if is_contiguous(self, memory_format) else _copied(self, self._array.dtype, memory_format)
+
+
+def clone(input: Tensor, *, memory_format: placement.memory_format = preserve_format) -> Tensor:
+    """Return a copy through which gradients flow. It is contiguous unless channels-last is asked for."""
+    input = as_operand(input)
+    return _copied(input, input._array.dtype, memory_format)
+
+
+def to(
+    self: Tensor,
+    *targets: dtypes.dtype | DeviceLike | Tensor,
+    device: DeviceLike = None,
+    dtype: dtypes.dtype | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: placement.memory_format | None = None,
+) -> Tensor:
+    """Convert to a dtype, or to another tensor's. The only device is the CPU, where nothing is asynchronous."""
+    require_cpu(device)
+    for target in targets:
+        if isinstance(target, TensorBase):
+            dtype = target.dtype
+        elif isinstance(target, dtypes.dtype | type):
+            dtype = target
+        else:
+            require_cpu(target)
+    wanted = self._array.dtype if dtype is None else dtypes.numpy_dtype(dtype)
+    memory_format = memory_format or preserve_format
+    laid_out = memory_format is preserve_format or is_contiguous(self, memory_format)
+    return (
+        self
+        if laid_out and not copy and wanted == self._array.dtype
+        else _copied(self, wanted, memory_format)
+    )
+
+
+def converter(name: str, dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    """Return a method such as `float`."""
+
+    def method(self: Tensor) -> Tensor:
+        return cast(self, dtypes.numpy_dtype(dtype))
+
+    return named(method, name, f"Convert to {dtype}.")
+
+
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    """Convert to the dtype of `other`."""
+    return cast(self, as_operand(other, "other")._array.dtype)
+
+
+def cpu(self: Tensor) -> Tensor:
+    """Return this tensor, which is always on the CPU."""
+    return self
+
+
+def cuda(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """Raise RuntimeError: specnn runs only on the CPU."""
+    return to(self, "cuda")
+
+
+def detach(input: Tensor) -> Tensor:
+    """Return a tensor on the same memory through which no gradient flows."""
+    return dispatch(copies.detach, input)
+
+
+def detach_(self: Tensor) -> Tensor:
+    """Forget this tensor's history, making it a leaf that needs no gradient."""
+    if self._base is not None:
+        raise RuntimeError("detach_: a view cannot be detached in place; use detach()")
+    self._node, self._output, self._requires_grad = None, 0, False
+    return self
+
+
+def copy_(self: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    """Overwrite with `src`, broadcast and converted."""
+    if isinstance(src, NUMBERS):
+        return fill_(self, src)
+    if as_operand(src, "copy_: src").ndim > self.ndim:
+        raise RuntimeError(f"copy_: src of shape {list(src.shape)} does not broadcast to {list(self.shape)}")
+    return overwritten(self, src)
+
+
+def fill_(self: Tensor, value: Operand) -> Tensor:
+    """Write `value` everywhere."""
+    return overwritten(self, fill_value("fill_", value, self._array.dtype))
+
+
+def zero_(self: Tensor) -> Tensor:
+    """Write zeros everywhere."""
+    return fill_(self, 0)
+
+
+def fill_diagonal_(self: Tensor, fill_value: Operand) -> Tensor:
+    """Write `fill_value` along a matrix's main diagonal."""
+    if self.ndim != 2:
+        raise RuntimeError(f"fill_diagonal_: expected a matrix, got shape {list(self.shape)}")
+    fill_(self.diagonal(), fill_value)
+    return self

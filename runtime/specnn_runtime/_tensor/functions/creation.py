@@ -1,0 +1,277 @@
+"""Making tensors: from data, filled with a constant, or counting."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.tensor import creation as ops
+from specnn_runtime._tensor import dtypes, placement
+from specnn_runtime._tensor.base import TensorBase, native, wrap
+from specnn_runtime._tensor.dispatching import dispatch, quiet
+from specnn_runtime._tensor.dtypes import numpy_dtype
+from specnn_runtime._tensor.functions.operands import (
+    BOOL,
+    INT64,
+    NumpyDtype,
+    Operand,
+    as_operand,
+    cast,
+    common_dtype,
+    fill_value,
+    integers,
+)
+from specnn_runtime._tensor.placement import DeviceLike, require_cpu
+
+if TYPE_CHECKING:
+    from specnn_runtime._tensor.tensor import Tensor
+
+
+class Creation(TypedDict, total=False):
+    """The keywords that every function that makes a tensor takes."""
+
+    dtype: dtypes.dtype | None
+    device: DeviceLike
+    requires_grad: bool
+    memory_format: placement.memory_format
+
+
+def chosen_dtype(options: Creation, default: NumpyDtype | None = None) -> NumpyDtype:
+    """Check `options`, and return their dtype, else `default`, else the default dtype."""
+    for name in options:
+        if name not in Creation.__annotations__:
+            raise TypeError(f"got an unexpected keyword argument {name!r}")
+    require_cpu(options.get("device"))
+    dtype = options.get("dtype")
+    return default if dtype is None and default is not None else numpy_dtype(dtype)
+
+
+def finished(tensor: Tensor, options: Creation) -> Tensor:
+    """Apply the options that concern a tensor once it is made."""
+    if "memory_format" in options:
+        tensor = tensor.to(memory_format=options["memory_format"])
+    return tensor.requires_grad_(options["requires_grad"]) if "requires_grad" in options else tensor
+
+
+def checked_shape(sizes: Sequence[Any], size: Sequence[int] | None = None) -> tuple[int, ...]:
+    """Return the shape of a new tensor, refusing one that no machine could hold."""
+    if not sizes and size is None:
+        raise TypeError("expected a size: integers, or one sequence of them")
+    shape = integers(sizes, size)
+    if min(shape, default=0) < 0 or math.prod([length or 1 for length in shape]) >= 2**59:
+        raise RuntimeError(
+            f"size: lengths must not be negative, and their product below 2**59; got {list(shape)}"
+        )
+    return shape
+
+
+def like(input: Tensor, options: Creation) -> Creation:
+    """Return `options`, with the dtype of `input` unless they name one."""
+    return {**options, "dtype": options.get("dtype") or as_operand(input).dtype}
+
+
+def made(op: Operator, options: Creation, default: NumpyDtype | None = None, **settings: Any) -> Tensor:
+    """Run an operator that takes a dtype and no inputs."""
+    return finished(dispatch(op, dtype=chosen_dtype(options, default), **settings), options)
+
+
+def _plain(data: Any, found: set[NumpyDtype]) -> Any:
+    """Return nested data with arrays in place of tensors, and collect the dtypes that it implies."""
+    if isinstance(data, TensorBase):
+        data = data._read_out("tensor()")
+    if isinstance(data, np.ndarray | np.generic):
+        found.add(native(np.asarray(data)).dtype)
+        return data
+    by_type = {bool: BOOL, int: INT64, float: numpy_dtype()}
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        types = set(map(type, data))
+        if not types <= by_type.keys():
+            return [_plain(item, found) for item in data]
+        found.update(by_type[one] for one in types)
+    elif isinstance(data, int | float):
+        found.add(common_dtype([data]))
+    else:
+        raise TypeError(f"tensor: expected numbers, sequences, arrays or tensors, got {type(data).__name__}")
+    return data
+
+
+def tensor(data: Any, **options: Unpack[Creation]) -> Tensor:
+    """Return a new leaf with a copy of `data`: a number, nested sequences, an array or a tensor."""
+    if isinstance(data, TensorBase):
+        source = as_operand(data).detach()
+        return finished(
+            source.to(dtypes.dtype_of(chosen_dtype(options, source._array.dtype)), copy=True), options
+        )
+    found: set[NumpyDtype] = set()
+    data = _plain(data, found)
+    dtype = chosen_dtype(options, functools.reduce(dtypes.promoted, found) if found else None)
+    try:
+        array = quiet().run(np.array, data, dtype, order="C")
+    except OverflowError as error:
+        raise RuntimeError(
+            f"tensor: a value cannot be converted to {dtype} without overflow: {error}"
+        ) from None
+    return finished(wrap(array), options)
+
+
+def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
+    """Return `data` as a tensor, sharing its memory and history if it is an array or a tensor of `dtype`."""
+    if not isinstance(data, TensorBase | np.ndarray):
+        return tensor(data, dtype=dtype, device=device)
+    require_cpu(device)
+    return as_operand(data) if dtype is None else cast(as_operand(data), numpy_dtype(dtype))
+
+
+def from_numpy(ndarray: Array) -> Tensor:
+    """Return a tensor on the array's memory. Only a byte-swapped array is copied."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: expected an ndarray, got {type(ndarray).__name__}")
+    return wrap(native(ndarray).view())
+
+
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """Return a tensor on the memory of any CPU array that has `__dlpack__`."""
+    return from_numpy(np.from_dlpack(ext_tensor))
+
+
+def empty(
+    *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Creation]
+) -> Tensor:
+    """Return a tensor whose values are whatever its memory held."""
+    return made(ops.empty, options, shape=checked_shape(sizes, size))
+
+
+def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Creation]) -> Tensor:
+    """Return a tensor with `fill_value` everywhere, by default in that value's kind of dtype."""
+    return _filled(checked_shape((size,)), fill_value, options, common_dtype([fill_value]))
+
+
+def _filled(
+    shape: tuple[int, ...], value: Operand, options: Creation, default: NumpyDtype | None = None
+) -> Tensor:
+    return finished(
+        dispatch(ops.full, fill_value("full", value, chosen_dtype(options, default)), shape=shape), options
+    )
+
+
+def zeros(
+    *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Creation]
+) -> Tensor:
+    """Return a tensor of zeros."""
+    return _filled(checked_shape(sizes, size), 0, options)
+
+
+def ones(
+    *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Creation]
+) -> Tensor:
+    """Return a tensor of ones."""
+    return _filled(checked_shape(sizes, size), 1, options)
+
+
+def empty_like(input: Tensor, **options: Unpack[Creation]) -> Tensor:
+    """Return an uninitialised tensor with the shape and dtype of `input`."""
+    return empty(size=input.shape, **like(input, options))
+
+
+def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Creation]) -> Tensor:
+    """Return `fill_value` in the shape and dtype of `input`."""
+    return full(input.shape, fill_value, **like(input, options))
+
+
+def zeros_like(input: Tensor, **options: Unpack[Creation]) -> Tensor:
+    """Return zeros in the shape and dtype of `input`."""
+    return full_like(input, 0, **options)
+
+
+def ones_like(input: Tensor, **options: Unpack[Creation]) -> Tensor:
+    """Return ones in the shape and dtype of `input`."""
+    return full_like(input, 1, **options)
+
+
+def new_tensor(self: Tensor, data: Any, **options: Unpack[Creation]) -> Tensor:
+    """Return a copy of `data` in this tensor's dtype."""
+    return tensor(data, **like(self, options))
+
+
+def new_empty(
+    self: Tensor, *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Creation]
+) -> Tensor:
+    """Return an uninitialised tensor of this tensor's dtype."""
+    return empty(*sizes, size=size, **like(self, options))
+
+
+def new_full(self: Tensor, size: Sequence[int], fill_value: Operand, **options: Unpack[Creation]) -> Tensor:
+    """Return a tensor full of `fill_value`, in this tensor's dtype."""
+    return full(size, fill_value, **like(self, options))
+
+
+def new_zeros(
+    self: Tensor, *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Creation]
+) -> Tensor:
+    """Return zeros of this tensor's dtype."""
+    return zeros(*sizes, size=size, **like(self, options))
+
+
+def new_ones(
+    self: Tensor, *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Creation]
+) -> Tensor:
+    """Return ones of this tensor's dtype."""
+    return ones(*sizes, size=size, **like(self, options))
+
+
+def new(self: Tensor, *arguments: Any) -> Tensor:
+    """Return what `Tensor(*arguments)` does, in this tensor's dtype."""
+    return from_sizes_or_data(arguments, self.dtype)
+
+
+def from_sizes_or_data(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -> Tensor:
+    """Read a tensor class's arguments: lengths or a Size give an uninitialised tensor, all else is data."""
+    dtype = dtype or dtypes.get_default_dtype()
+    if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | placement.Size):
+        if isinstance(arguments[0], float):
+            raise TypeError("Tensor: expected lengths or a sequence of values, got a float; use tensor()")
+        return as_tensor(arguments[0], dtype)
+    return empty(*arguments or (0,), dtype=dtype)
+
+
+def _number(value: Any) -> Any:
+    return value.item() if isinstance(value, TensorBase | np.generic) else value  # type: ignore[union-attr]
+
+
+def arange(
+    start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Creation]
+) -> Tensor:
+    """Count from `start` up to but not including `end`; a lone argument is the end."""
+    first, last, stride = map(_number, (0, start, step) if end is None else (start, end, step))
+    if stride == 0 or not math.isfinite(last - first) or (last - first) * stride < 0:
+        raise RuntimeError(f"arange: cannot count from {first} to {last} in steps of {stride}")
+    whole = not any(isinstance(value, float) for value in (first, last, stride))
+    (count,) = checked_shape([-((first - last) // stride) if whole else math.ceil((last - first) / stride)])
+    return made(ops.arange, options, INT64 if whole else None, start=first, step=stride, count=count)
+
+
+def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Creation]) -> Tensor:
+    """Return `steps` evenly spaced values from `start` to `end`."""
+    return made(
+        ops.linspace, options, start=_number(start), end=_number(end), steps=checked_shape([steps])[0]
+    )
+
+
+def logspace(
+    start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Creation]
+) -> Tensor:
+    """Return `base` to the power of `steps` evenly spaced values from `start` to `end`."""
+    return finished(
+        cast(base ** linspace(start, end, steps, dtype=dtypes.float64), chosen_dtype(options)), options
+    )
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Creation]) -> Tensor:
+    """Return an `n` by `m` matrix with ones on the diagonal."""
+    return made(ops.eye, options, shape=checked_shape((n, n if m is None else m)))

@@ -1,0 +1,281 @@
+"""Sums, statistics, norms and scans."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.tensor import reductions as ops
+from specnn_runtime._tensor import dtypes
+from specnn_runtime._tensor.dispatching import dispatch
+from specnn_runtime._tensor.functions.operands import (
+    INT64,
+    Dims,
+    as_operand,
+    axes_of,
+    axis_of,
+    cast,
+    floating,
+    numpy_keywords,
+    overwritten,
+)
+
+if TYPE_CHECKING:
+    from specnn_runtime._tensor.tensor import Tensor
+
+
+def _reduce(op: Operator, input: Tensor, dim: Dims, keepdim: bool, **settings: Any) -> Tensor:
+    axes = axes_of(dim, as_operand(input)._array.ndim)
+    return dispatch(op, input, axes=axes, keepdim=bool(keepdim), **settings)
+
+
+def _accumulable(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    """Convert to `dtype`; without one, integers and booleans count in int64."""
+    input = as_operand(input)
+    if dtype is not None:
+        return cast(input, dtypes.numpy_dtype(dtype))
+    return input if input._array.dtype.kind in "fc" else cast(input, INT64)
+
+
+def _real(name: str, input: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
+    input = as_operand(input) if dtype is None else _accumulable(input, dtype)
+    if input._array.dtype.kind != "f":
+        raise RuntimeError(f"{name}: expected a floating-point tensor, got {input.dtype}")
+    return input
+
+
+def require_elements(name: str, input: Tensor, dim: Dims) -> None:
+    """Raise if a reduction that has no identity would run over nothing."""
+    shape = as_operand(input)._array.shape
+    if 0 in shape and 0 in [shape[axis] for axis in axes_of(dim, len(shape))]:
+        error = RuntimeError if dim is None or dim == () else IndexError
+        raise error(f"{name}: cannot reduce over an empty axis; got shape {list(shape)} and dim={dim}")
+
+
+@numpy_keywords
+def sum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the sum over `dim`, or of everything."""
+    return _reduce(ops.sum, _accumulable(input, dtype), dim, keepdim)
+
+
+@numpy_keywords
+def nansum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the sum of the elements that are not NaN."""
+    input = as_operand(input)
+    return sum(input.masked_fill(input.isnan(), 0), dim, keepdim, dtype=dtype)
+
+
+@numpy_keywords
+def mean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the mean over `dim`, or of everything."""
+    return _reduce(ops.mean, _real("mean", input, dtype), dim, keepdim)
+
+
+@numpy_keywords
+def nanmean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the mean of the elements that are not NaN."""
+    input = _real("nanmean", input, dtype)
+    return nansum(input, dim, keepdim) / sum(~input.isnan(), dim, keepdim)
+
+
+@numpy_keywords
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the product over `dim`, or of everything."""
+    input = _accumulable(input, dtype)
+    return cast(_reduce(ops.prod, input, dim, keepdim), input._array.dtype)
+
+
+@numpy_keywords
+def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """Return the largest value over `dim`. Ties share the gradient."""
+    require_elements("amax", input, dim)
+    return _reduce(ops.amax, input, dim, keepdim)
+
+
+@numpy_keywords
+def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """Return the smallest value over `dim`. Ties share the gradient."""
+    require_elements("amin", input, dim)
+    return _reduce(ops.amin, input, dim, keepdim)
+
+
+@numpy_keywords
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Return whether some element over `dim` is nonzero."""
+    return _reduce(ops.any, input, dim, keepdim)
+
+
+@numpy_keywords
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Return whether every element over `dim` is nonzero."""
+    return _reduce(ops.all, input, dim, keepdim)
+
+
+@numpy_keywords
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """Return how many elements over `dim` are nonzero."""
+    return sum(as_operand(input) != 0, dim)
+
+
+def _spread(
+    name: str, input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: float | None
+) -> Tensor:
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    if unbiased is not None and correction is not None:
+        raise TypeError(f"{name}: give either unbiased or correction, not both")
+    if correction is None:
+        correction = 1 if unbiased is None else int(unbiased)
+    return _reduce(ops.var, _real(name, input), dim, keepdim, correction=correction, root=name == "std")
+
+
+@numpy_keywords
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """Return the variance over `dim`, dividing by the count less `correction` (by default 1)."""
+    return _spread("var", input, dim, unbiased, keepdim, correction)
+
+
+@numpy_keywords
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """Return the square root of `var`."""
+    return _spread("std", input, dim, unbiased, keepdim, correction)
+
+
+@numpy_keywords
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return `var` and `mean`."""
+    centre = mean(input, None if isinstance(dim, bool) else dim, keepdim)
+    return _spread("var", input, dim, unbiased, keepdim, correction), centre
+
+
+@numpy_keywords
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return `std` and `mean`."""
+    centre = mean(input, None if isinstance(dim, bool) else dim, keepdim)
+    return _spread("std", input, dim, unbiased, keepdim, correction), centre
+
+
+@numpy_keywords
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """Return `log(sum(exp(input)))` over `dim`, without overflow."""
+    return _reduce(ops.logsumexp, floating(input), dim, keepdim)
+
+
+@numpy_keywords
+def vector_norm(
+    x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the norm of order `ord` over `dim`, or of everything."""
+    x = _real("norm", x, dtype)
+    if math.isinf(ord):
+        return (amax if ord > 0 else amin)(x.abs(), dim, keepdim)
+    if ord == 0:
+        return sum(x != 0, dim, keepdim, dtype=x.dtype)
+    return _reduce(ops.norm, x, dim, keepdim, p=float(ord))
+
+
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """Return the p-norm over `dim`, or of everything. "fro" is 2."""
+    if isinstance(p, str) and p != "fro":
+        raise NotImplementedError(f"norm: p must be a number or 'fro', got {p!r}")
+    return vector_norm(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype=dtype)
+
+
+@numpy_keywords
+def linalg_norm(
+    A: Tensor,
+    ord: float | str | None = None,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """Return a vector norm over one axis, or the Frobenius norm over two."""
+    if ord not in (None, "fro") and len(axes_of(dim, as_operand(A).ndim)) > 1:
+        raise NotImplementedError(f"linalg.norm: the only matrix norm is 'fro', got ord={ord!r}")
+    return norm(A, ord, dim, keepdim, dtype=dtype)
+
+
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """Return the p-norm of `input - other`."""
+    return norm(as_operand(input) - other, p)
+
+
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
+    """Return the p-norm distance between each row of `x1` and each row of `x2`."""
+    x1, x2 = as_operand(x1, "x1"), as_operand(x2, "x2")
+    if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
+        raise RuntimeError(
+            f"cdist: expected rows of one length, got shapes {list(x1.shape)} and {list(x2.shape)}"
+        )
+    return norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
+
+
+@numpy_keywords
+def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Return the running sum along `dim`."""
+    return dispatch(ops.cumsum, _accumulable(input, dtype), axis=axis_of(dim, input.ndim))
+
+
+def cumsum_(input: Tensor, dim: int) -> Tensor:
+    """Replace the elements with their running sum along `dim`."""
+    return overwritten(input, cumsum(input, dim))
+
+
+@numpy_keywords
+def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Return the running product along `dim`."""
+    return dispatch(ops.cumprod, _accumulable(input, dtype), axis=axis_of(dim, input.ndim))
+
+
+def trace(input: Tensor) -> Tensor:
+    """Return the sum of a matrix's diagonal."""
+    if as_operand(input).ndim != 2:
+        raise RuntimeError(f"trace: expected a matrix, got shape {list(input.shape)}")
+    return sum(input.diagonal())

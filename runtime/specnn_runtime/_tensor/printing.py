@@ -1,0 +1,91 @@
+"""A tensor as text, laid out as torch lays it out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array
+from specnn_runtime._tensor import dtypes
+
+if TYPE_CHECKING:
+    from specnn_runtime._tensor.tensor import Tensor
+
+_PREFIX = "tensor("
+_options: dict[str, Any] = {
+    "precision": 4,
+    "threshold": 1000,
+    "edgeitems": 3,
+    "linewidth": 80,
+    "sci_mode": None,
+}
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    *,
+    sci_mode: bool | None = None,
+) -> None:
+    """Choose how tensors print. One with more than `threshold` elements shows `edgeitems` at each end."""
+    given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
+    _options.update({name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode)
+
+
+def _float_style(shown: Array) -> Callable[[float], str]:
+    sizes = np.abs(shown[np.isfinite(shown) & (shown != 0)]).astype(np.float64)
+    low, high = (float(sizes.min()), float(sizes.max())) if sizes.size else (1, 1)
+    scientific = _options["sci_mode"]
+    if scientific is None:
+        scientific = high > 1000 * low or high > 1e8 or low < 1e-4
+    style = "#.0f" if (sizes % 1 == 0).all() else f".{_options['precision']}f"
+    return lambda value: format(value, f".{_options['precision']}e" if scientific else style)
+
+
+def _values(array: Array) -> str:
+    edge, shortened = _options["edgeitems"], array.size > _options["threshold"]
+    shown = array
+    for axis, length in enumerate(array.shape):
+        if shortened and length > 2 * edge:
+            shown = shown[(*[slice(None)] * axis, [*range(edge), *range(-edge, 0)])]
+    floats = array.dtype.kind == "f"
+    style: Callable[[Any], str] = _float_style(shown) if floats else str
+    measured = shown[np.isfinite(shown) & (shown != 0)] if floats else shown
+    width = max((len(style(value)) for value in measured.ravel().tolist()), default=1)
+
+    def nested(part: Array, indent: int) -> str:
+        if part.ndim == 0:
+            return style(part.item()).rjust(width)
+        cut = shortened and len(part) > 2 * edge
+        items = [
+            nested(part[i, ...], indent + 1)
+            for i in ([*range(edge), *range(-edge, 0)] if cut else range(len(part)))
+        ]
+        if cut:
+            items.insert(edge, " ..." if part.ndim == 1 else "...")
+        if part.ndim == 1:
+            count = max(1, (_options["linewidth"] - indent) // (width + 2))
+            items = [", ".join(items[start : start + count]) for start in range(0, len(items), count)]
+        return "[" + ("," + "\n" * max(1, part.ndim - 1) + " " * (indent + 1)).join(items) + "]"
+
+    return nested(array, len(_PREFIX))
+
+
+def text(self: Tensor) -> str:
+    array, notes = self._array, []
+    implied = [dtypes.get_default_dtype(), *((dtypes.int64, dtypes.bool) if array.size else ())]
+    if not array.size and array.ndim != 1:
+        notes.append(f"size={array.shape}")
+    if self.dtype not in implied:
+        notes.append(f"dtype={self.dtype}")
+    if self.requires_grad:
+        notes.append("requires_grad=True" if self.grad_fn is None else f"grad_fn={self.grad_fn}")
+    result = _PREFIX + (_values(array) if array.size else "[]")
+    for note in notes:
+        fits = len(result) - result.rfind("\n") + len(note) + 3 <= _options["linewidth"]
+        result += f", {note}" if fits else f",\n{' ' * len(_PREFIX)}{note}"
+    return result + ")"
