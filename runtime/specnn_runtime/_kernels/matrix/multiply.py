@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from specnn_runtime._kernels.matrix.product import Product, dot_rows, multiply_blocks
+from specnn_runtime._kernels.matrix.product import IN_PLACE, TO_PACK, Product, dot_rows, multiply_blocks
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
 from specnn_runtime._kernels.matrix.engine import engine_for
+from specnn_runtime._kernels.matrix.epilogue import no_epilogue
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Packed operands of one item take about this much of a core's L2 cache.
 CACHE_BYTES = 384 * 1024 if VECTOR_BYTES == 64 else 160 * 1024
+PANELS_BYTES = CACHE_BYTES
 DEEPEST_BLOCK = 384
 # A multiply-add costs about this fraction of touching an element, which is `launch`'s unit of work.
 MULTIPLY_ADDS_PER_ELEMENT = 8
@@ -52,6 +54,7 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
         *args,
         starts,
         product,
+        no_epilogue(out.dtype),
         work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
     )
     return out
@@ -60,7 +63,11 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
 def _readable(matrices: Array) -> tuple[Array, Array]:
     """Return the array, copied unless one of its last two axes is contiguous, and the flat memory it spans."""
     flags = matrices.flags
-    if (flags.c_contiguous or (flags.f_contiguous and matrices.ndim == 2)) and flags.behaved and matrices.dtype.isnative:
+    if (
+        (flags.c_contiguous or (flags.f_contiguous and matrices.ndim == 2))
+        and flags.behaved
+        and matrices.dtype.isnative
+    ):
         return matrices, matrices.ravel("K")
     if matrices.itemsize not in matrices.strides[-2:] or not is_spannable(matrices):
         matrices = dense(matrices)
@@ -115,10 +122,10 @@ def _plan(
 
     width = PANEL_VECTORS * VECTOR_BYTES // itemsize
     # With few rows the right operand's bandwidth is the limit, and long runs along its rows use it best.
-    depth_block = even_block(
-        depth, 32 if rows <= _FEW_ROWS and not transposed else DEEPEST_BLOCK, min(depth, 16)
-    )
-    column_block = even_block(columns, CACHE_BYTES // (depth_block * itemsize), width)
+    streams = rows <= _FEW_ROWS and not transposed
+    form = IN_PLACE if streams and columns * itemsize % VECTOR_BYTES == 0 else TO_PACK
+    depth_block = even_block(depth, 16 if streams else DEEPEST_BLOCK, min(depth, 16))
+    column_block = even_block(columns, PANELS_BYTES // (depth_block * itemsize), width)
     row_block = rows
     shares = threads // math.gcd(threads, len(starts)) if len(starts) < 4 * threads else 1
     if shares > 1:
@@ -134,5 +141,5 @@ def _plan(
         multiply_blocks,
         items,
         starts,
-        Product(rows, columns, depth, *steps, row_block, column_block, depth_block),
+        Product(rows, columns, depth, *steps, row_block, column_block, depth_block, form),
     )

@@ -26,6 +26,7 @@ def multiply_panel(
     out: Operand,
     addend: Operand | None = None,
     row_bias: Operand | None = None,
+    lookahead: Operand | None = None,
 ) -> None:
     """Multiply any number of rows by one panel, which has up to `PANEL_VECTORS` vectors of columns.
 
@@ -36,10 +37,12 @@ def multiply_panel(
             `step` may instead be a table, with an offset for each row. `depths` is not negative and
             increases strictly; 0, 1, 2 and so on is the fastest.
         right: `(array, at, depths)`, whose element (k, n) is `array[at + depths[k] + n]`. It is read in
-            whole vectors, so it must be readable up to the next multiple of the lanes.
+            whole vectors, so it must be readable up to the next multiple of the lanes. A fourth member, unless
+            it is 0, promises that `depths` holds its multiples, which is faster.
         out: `(array, at, step)`, whose element (m, n) is `array[at + m * step + n]`.
         addend: The same form. It may be `out` itself, and with `step` 0 it is a bias for each column.
         row_bias: `(array, at)`.
+        lookahead: What to fetch meanwhile; see `look_ahead`.
 
     Tables are int64 arrays. An addend or a bias whose `at` is `ABSENT` is left out.
     """
@@ -54,6 +57,8 @@ def multiply_panel(
         array, at = _members(row_bias)
         with job.if_present(at):
             job.set_array("row_bias", array.memory, at.integer, job.rows)
+    if lookahead is not None:
+        job.set_array("lookahead", lookahead.memory, INT64(0))
     job.run(_members(engine)[0].integer)
 
 
@@ -93,7 +98,9 @@ class _Job:
         self.set_array("left", array.memory, at.integer)
         self._require(array, at, [(step, self.rows), (depths, self.depth)], INT64(1))
 
-    def set_right(self, array: Operand, at: Operand, depths: Operand) -> None:
+    def set_right(self, array: Operand, at: Operand, depths: Operand, step: Operand | None = None) -> None:
+        if step is not None:
+            self.set("right_step", step.integer)
         self.set_array("right_depths", depths.memory, INT64(0), self.depth)
         self.set_array("right", array.memory, at.integer)
         spare = array.memory.vector.lanes - 1

@@ -9,10 +9,14 @@ from typing import NamedTuple
 from specnn_runtime._kernels.matrix.engine import Engine, pack_panels, transpose_rows
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
-from specnn_runtime._native import Array, kernel
+from specnn_runtime._native import Array, helper, kernel
+from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
+from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._native.vector import lanes, load, prefetch, scratch, splat, sum_lanes
 
 _SWEEP_ROWS = 2 * ROW_MULTIPLE
+# Forms of the right operand. A PACKED one is panels of the whole depth, and its steps are those of a panel's corner.
+TO_PACK, IN_PLACE, PACKED = range(3)
 
 
 class Product(NamedTuple):
@@ -28,7 +32,18 @@ class Product(NamedTuple):
     row_block: int
     column_block: int
     depth_block: int
-    prepacked: int = 0  # 1 if the right operand is already in panels of the whole depth
+    right_form: int = TO_PACK
+
+
+@helper
+def _look_at_block(lookahead: Array, right: Array, at: int, depth: int, columns: int, work: int, p: Product) -> None:
+    if p.right_form == PACKED:
+        step, rows, run = p.depth * panel_width(right), -(-columns // panel_width(right)), depth * panel_width(right)
+    elif p.right_column_step == 1:
+        step, rows, run = p.right_depth_step, depth, columns
+    else:
+        step, rows, run = p.right_column_step, columns, depth
+    look_ahead(lookahead, right, at, step, rows, run, work)
 
 
 @kernel
@@ -42,57 +57,50 @@ def multiply_blocks(
     out: Array,
     starts: Array,
     p: Product,
+    epilogue: Epilogue,
 ) -> None:
-    width = panel_width(out)
+    width, lookahead = panel_width(out), new_lookahead()
     row_blocks, column_blocks = -(-p.rows // p.row_block), -(-p.columns // p.column_block)
-    panels = scratch(out, 0 if p.prepacked else p.depth_block * p.column_block)
-    panel_depths, left_depths = multiples(width, p.depth_block), multiples(1, p.depth_block)
+    panels = scratch(out, p.depth_block * p.column_block) if p.right_form == TO_PACK else right
+    panel_step = p.right_depth_step if p.right_form == IN_PLACE else width
+    panel_depths, left_depths = multiples(panel_step, p.depth_block), multiples(1, p.depth_block)
     # A transposed left operand would touch a new cache line, often a new page, at every step.
     turns = p.left_depth_step != 1
-    turned = scratch(out, p.depth_block * _SWEEP_ROWS if turns else 0)
-    source, row_step = (turned, p.depth_block) if turns else (left, p.left_row_step)
+    source, row_step = (scratch(out, p.depth_block * _SWEEP_ROWS), p.depth_block) if turns else (left, p.left_row_step)
     for item in range(start, stop):
-        batch = item // (row_blocks * column_blocks)
-        row0, column0 = (
-            item // column_blocks % row_blocks * p.row_block,
-            item % column_blocks * p.column_block,
-        )
+        batch, row0 = item // (row_blocks * column_blocks), item // column_blocks % row_blocks * p.row_block
+        column0 = item % column_blocks * p.column_block
         row1, columns = min(row0 + p.row_block, p.rows), min(p.column_block, p.columns - column0)
+        corner = starts[batch, 1] + column0 * p.right_column_step
         for depth0 in range(0, p.depth, p.depth_block):
             depth = min(p.depth_block, p.depth - depth0)
-            if p.prepacked:
-                packed, packed_at, packed_depth = right, column0 * p.depth + depth0 * width, p.depth
-            else:
-                right_at = starts[batch, 1] + depth0 * p.right_depth_step + column0 * p.right_column_step
-                pack_panels(
-                    engine,
-                    right,
-                    right_at,
-                    p.right_depth_step,
-                    p.right_column_step,
-                    panels,
-                    0,
-                    depth,
-                    columns,
-                )
-                packed, packed_at, packed_depth = panels, 0, depth
+            at, column_step, is_last = corner + depth0 * p.right_depth_step, p.right_column_step, depth0 + depth == p.depth
+            following = corner + columns * column_step if is_last else at + depth * p.right_depth_step
+            if p.right_form == TO_PACK:
+                pack_panels(engine, right, at, p.right_depth_step, column_step, panels, 0, depth, columns)
+                at, column_step = 0, depth
+            wanted = min(columns, p.columns - column0 - columns) if is_last else columns
+            _look_at_block(lookahead, right, following, p.depth_block, wanted, (row1 - row0) * columns * depth, p)
             for row in range(row0, row1, _SWEEP_ROWS):
-                rows = min(_SWEEP_ROWS, row1 - row)
+                rows, out_at = min(_SWEEP_ROWS, row1 - row), (batch * p.rows + row) * p.columns + column0
                 left_at = starts[batch, 0] + row * p.left_row_step + depth0 * p.left_depth_step
                 if turns:
-                    transpose_rows(engine, left, left_at, p.left_depth_step, turned, 0, row_step, depth, rows)
+                    transpose_rows(engine, left, left_at, p.left_depth_step, source, 0, row_step, depth, rows)
                     left_at = 0
                 for column in range(0, columns, width):
-                    out_at = (batch * p.rows + row) * p.columns + column0 + column
                     bias_at = column0 + column if bias.size else ABSENT
                     multiply_panel(
                         engine,
                         (rows, min(width, columns - column), depth),
                         (source, left_at, row_step, left_depths),
-                        (packed, packed_at + column * packed_depth, panel_depths),
-                        (out, out_at, p.columns),
-                        (out, out_at, p.columns) if depth0 else (bias, bias_at, 0),
+                        (panels, at + column * column_step, panel_depths, panel_step),
+                        (out, out_at + column, p.columns),
+                        (out, out_at + column, p.columns) if depth0 else (bias, bias_at, 0),
+                        (bias, ABSENT),
+                        lookahead,
                     )
+                if is_last:
+                    activate(epilogue, out, out_at, p.columns, rows, columns, 0)
 
 
 @kernel
@@ -106,6 +114,7 @@ def dot_rows(
     out: Array,
     starts: Array,
     p: Product,
+    epilogue: Epilogue,
 ) -> None:
     """A few rows times a transposed operand: packing would cost more than the product, so take dot products.
 
@@ -135,3 +144,4 @@ def dot_rows(
             for index in range(count):
                 total = totals[index] + bias[column + index] if bias.size else totals[index]
                 out[(batch * p.rows + row) * p.columns + column + index] = total
+        activate(epilogue, out, batch * p.rows * p.columns + column, p.columns, p.rows, count, 0)

@@ -10,9 +10,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba.core import cgutils, types
 
+from specnn_runtime._kernels.matrix.lookahead import STEPS_PER_FETCH, emit_fetch, keep_rolled
 from specnn_runtime._kernels.matrix.subnormals import emit_flush, emit_mode
 from specnn_runtime._native.cpu import IS_X86, VECTOR_BYTES, VECTOR_REGISTERS
 from specnn_runtime._native.routines import routine_address
@@ -29,15 +29,14 @@ else:
 PANEL_VECTORS = max(_HEIGHTS)
 # Every tile's height divides this, so blocks of rows should be a multiple of it.
 ROW_MULTIPLE = 24
-_STEPS_PER_PREFETCH = 16
 _UNROLL = 4
 
 # A job is these int64 fields. `left`, `right`, `out`, the addend, the bias and the tables are addresses.
 FIELDS = (
     *("rows", "columns", "depth"),
     *("left", "left_step", "left_rows", "left_depths"),
-    *("right", "right_depths"),
-    *("out", "out_step", "addend", "addend_step", "row_bias"),
+    *("right", "right_depths", "right_step"),
+    *("out", "out_step", "addend", "addend_step", "row_bias", "lookahead"),
 )
 
 
@@ -59,13 +58,13 @@ class _Emitter:
         self.blank = Lanes(self.builder, self.vector, None)
         self.job = self.builder.inttoptr(job.integer, INT64.as_pointer())
         self.row = cgutils.alloca_once_value(self.builder, INT64(0))
-        self.contiguous_depth = self.depth_if_contiguous()
+        self.regular_depth = self.depth_if_regular()
 
-    def depth_if_contiguous(self) -> Any:
-        """The left depths increase, so they are 0, 1, 2 and so on if the last one says so."""
+    def depth_if_regular(self) -> Any:
+        """Return the depth if no table is needed, else 0. The left depths increase, so their last one tells."""
         builder, depth = self.builder, self.field("depth")
         result = cgutils.alloca_once_value(builder, INT64(0))
-        with self.when_set("depth"):
+        with self.when_set("depth"), self.when_set("right_step"):
             last = builder.sub(depth, INT64(1))
             is_contiguous = builder.icmp_signed("==", self.entry(self.field("left_depths"), last), last)
             builder.store(builder.select(is_contiguous, depth, INT64(0)), result)
@@ -137,10 +136,10 @@ class _Emitter:
         builder, depth = self.builder, self.field("depth")
         right = self.memory("right", INT64(0))
         left_depths, right_depths = self.field("left_depths"), self.field("right_depths")
+        right_step, is_tallest = self.field("right_step"), len(lefts) == _HEIGHTS[len(columns)]
         next_tile = builder.mul(self.field("left_step"), INT64(len(lefts)))
 
-        def step(left_at: Any, index: Any) -> None:
-            right_at = self.entry(right_depths, index)
+        def step(left_at: Any, right_at: Any) -> None:
             vectors = [right.load(builder.add(right_at, column)) for column in columns]
             for row, slots in zip(lefts, sums, strict=True):
                 factor = self.blank.filled(row.element(left_at))
@@ -148,40 +147,37 @@ class _Emitter:
                     self.add(slot, factor * vector)
 
         def chunks(begin: Any, end: Any, stride: int, body: Callable[[Any], None]) -> None:
-            with cgutils.for_range_slice(builder, begin, end, INT64(_STEPS_PER_PREFETCH)) as (chunk, _):
+            with cgutils.for_range_slice(builder, begin, end, INT64(STEPS_PER_FETCH)) as (chunk, _):
                 # Rows are too short for the processor's own prefetcher, so fetch the next tile's as we go.
                 ahead = builder.add(self.entry(left_depths, chunk), next_tile)
                 for left in lefts:
                     left.prefetch(ahead, level=2)
-                stop = builder.add(chunk, INT64(_STEPS_PER_PREFETCH))
+                if is_tallest:
+                    with self.when_set("lookahead"):
+                        emit_fetch(builder, self.field("lookahead"))
+                stop = builder.add(chunk, INT64(STEPS_PER_FETCH))
                 stop = call(builder, "llvm.smin", INT64, [stop, end], [INT64])
                 with cgutils.for_range_slice(builder, chunk, stop, INT64(stride)) as (index, _):
                     body(index)
                     latch = builder.basic_block
-                _keep_rolled(latch)
+                keep_rolled(latch)
 
         def unrolled(index: Any) -> None:
-            for extra in range(_UNROLL):
-                at = builder.add(index, INT64(extra))
-                step(at, at)
+            for at in (builder.add(index, INT64(extra)) for extra in range(_UNROLL)):
+                step(at, builder.mul(at, right_step))
+
+        def tabled(index: Any) -> None:
+            step(self.entry(left_depths, index), self.entry(right_depths, index))
 
         done = INT64(0)
-        if len(lefts) == _HEIGHTS[len(columns)]:
-            # The tiles that do most of the work skip the table when the left operand's rows are contiguous.
-            done = builder.and_(self.contiguous_depth, INT64(-_UNROLL))
+        if is_tallest:
+            # The tiles that do most of the work skip the tables when they can, which is worth a tenth.
+            done = builder.and_(self.regular_depth, INT64(-_UNROLL))
             chunks(INT64(0), done, _UNROLL, unrolled)
-        chunks(done, depth, 1, lambda index: step(self.entry(left_depths, index), index))
+        chunks(done, depth, 1, tabled)
 
     def add(self, slot: Any, term: Lanes) -> None:
         self.builder.store((term + term.holding(self.builder.load(slot))).value, slot)
-
-
-def _keep_rolled(latch: Any) -> None:
-    """Unrolling the loop that this block closes would gain nothing and multiply the time to compile."""
-    module = latch.module
-    identity = ir.MDValue(module, [], name=str(len(module.metadata)))
-    identity.operands = (identity, module.add_metadata(["llvm.loop.unroll.disable"]))
-    latch.terminator.set_metadata("llvm.loop", identity)
 
 
 @primitive(no_result)
