@@ -36,6 +36,12 @@ __all__: list[str] = [
     "BatchNorm3dOptions",
     "BatchNormOptions",
     "CELUOptions",
+    "CTCLoss",
+    "CTCLossOptions",
+    "CosineEmbeddingLoss",
+    "CosineEmbeddingLossOptions",
+    "CosineSimilarity",
+    "CosineSimilarityOptions",
     "CrossEntropyLoss",
     "CrossEntropyLossOptions",
     "Dropout",
@@ -130,6 +136,8 @@ __all__: list[str] = [
     "PoissonNLLLossOptions",
     "RMSNorm",
     "RMSNormOptions",
+    "RReLU",
+    "RReLUOptions",
     "ReLU",
     "ReLU6",
     "ReLU6Options",
@@ -156,6 +164,10 @@ __all__: list[str] = [
     "TanhshrinkOptions",
     "Threshold",
     "ThresholdOptions",
+    "TripletMarginLoss",
+    "TripletMarginLossOptions",
+    "TripletMarginWithDistanceLoss",
+    "TripletMarginWithDistanceLossOptions",
     "Unfold",
     "UnfoldOptions",
     "UninitializedBuffer",
@@ -192,6 +204,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_prelu import PReLU, PReLUOptions
     from specnn._modules.activation_relu import ReLU, ReLUOptions
     from specnn._modules.activation_relu6 import ReLU6, ReLU6Options
+    from specnn._modules.activation_rrelu import RReLU, RReLUOptions
     from specnn._modules.activation_selu import SELU, SELUOptions
     from specnn._modules.activation_sigmoid import Sigmoid, SigmoidOptions
     from specnn._modules.activation_silu import SiLU, SiLUOptions
@@ -201,6 +214,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanh import Tanh, TanhOptions
     from specnn._modules.activation_tanhshrink import Tanhshrink, TanhshrinkOptions
     from specnn._modules.activation_threshold import Threshold, ThresholdOptions
+    from specnn._modules.distance_cosine_similarity import CosineSimilarity, CosineSimilarityOptions
     from specnn._modules.distance_pairwise_distance import PairwiseDistance, PairwiseDistanceOptions
     from specnn._modules.dropout_alpha_dropout import (
         AlphaDropout,
@@ -220,6 +234,8 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.dropout_dropout import Dropout
     from specnn._modules.loss_bce import BCELoss, BCELossOptions
     from specnn._modules.loss_bce_with_logits import BCEWithLogitsLoss, BCEWithLogitsLossOptions
+    from specnn._modules.loss_cosine_embedding import CosineEmbeddingLoss, CosineEmbeddingLossOptions
+    from specnn._modules.loss_ctc import CTCLoss, CTCLossOptions
     from specnn._modules.loss_gaussian_nll import GaussianNLLLoss, GaussianNLLLossOptions
     from specnn._modules.loss_hinge_embedding import HingeEmbeddingLoss, HingeEmbeddingLossOptions
     from specnn._modules.loss_huber import HuberLoss, HuberLossOptions
@@ -236,6 +252,11 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.loss_poisson_nll import PoissonNLLLoss, PoissonNLLLossOptions
     from specnn._modules.loss_smooth_l1 import SmoothL1Loss, SmoothL1LossOptions
     from specnn._modules.loss_soft_margin import SoftMarginLoss, SoftMarginLossOptions
+    from specnn._modules.loss_triplet_margin import TripletMarginLoss, TripletMarginLossOptions
+    from specnn._modules.loss_triplet_margin_with_distance import (
+        TripletMarginWithDistanceLoss,
+        TripletMarginWithDistanceLossOptions,
+    )
     from specnn._modules.normalization_batch_norm import (
         BatchNorm1d,
         BatchNorm1dOptions,
@@ -310,6 +331,12 @@ else:
             "BatchNormOptions": "specnn._modules.normalization_batch_norm:BatchNormOptions",
             "CELU": "specnn._modules.activation_elu:CELU",
             "CELUOptions": "specnn._modules.activation_elu:CELUOptions",
+            "CTCLoss": "specnn._modules.loss_ctc:CTCLoss",
+            "CTCLossOptions": "specnn._modules.loss_ctc:CTCLossOptions",
+            "CosineEmbeddingLoss": "specnn._modules.loss_cosine_embedding:CosineEmbeddingLoss",
+            "CosineEmbeddingLossOptions": "specnn._modules.loss_cosine_embedding:CosineEmbeddingLossOptions",
+            "CosineSimilarity": "specnn._modules.distance_cosine_similarity:CosineSimilarity",
+            "CosineSimilarityOptions": "specnn._modules.distance_cosine_similarity:CosineSimilarityOptions",
             "CrossEntropyLoss": "specnn._modules.loss_nll:CrossEntropyLoss",
             "CrossEntropyLossOptions": "specnn._modules.loss_nll:CrossEntropyLossOptions",
             "Dropout": "specnn._modules.dropout_dropout:Dropout",
@@ -401,6 +428,8 @@ else:
             "PoissonNLLLossOptions": "specnn._modules.loss_poisson_nll:PoissonNLLLossOptions",
             "RMSNorm": "specnn._modules.normalization_rms_norm:RMSNorm",
             "RMSNormOptions": "specnn._modules.normalization_rms_norm:RMSNormOptions",
+            "RReLU": "specnn._modules.activation_rrelu:RReLU",
+            "RReLUOptions": "specnn._modules.activation_rrelu:RReLUOptions",
             "ReLU": "specnn._modules.activation_relu:ReLU",
             "ReLU6": "specnn._modules.activation_relu6:ReLU6",
             "ReLU6Options": "specnn._modules.activation_relu6:ReLU6Options",
@@ -427,6 +456,10 @@ else:
             "TanhshrinkOptions": "specnn._modules.activation_tanhshrink:TanhshrinkOptions",
             "Threshold": "specnn._modules.activation_threshold:Threshold",
             "ThresholdOptions": "specnn._modules.activation_threshold:ThresholdOptions",
+            "TripletMarginLoss": "specnn._modules.loss_triplet_margin:TripletMarginLoss",
+            "TripletMarginLossOptions": "specnn._modules.loss_triplet_margin:TripletMarginLossOptions",
+            "TripletMarginWithDistanceLoss": "specnn._modules.loss_triplet_margin_with_distance:TripletMarginWithDistanceLoss",
+            "TripletMarginWithDistanceLossOptions": "specnn._modules.loss_triplet_margin_with_distance:TripletMarginWithDistanceLossOptions",
             "Unfold": "specnn._modules.shape_unfold:Unfold",
             "UnfoldOptions": "specnn._modules.shape_unfold:UnfoldOptions",
         },

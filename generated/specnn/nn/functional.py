@@ -15,7 +15,10 @@ __all__: list[str] = [
     "binary_cross_entropy_with_logits",
     "celu",
     "celu_",
+    "cosine_embedding_loss",
+    "cosine_similarity",
     "cross_entropy",
+    "ctc_loss",
     "dropout",
     "dropout1d",
     "dropout2d",
@@ -57,6 +60,8 @@ __all__: list[str] = [
     "relu6",
     "relu_",
     "rms_norm",
+    "rrelu",
+    "rrelu_",
     "selu",
     "selu_",
     "sigmoid",
@@ -70,6 +75,8 @@ __all__: list[str] = [
     "tanhshrink",
     "threshold",
     "threshold_",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
     "unfold",
 ]
 
@@ -87,6 +94,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_prelu import prelu
     from specnn._modules.activation_relu import relu, relu_
     from specnn._modules.activation_relu6 import relu6
+    from specnn._modules.activation_rrelu import rrelu, rrelu_
     from specnn._modules.activation_selu import selu, selu_
     from specnn._modules.activation_sigmoid import sigmoid
     from specnn._modules.activation_silu import silu
@@ -96,12 +104,15 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanh import tanh
     from specnn._modules.activation_tanhshrink import tanhshrink
     from specnn._modules.activation_threshold import threshold, threshold_
+    from specnn._modules.distance_cosine_similarity import cosine_similarity
     from specnn._modules.distance_pairwise_distance import pairwise_distance
     from specnn._modules.dropout_alpha_dropout import alpha_dropout, feature_alpha_dropout
     from specnn._modules.dropout_channel_dropout import dropout1d, dropout2d, dropout3d
     from specnn._modules.dropout_dropout import dropout
     from specnn._modules.loss_bce import binary_cross_entropy
     from specnn._modules.loss_bce_with_logits import binary_cross_entropy_with_logits
+    from specnn._modules.loss_cosine_embedding import cosine_embedding_loss
+    from specnn._modules.loss_ctc import ctc_loss
     from specnn._modules.loss_gaussian_nll import gaussian_nll_loss
     from specnn._modules.loss_hinge_embedding import hinge_embedding_loss
     from specnn._modules.loss_huber import huber_loss
@@ -115,6 +126,8 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.loss_poisson_nll import poisson_nll_loss
     from specnn._modules.loss_smooth_l1 import smooth_l1_loss
     from specnn._modules.loss_soft_margin import soft_margin_loss
+    from specnn._modules.loss_triplet_margin import triplet_margin_loss
+    from specnn._modules.loss_triplet_margin_with_distance import triplet_margin_with_distance_loss
     from specnn._modules.normalization_batch_norm import batch_norm
     from specnn._modules.normalization_group_norm import group_norm
     from specnn._modules.normalization_instance_norm import instance_norm
@@ -137,7 +150,10 @@ else:
             "binary_cross_entropy_with_logits": "specnn._modules.loss_bce_with_logits:binary_cross_entropy_with_logits",
             "celu": "specnn._modules.activation_elu:celu",
             "celu_": "specnn._modules.activation_elu:celu_",
+            "cosine_embedding_loss": "specnn._modules.loss_cosine_embedding:cosine_embedding_loss",
+            "cosine_similarity": "specnn._modules.distance_cosine_similarity:cosine_similarity",
             "cross_entropy": "specnn._modules.loss_nll:cross_entropy",
+            "ctc_loss": "specnn._modules.loss_ctc:ctc_loss",
             "dropout": "specnn._modules.dropout_dropout:dropout",
             "dropout1d": "specnn._modules.dropout_channel_dropout:dropout1d",
             "dropout2d": "specnn._modules.dropout_channel_dropout:dropout2d",
@@ -179,6 +195,8 @@ else:
             "relu6": "specnn._modules.activation_relu6:relu6",
             "relu_": "specnn._modules.activation_relu:relu_",
             "rms_norm": "specnn._modules.normalization_rms_norm:rms_norm",
+            "rrelu": "specnn._modules.activation_rrelu:rrelu",
+            "rrelu_": "specnn._modules.activation_rrelu:rrelu_",
             "selu": "specnn._modules.activation_selu:selu",
             "selu_": "specnn._modules.activation_selu:selu_",
             "sigmoid": "specnn._modules.activation_sigmoid:sigmoid",
@@ -192,6 +210,8 @@ else:
             "tanhshrink": "specnn._modules.activation_tanhshrink:tanhshrink",
             "threshold": "specnn._modules.activation_threshold:threshold",
             "threshold_": "specnn._modules.activation_threshold:threshold_",
+            "triplet_margin_loss": "specnn._modules.loss_triplet_margin:triplet_margin_loss",
+            "triplet_margin_with_distance_loss": "specnn._modules.loss_triplet_margin_with_distance:triplet_margin_with_distance_loss",
             "unfold": "specnn._modules.shape_unfold:unfold",
         },
     )

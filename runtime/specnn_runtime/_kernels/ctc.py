@@ -31,7 +31,7 @@ def sum_paths(
     alphas: Array,
     losses: Array,
 ) -> None:
-    """`lengths` holds each sample's steps and states. Row t of `alphas` is before step t; rows wrap around."""
+    """`lengths` holds each sample's steps and states. Row t of `alphas` precedes step t; rows wrap around."""
     _, rows, width = alphas.shape
     emitted = scratch(log_probs, width)
     for n in range(start, stop):

@@ -27,7 +27,7 @@ def ctc_loss(
     nothing_like("ctc_loss", log_probs)
     if log_probs.ndim not in (2, 3) or not log_probs.size:
         raise RuntimeError(
-            f"ctc_loss: log_probs must have shape [T, N, C] or [T, C] and not be empty, got {list(log_probs.shape)}"
+            f"ctc_loss: log_probs must be [T, N, C] or [T, C] and not empty, got {list(log_probs.shape)}"
         )
     batched = _batched(log_probs)
     steps, batch, classes = batched.shape

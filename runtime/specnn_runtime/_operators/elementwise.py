@@ -17,8 +17,10 @@ from specnn_runtime._kernels.elementwise import (
     forward_kernel,
     grid_for,
 )
-from specnn_runtime._native import Array, Kernel, dense, empty, launch
+from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.large.copying import contiguous
+from specnn_runtime._operators.tensor.gradients import sum_to_shape
 
 Helper = Callable[..., Any]
 
@@ -111,7 +113,9 @@ class Elementwise(Operator):
             kernel = self._backward_kernel(needs)
             launch(kernel, grid.items, grid.table, *flat, *self._numbers(settings), work=gradient.size)
             for n, term in zip(wanted, terms, strict=True):
-                total = _summed(term.reshape(shape), expansions[n]) if expansions else _total(term, grid, n)
+                total = (
+                    sum_to_shape(term.reshape(shape), expansions[n]) if expansions else _total(term, grid, n)
+                )
                 gradients[n] = total.reshape(shapes[n])
         return gradients[0] if len(gradients) == 1 else tuple(gradients)
 
@@ -214,7 +218,7 @@ def _plan(
 
 def _expanded(arrays: Sequence[Array], shapes: Sequence[Shape], shape: Shape) -> tuple[Array, ...]:
     return tuple(
-        dense(np.broadcast_to(array.reshape(own), shape)) if array.size else array
+        contiguous(np.broadcast_to(array.reshape(own), shape)) if array.size else array
         for array, own in zip(arrays, shapes, strict=True)
     )
 
@@ -225,10 +229,4 @@ def _total(terms: Array, grid: Grid, position: int) -> Array:
     if all(runs):
         return terms
     own = tuple(extent if kept else 1 for extent, kept in zip(grid.extents, runs, strict=True))
-    return _summed(terms.reshape(*grid.extents[:2], -1), own)
-
-
-def _summed(terms: Array, shape: Shape) -> Array:
-    padded = (1,) * (terms.ndim - len(shape)) + shape
-    axes = tuple(axis for axis, extent in enumerate(padded) if extent != terms.shape[axis])
-    return np.asarray(terms.sum(axes, np.float64), terms.dtype) if axes else terms
+    return sum_to_shape(terms.reshape(*grid.extents[:2], -1), own)

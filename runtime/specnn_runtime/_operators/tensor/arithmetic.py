@@ -5,11 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from specnn_runtime._native import vector
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator, operator
+from specnn_runtime._operators.large import formulas
+from specnn_runtime._operators.large.formulas import threaded
 
 Needs = tuple[bool, ...]
 Gradients = tuple[Array | None, ...]
+
+_by_divisor = threaded("div", lambda grad, input, other: -grad * (input / other / other))
+_cube = threaded("pow", lambda input: input * input * input)
+_by_squared = threaded("pow", lambda grad, input: grad * 2 * input)
+_by_cubed = threaded("pow", lambda grad, input: grad * 3 * (input * input))
+_maximum = threaded("maximum", np.maximum, lambda input, other: vector.maximum(input, other))
+_minimum = threaded("minimum", np.minimum, lambda input, other: vector.minimum(input, other))
+_where = threaded(
+    "where", np.where, lambda condition, input, other: vector.where(condition != 0, input, other)
+)
+_between = threaded(
+    "clamp",
+    lambda grad, input, low, high: np.where((input >= low) & (input <= high), grad, 0),
+    lambda grad, input, low, high: vector.where((input >= low) & (input <= high), grad, 0),
+)
 
 
 def require_broadcastable(name: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
@@ -23,7 +41,9 @@ def require_broadcastable(name: str, *shapes: tuple[int, ...]) -> tuple[int, ...
 
 def _apply(name: str, function: Callable[..., Any], input: Array, other: Array, out: Array | None) -> Array:
     try:
-        return function(input, other, out=out, order="C")
+        if isinstance(function, np.ufunc):
+            return function(input, other, out=out, order="C")
+        return function(input, other, out=out)
     except ValueError:
         require_broadcastable(name, input.shape, other.shape)
         raise
@@ -33,7 +53,7 @@ def _apply(name: str, function: Callable[..., Any], input: Array, other: Array, 
 
 @operator(strided=True)
 def add(input: Array, other: Array, *, out: Array | None) -> Array:
-    return _apply("add", np.add, input, other, out)
+    return _apply("add", formulas.add, input, other, out)
 
 
 @add.define_backward
@@ -43,32 +63,36 @@ def _add_backward(grad: Array) -> Gradients:
 
 @operator(strided=True)
 def sub(input: Array, other: Array, *, out: Array | None) -> Array:
-    return _apply("sub", np.subtract, input, other, out)
+    return _apply("sub", formulas.subtract, input, other, out)
 
 
 @sub.define_backward
 def _sub_backward(grad: Array, *, needs: Needs) -> Gradients:
-    return grad, -grad if needs[1] else None
+    return grad, formulas.negative(grad) if needs[1] else None
 
 
 @operator(strided=True)
 def mul(input: Array, other: Array, *, out: Array | None) -> Array:
-    return _apply("mul", np.multiply, input, other, out)
+    return _apply("mul", formulas.multiply, input, other, out)
 
 
 @mul.define_backward
 def _mul_backward(grad: Array, input: Array, other: Array, *, needs: Needs) -> Gradients:
-    return grad * other if needs[0] else None, grad * input if needs[1] else None
+    return formulas.multiply(grad, other) if needs[0] else None, formulas.multiply(grad, input) if needs[
+        1
+    ] else None
 
 
 @operator(strided=True)
 def div(input: Array, other: Array, *, out: Array | None) -> Array:
-    return _apply("div", np.divide, input, other, out)
+    return _apply("div", formulas.divide, input, other, out)
 
 
 @div.define_backward
 def _div_backward(grad: Array, input: Array, other: Array, *, needs: Needs) -> Gradients:
-    return grad / other if needs[0] else None, -grad * (input / other / other) if needs[1] else None
+    return formulas.divide(grad, other) if needs[0] else None, _by_divisor(grad, input, other) if needs[
+        1
+    ] else None
 
 
 # When `other` needs no gradient, backward does not need `input`, which may then be freed or overwritten.
@@ -105,16 +129,18 @@ def pow(input: Array, other: Array, *, out: Array | None) -> Array:
 def _constant_power(input: Array, exponent: float, out: Array | None) -> Array:
     # NumPy has no shortcut for the cube, and its general power is slow for negative bases.
     if exponent == 3:
-        return np.multiply(input * input, input, out=out, order="C")
+        return _cube(input, out=out)
     if exponent == 2:
-        return np.multiply(input, input, out=out, order="C")
+        return formulas.multiply(input, input, out=out)
     return np.power(input, exponent, out=out, order="C")
 
 
 @pow.define_backward
 def _pow_backward(grad: Array, input: Array, other: Array, *, needs: Needs) -> Gradients:
     by_base = by_exponent = None
-    if needs[0]:
+    if needs[0] and other.ndim == 0 and other in (2, 3):
+        by_base = (_by_squared if other == 2 else _by_cubed)(grad, input)
+    elif needs[0]:
         by_base = grad * other * pow.forward(input, np.asarray(other - 1), out=None)
         if not other.all():
             by_base = np.where(other == 0, 0, by_base)
@@ -142,10 +168,10 @@ def _shared_on_ties(grad: Array, input: Array, other: Array, loses: np.ufunc) ->
 
 
 def _dividing(function: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(input: Array, other: Array, **layout: Any) -> Array:
+    def checked(input: Array, other: Array, out: Array | None) -> Array:
         if other.dtype.kind != "f" and input.size and not other.all():
             raise RuntimeError("ZeroDivisionError: integer division by zero")
-        return function(input, other, **layout)
+        return function(input, other, out=out, order="C")
 
     return checked
 
@@ -161,10 +187,10 @@ def _flat(grad: Array) -> Gradients:
 
 
 maximum = _binary(
-    "maximum", np.maximum, lambda grad, input, other: _shared_on_ties(grad, input, other, np.less)
+    "maximum", _maximum, lambda grad, input, other: _shared_on_ties(grad, input, other, np.less)
 )
 minimum = _binary(
-    "minimum", np.minimum, lambda grad, input, other: _shared_on_ties(grad, input, other, np.greater)
+    "minimum", _minimum, lambda grad, input, other: _shared_on_ties(grad, input, other, np.greater)
 )
 floor_divide = _binary("floor_divide", _dividing(np.floor_divide), _flat)
 trunc_divide = _binary("trunc_divide", _dividing(_truncated_quotient), _flat)
@@ -189,7 +215,7 @@ logaddexp = _binary(
 )
 xlogy = _binary(
     "xlogy",
-    lambda x, y, **layout: np.multiply(x, np.where((x == 0) & (y == y), 0, np.log(y)), **layout),
+    lambda x, y, out: np.multiply(x, np.where((x == 0) & (y == y), 0, np.log(y)), out=out, order="C"),
     lambda grad, input, other: (
         np.where((input == 0) & (other <= 0), 0, grad * np.log(other)),
         grad * input / other,
@@ -215,32 +241,34 @@ bitwise_right_shift = _binary("bitwise_right_shift", np.right_shift)
 @operator(strided=True)
 def where(condition: Array, input: Array, other: Array) -> Array:
     require_broadcastable("where", condition.shape, input.shape, other.shape)
-    return np.asarray(np.where(condition, input, other), order="C")
+    return _where(condition, input, other)
 
 
 @where.define_backward
 def _where_backward(grad: Array, condition: Array, *, needs: Needs) -> Gradients:
+    zero = np.zeros((), grad.dtype)
     return (
         None,
-        np.where(condition, grad, 0) if needs[1] else None,
-        np.where(condition, 0, grad) if needs[2] else None,
+        _where(condition, grad, zero) if needs[1] else None,
+        _where(condition, zero, grad) if needs[2] else None,
     )
 
 
 @operator(strided=True)
 def clamp(input: Array, low: Array | None, high: Array | None) -> Array:
     if low is not None:
-        input = np.asarray(_apply("clamp", np.maximum, input, low, None))
-    return input if high is None else _apply("clamp", np.minimum, input, high, None)
+        input = np.asarray(_apply("clamp", _maximum, input, low, None))
+    return input if high is None else _apply("clamp", _minimum, input, high, None)
 
 
 @clamp.define_backward
 def _clamp_backward(
     grad: Array, input: Array, low: Array | None, high: Array | None, *, needs: Needs
 ) -> Gradients:
-    floor, ceiling = -np.inf if low is None else low, np.inf if high is None else high
+    floor = np.full((), -np.inf, grad.dtype) if low is None else low
+    ceiling = np.full((), np.inf, grad.dtype) if high is None else high
     return (
-        np.where((input >= floor) & (input <= ceiling), grad, 0),
+        _between(grad, input, floor, ceiling),
         np.where((input < floor) & np.less(floor, ceiling), grad, 0) if needs[1] else None,
         np.where((input > ceiling) | np.less(ceiling, floor), grad, 0) if needs[2] else None,
     )

@@ -6,13 +6,14 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.large.copying import copy_to
 
 
 @operator(strided=True)
 def convert(input: Array, *, dtype: np.dtype[Any]) -> Array:
     """Copy to a contiguous array of `dtype`: this is `clone`, `contiguous` and `to`."""
     output = empty(input.shape, dtype)
-    output[...] = input
+    copy_to(output, input)
     return output
 
 
@@ -26,7 +27,7 @@ def overwrite(input: Array, source: Array, *, out: Array | None) -> Array:
     """Return `source` in the shape and dtype of `input`: this is `copy_` and `fill_`."""
     output = empty(input.shape, input.dtype) if out is None else out
     try:
-        output[...] = source
+        copy_to(output, source)
     except ValueError:
         raise RuntimeError(
             f"cannot write values of shape {list(source.shape)} to a tensor of shape {list(input.shape)}"

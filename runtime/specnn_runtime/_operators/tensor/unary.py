@@ -1,4 +1,4 @@
-"""Functions of one element, each a line: its name, its value and its gradient."""
+"""Functions of one element, each given by its name, its value and its gradient."""
 
 import math
 from collections.abc import Callable
@@ -10,13 +10,24 @@ from specnn_runtime._native import helper, vector
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator, operator
 from specnn_runtime._operators.elementwise import elementwise
+from specnn_runtime._operators.large.formulas import threaded
 
 _TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 
 
-def _unary(name: str, function: Callable[..., Any], backward: Callable[..., Any] | None = None) -> Operator:
+def _unary(
+    name: str,
+    function: Callable[..., Any],
+    backward: Callable[..., Any] | None = None,
+    formulas: tuple[Callable[..., Any], Callable[..., Any] | None] | None = None,
+) -> Operator:
+    """`formulas` are the value and the gradient on vectors, for large arrays. None reuses `backward`."""
+    compute = threaded(name, function, formulas[0]) if formulas else None
+
     def forward(input: Array, *, out: Array | None) -> Array:
         try:
+            if compute:
+                return compute(input, out=out)
             if isinstance(function, np.ufunc):
                 return function(input, out=out if backward else None, order="C")
             return np.asarray(function(input), order="C")
@@ -27,6 +38,8 @@ def _unary(name: str, function: Callable[..., Any], backward: Callable[..., Any]
     op = operator(strided=True)(forward)
     if backward is not None:
         op.define_backward(backward)
+        if formulas:
+            op.backward = threaded(name, backward, formulas[1])
     return op
 
 
@@ -65,40 +78,79 @@ def _erfinv(value: float) -> float:
 
 _erf_kernel = elementwise("erf", _erf_value, {})
 
-neg = _unary("neg", np.negative, lambda grad: -grad)
-abs_ = _unary("abs", np.abs, lambda grad, input: grad * _sign(input))
+neg = _unary("neg", np.negative, lambda grad: -grad, (lambda x: -x, None))
+abs_ = _unary(
+    "abs",
+    np.abs,
+    lambda grad, input: grad * _sign(input),
+    (lambda x: abs(x), lambda grad, x: grad * vector.sign(x)),
+)
 sign = _unary("sign", _sign, _flat)
 floor = _unary("floor", np.floor, _flat)
 ceil = _unary("ceil", np.ceil, _flat)
 trunc = _unary("trunc", np.trunc, _flat)
 round_ = _unary("round", lambda x: np.rint(x) if x.dtype.kind == "f" else x.copy(), _flat)
 frac = _unary("frac", lambda x: x - np.trunc(x), lambda grad: grad)
-relu = _unary("relu", lambda x: np.maximum(x, 0), lambda grad, output: np.where(output <= 0, 0, grad))
-square = _unary("square", np.square, lambda grad, input: grad * 2 * input)
-sqrt = _unary("sqrt", np.sqrt, lambda grad, output: grad / (2 * output))
-rsqrt = _unary("rsqrt", lambda x: 1 / np.sqrt(x), lambda grad, output: -0.5 * grad * output * output * output)
-reciprocal = _unary("reciprocal", np.reciprocal, lambda grad, output: -grad * output * output)
-exp = _unary("exp", np.exp, lambda grad, output: grad * output)
+relu = _unary(
+    "relu",
+    lambda x: np.maximum(x, 0),
+    lambda grad, output: np.where(output <= 0, 0, grad),
+    (lambda x: vector.maximum(x, 0), lambda grad, y: vector.where(y <= 0, 0, grad)),
+)
+square = _unary("square", np.square, lambda grad, input: grad * 2 * input, (lambda x: x * x, None))
+sqrt = _unary("sqrt", np.sqrt, lambda grad, output: grad / (2 * output), (lambda x: vector.sqrt(x), None))
+rsqrt = _unary(
+    "rsqrt",
+    lambda x: 1 / np.sqrt(x),
+    lambda grad, output: -0.5 * grad * output * output * output,
+    (lambda x: 1 / vector.sqrt(x), None),
+)
+reciprocal = _unary(
+    "reciprocal", np.reciprocal, lambda grad, output: -grad * output * output, (lambda x: 1 / x, None)
+)
+exp = _unary("exp", np.exp, lambda grad, output: grad * output, (lambda x: vector.exp(x), None))
 exp2 = _unary("exp2", np.exp2, lambda grad, output: grad * output * math.log(2))
-expm1 = _unary("expm1", np.expm1, lambda grad, output: grad * (output + 1))
-log = _unary("log", np.log, lambda grad, input: grad / input)
+expm1 = _unary("expm1", np.expm1, lambda grad, output: grad * (output + 1), (lambda x: vector.expm1(x), None))
+log = _unary("log", np.log, lambda grad, input: grad / input, (lambda x: vector.log(x), None))
 log2 = _unary("log2", np.log2, lambda grad, input: grad / (input * math.log(2)))
 log10 = _unary("log10", np.log10, lambda grad, input: grad / (input * math.log(10)))
-log1p = _unary("log1p", np.log1p, lambda grad, input: grad / (input + 1))
-sin = _unary("sin", np.sin, lambda grad, input: grad * np.cos(input))
-cos = _unary("cos", np.cos, lambda grad, input: -grad * np.sin(input))
+log1p = _unary("log1p", np.log1p, lambda grad, input: grad / (input + 1), (lambda x: vector.log1p(x), None))
+sin = _unary(
+    "sin",
+    np.sin,
+    lambda grad, input: grad * np.cos(input),
+    (lambda x: vector.sin(x), lambda grad, x: grad * vector.cos(x)),
+)
+cos = _unary(
+    "cos",
+    np.cos,
+    lambda grad, input: -grad * np.sin(input),
+    (lambda x: vector.cos(x), lambda grad, x: -grad * vector.sin(x)),
+)
 tan = _unary("tan", np.tan, lambda grad, output: grad * (1 + output * output))
 asin = _unary("asin", np.arcsin, lambda grad, input: grad / np.sqrt(1 - input * input))
 acos = _unary("acos", np.arccos, lambda grad, input: -grad / np.sqrt(1 - input * input))
 atan = _unary("atan", np.arctan, lambda grad, input: grad / (1 + input * input))
 sinh = _unary("sinh", np.sinh, lambda grad, input: grad * np.cosh(input))
 cosh = _unary("cosh", np.cosh, lambda grad, input: grad * np.sinh(input))
-tanh = _unary("tanh", np.tanh, lambda grad, output: grad * (1 - output * output))
+tanh = _unary(
+    "tanh", np.tanh, lambda grad, output: grad * (1 - output * output), (lambda x: vector.tanh(x), None)
+)
 asinh = _unary("asinh", np.arcsinh, lambda grad, input: grad / np.sqrt(input * input + 1))
 acosh = _unary("acosh", np.arccosh, lambda grad, input: grad / np.sqrt(input * input - 1))
 atanh = _unary("atanh", np.arctanh, lambda grad, input: grad / (1 - input * input))
-sigmoid = _unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)), lambda grad, output: grad * output * (1 - output))
-erf = _unary("erf", _erf, lambda grad, input: grad * _TWO_OVER_ROOT_PI * np.exp(-input * input))
+sigmoid = _unary(
+    "sigmoid",
+    lambda x: 1 / (1 + np.exp(-x)),
+    lambda grad, output: grad * output * (1 - output),
+    (lambda x: vector.sigmoid(x), None),
+)
+erf = _unary(
+    "erf",
+    _erf,
+    lambda grad, input: grad * _TWO_OVER_ROOT_PI * np.exp(-input * input),
+    (lambda x: vector.erf(x), lambda grad, x: grad * _TWO_OVER_ROOT_PI * vector.exp(-x * x)),
+)
 erfc = _unary(
     "erfc", _by_element(math.erfc), lambda grad, input: grad * -_TWO_OVER_ROOT_PI * np.exp(-input * input)
 )

@@ -1,0 +1,111 @@
+"""Copies of arrays in any layout."""
+
+import math
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+
+from specnn_runtime._kernels import copies as kernels
+from specnn_runtime._native import Array, Kernel, dense, empty, launch
+from specnn_runtime._operators.large import is_large
+
+_TILE = 8192
+_TRANSPOSED_SIDE = 64
+# Below this many adjacent elements, a block that is transposed in registers is mostly empty.
+_WORTH_TRANSPOSING = 4
+
+
+class _Plan(NamedTuple):
+    kernel: Kernel
+    items: int
+    tiling: tuple[Array, int, int]
+    spans: tuple[int, int]
+
+
+def copy_to(target: Array, source: Array) -> None:
+    """Do `target[...] = source`."""
+    if (
+        is_large(target)
+        and source.dtype == target.dtype
+        and target.flags.behaved
+        and source.flags.aligned
+        and not np.may_share_memory(target, source)
+        and (plan := _plan(target.shape, target.strides, source.shape, source.strides, target.itemsize))
+    ):
+        memory = map(_spanned, (source, target), plan.spans)
+        launch(plan.kernel, plan.items, *plan.tiling, *memory, work=target.size)
+    else:
+        target[...] = source
+
+
+def copied(array: Array) -> Array:
+    """Return a contiguous copy."""
+    copy = empty(array.shape, array.dtype)
+    copy_to(copy, array)
+    return copy
+
+
+def contiguous(array: Array) -> Array:
+    """Return what `dense` does, sooner."""
+    return copied(array) if is_large(array) and not array.flags.c_contiguous else dense(array)
+
+
+def _spanned(array: Array, span: int) -> Array:
+    """Return the memory from an array's first element to its last, flagged as writable like any kernel's."""
+    if array.flags.carray:
+        return array.ravel()
+    interface = {
+        "shape": (span,),
+        "typestr": array.dtype.str,
+        "data": (array.ctypes.data, False),
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+@lru_cache(maxsize=1024)
+def _plan(
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    source_shape: tuple[int, ...],
+    source_strides: tuple[int, ...],
+    itemsize: int,
+) -> _Plan | None:
+    """Return None for what is left to NumPy: bad shapes, reversed axes, or a target with gaps in its rows."""
+    added = len(shape) - len(source_shape)
+    if added < 0 or any(own not in (1, size) for own, size in zip(source_shape, shape[added:], strict=True)):
+        return None
+    reads = [0] * added + [step * (own > 1) for own, step in zip(source_shape, source_strides, strict=True)]
+    steps = zip(shape, reads, strides, strict=True)
+    axes = _merged([(size, read // itemsize, write // itemsize) for size, read, write in steps if size > 1])
+    if (
+        axes[-1][2] != 1
+        or any(read < 0 for _, read, _ in axes)
+        or any(s % itemsize for s in (*reads, *strides))
+    ):
+        return None
+    source_span, target_span = (1 + sum((axis[0] - 1) * axis[side] for axis in axes) for side in (1, 2))
+    adjacent = [axis for axis in axes[:-1] if axis[1] == 1 and axis[0] >= _WORTH_TRANSPOSING]
+    if axes[-1][1] > 1 and adjacent:
+        axes.remove(adjacent[0])
+        axes.insert(-1, adjacent[0])
+        kernel, height = kernels.copy_transposed, min(axes[-2][0], _TRANSPOSED_SIDE)
+        width = _TRANSPOSED_SIDE * (_TRANSPOSED_SIDE // height)
+    else:
+        axes = [(1, 0, 0), *axes]
+        kernel, width = kernels.copy_rows, min(axes[-1][0], _TILE)
+        height = _TILE // width
+    *planes, rows, columns = (size for size, _, _ in axes)
+    items = math.prod(planes) * math.ceil(rows / height) * math.ceil(columns / width)
+    return _Plan(kernel, items, (np.array(axes, np.int64), height, width), (source_span, target_span))
+
+
+def _merged(axes: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    """Put axes in the target's order, and join those that follow each other in both arrays."""
+    merged: list[tuple[int, int, int]] = []
+    for size, read, write in sorted(axes, key=lambda axis: -axis[2]):
+        follows = merged and merged[-1][1:] == (size * read, size * write)
+        merged.append((size * merged.pop()[0] if follows else size, read, write))
+    return merged
