@@ -19,7 +19,7 @@ def _gelu_1_by_input(input: Any) -> Any:
     return below + input * below * (1 - below) * (slope + slope * 3 * 0.044715 * input * input)
 
 
-_gelu_1 = kit.elementwise("gelu_1", _gelu_1_value, {"input": _gelu_1_by_input}, inputs=("input",))
+_gelu_1 = kit.elementwise("gelu", _gelu_1_value, {"input": _gelu_1_by_input}, inputs=("input",))
 
 
 @kit.helper

@@ -16,7 +16,7 @@ def _leaky_relu_1_by_input(negative_slope: Any, output: Any) -> Any:
 
 
 _leaky_relu_1 = kit.elementwise(
-    "leaky_relu_1",
+    "leaky_relu",
     _leaky_relu_1_value,
     {"input": _leaky_relu_1_by_input},
     inputs=("input",),

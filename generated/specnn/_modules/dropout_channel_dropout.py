@@ -11,9 +11,8 @@ def dropout1d(input: TensorLike, p: float = 0.5, training: bool = True, inplace:
     """Zeroes whole channels with probability p in training, and scales the others by 1 / (1 - p).
 
     Each channel of each sample is drawn by itself. Dropout1d and Dropout3d also take input without the
-    batch
-    axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it returns its
-    input.
+    batch axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it
+    returns its input.
 
     Args:
         p: The probability of being dropped.
@@ -42,9 +41,8 @@ def dropout2d(input: TensorLike, p: float = 0.5, training: bool = True, inplace:
     """Zeroes whole channels with probability p in training, and scales the others by 1 / (1 - p).
 
     Each channel of each sample is drawn by itself. Dropout1d and Dropout3d also take input without the
-    batch
-    axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it returns its
-    input.
+    batch axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it
+    returns its input.
 
     Args:
         p: The probability of being dropped.
@@ -72,9 +70,8 @@ def dropout3d(input: TensorLike, p: float = 0.5, training: bool = True, inplace:
     """Zeroes whole channels with probability p in training, and scales the others by 1 / (1 - p).
 
     Each channel of each sample is drawn by itself. Dropout1d and Dropout3d also take input without the
-    batch
-    axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it returns its
-    input.
+    batch axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it
+    returns its input.
 
     Args:
         p: The probability of being dropped.
@@ -113,9 +110,8 @@ class Dropout1d(kit.SpecModule):
     """Zeroes whole channels with probability p in training, and scales the others by 1 / (1 - p).
 
     Each channel of each sample is drawn by itself. Dropout1d and Dropout3d also take input without the
-    batch
-    axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it returns its
-    input.
+    batch axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it
+    returns its input.
 
     Args:
         p: The probability of being dropped.
@@ -152,9 +148,8 @@ class Dropout2d(kit.SpecModule):
     """Zeroes whole channels with probability p in training, and scales the others by 1 / (1 - p).
 
     Each channel of each sample is drawn by itself. Dropout1d and Dropout3d also take input without the
-    batch
-    axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it returns its
-    input.
+    batch axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it
+    returns its input.
 
     Args:
         p: The probability of being dropped.
@@ -191,9 +186,8 @@ class Dropout3d(kit.SpecModule):
     """Zeroes whole channels with probability p in training, and scales the others by 1 / (1 - p).
 
     Each channel of each sample is drawn by itself. Dropout1d and Dropout3d also take input without the
-    batch
-    axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it returns its
-    input.
+    batch axis; Dropout2d reads the first two axes as batch and channel at any rank. In eval mode it
+    returns its input.
 
     Args:
         p: The probability of being dropped.

@@ -22,7 +22,7 @@ def _binary_cross_entropy_with_logits_1_by_target(input: Any) -> Any:
 
 
 _binary_cross_entropy_with_logits_1 = kit.elementwise(
-    "binary_cross_entropy_with_logits_1",
+    "binary_cross_entropy_with_logits",
     _binary_cross_entropy_with_logits_1_value,
     {
         "input": _binary_cross_entropy_with_logits_1_by_input,

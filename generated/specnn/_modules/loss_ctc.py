@@ -21,8 +21,7 @@ def ctc_loss(
     input.
 
     The targets are padded rows, or all the sequences end to end. A mean first divides each loss by its
-    number of
-    labels. As in torch, the gradient is right only for `log_probs` that come from a log-softmax.
+    number of labels. As in torch, the gradient is right only for `log_probs` that come from a log-softmax.
 
     Args:
         input_lengths: The number of steps in each sample.
@@ -64,8 +63,7 @@ class CTCLoss(kit.SpecModule):
     input.
 
     The targets are padded rows, or all the sequences end to end. A mean first divides each loss by its
-    number of
-    labels. As in torch, the gradient is right only for `log_probs` that come from a log-softmax.
+    number of labels. As in torch, the gradient is right only for `log_probs` that come from a log-softmax.
 
     Args:
         blank: The class that emits no label.

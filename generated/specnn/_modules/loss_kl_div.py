@@ -23,7 +23,7 @@ def _kl_div_1_by_target(input: Any, target: Any) -> Any:
 
 
 _kl_div_1 = kit.elementwise(
-    "kl_div_1",
+    "kl_div",
     _kl_div_1_value,
     {"input": _kl_div_1_by_input, "target": _kl_div_1_by_target},
     inputs=("input", "target"),

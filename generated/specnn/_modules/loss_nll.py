@@ -52,10 +52,8 @@ def cross_entropy(
     """The cross entropy between the softmax of the input and the target.
 
     Classes lie along axis 1, or axis 0 of an input without a batch. The target holds class indices, or has
-    the
-    input's shape and holds probabilities. With indices the softmax is never stored, and a mean divides by
-    the
-    total weight of the targets.
+    the input's shape and holds probabilities. With indices the softmax is never stored, and a mean divides
+    by the total weight of the targets.
 
     Args:
         weight: A factor for the terms of each class.
@@ -167,10 +165,8 @@ class CrossEntropyLoss(kit.SpecModule):
     """The cross entropy between the softmax of the input and the target.
 
     Classes lie along axis 1, or axis 0 of an input without a batch. The target holds class indices, or has
-    the
-    input's shape and holds probabilities. With indices the softmax is never stored, and a mean divides by
-    the
-    total weight of the targets.
+    the input's shape and holds probabilities. With indices the softmax is never stored, and a mean divides
+    by the total weight of the targets.
 
     Args:
         weight: A factor for the terms of each class.

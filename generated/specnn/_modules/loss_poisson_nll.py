@@ -22,7 +22,7 @@ def _poisson_nll_loss_1_by_target(input: Any) -> Any:
 
 
 _poisson_nll_loss_1 = kit.elementwise(
-    "poisson_nll_loss_1",
+    "poisson_nll_loss",
     _poisson_nll_loss_1_value,
     {"input": _poisson_nll_loss_1_by_input, "target": _poisson_nll_loss_1_by_target},
     inputs=("input", "target"),
@@ -45,7 +45,7 @@ def _poisson_nll_loss_2_by_target(input: Any, eps: Any) -> Any:
 
 
 _poisson_nll_loss_2 = kit.elementwise(
-    "poisson_nll_loss_2",
+    "poisson_nll_loss",
     _poisson_nll_loss_2_value,
     {"input": _poisson_nll_loss_2_by_input, "target": _poisson_nll_loss_2_by_target},
     inputs=("input", "target"),
@@ -73,7 +73,7 @@ def _poisson_nll_loss_3_by_target(input: Any, target: Any) -> Any:
 
 
 _poisson_nll_loss_3 = kit.elementwise(
-    "poisson_nll_loss_3",
+    "poisson_nll_loss",
     _poisson_nll_loss_3_value,
     {"input": _poisson_nll_loss_3_by_input, "target": _poisson_nll_loss_3_by_target},
     inputs=("input", "target"),

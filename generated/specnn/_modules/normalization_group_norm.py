@@ -15,8 +15,7 @@ def group_norm(
     """Normalises each sample's channels in equal groups.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with one mean and biased variance
-    for
-    each group of each sample, and one weight and bias for each channel. They start at 1 and 0.
+    for each group of each sample, and one weight and bias for each channel. They start at 1 and 0.
 
     Args:
         num_groups: Groups that the channels are divided into.
@@ -50,8 +49,7 @@ class GroupNorm(kit.SpecModule):
     """Normalises each sample's channels in equal groups.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with one mean and biased variance
-    for
-    each group of each sample, and one weight and bias for each channel. They start at 1 and 0.
+    for each group of each sample, and one weight and bias for each channel. They start at 1 and 0.
 
     Args:
         num_groups: Groups that the channels are divided into.

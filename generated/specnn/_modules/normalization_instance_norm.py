@@ -23,9 +23,8 @@ def instance_norm(
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
-    batch
-    axis may be left out. Running statistics follow the average over the batch, and eval mode then uses
-    them.
+    batch axis may be left out. Running statistics follow the average over the batch, and eval mode then
+    uses them.
 
     Args:
         momentum: The newest batch's share of the running statistics. None counts as 0.
@@ -162,9 +161,8 @@ class InstanceNorm1d(kit.SpecModule):
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
-    batch
-    axis may be left out. Running statistics follow the average over the batch, and eval mode then uses
-    them.
+    batch axis may be left out. Running statistics follow the average over the batch, and eval mode then
+    uses them.
 
     Args:
         num_features: Channels in the input.
@@ -361,9 +359,8 @@ class InstanceNorm2d(kit.SpecModule):
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
-    batch
-    axis may be left out. Running statistics follow the average over the batch, and eval mode then uses
-    them.
+    batch axis may be left out. Running statistics follow the average over the batch, and eval mode then
+    uses them.
 
     Args:
         num_features: Channels in the input.
@@ -560,9 +557,8 @@ class InstanceNorm3d(kit.SpecModule):
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
-    batch
-    axis may be left out. Running statistics follow the average over the batch, and eval mode then uses
-    them.
+    batch axis may be left out. Running statistics follow the average over the batch, and eval mode then
+    uses them.
 
     Args:
         num_features: Channels in the input.

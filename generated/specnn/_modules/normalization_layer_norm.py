@@ -17,8 +17,7 @@ def layer_norm(
     """Normalises over the last axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
-    weight
-    and the bias have normalized_shape, and start at 1 and 0.
+    weight and the bias have normalized_shape, and start at 1 and 0.
 
     Args:
         normalized_shape: Sizes of the last axes of the input, which are normalised together.
@@ -54,8 +53,7 @@ class LayerNorm(kit.SpecModule):
     """Normalises over the last axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
-    weight
-    and the bias have normalized_shape, and start at 1 and 0.
+    weight and the bias have normalized_shape, and start at 1 and 0.
 
     Args:
         normalized_shape: Sizes of the last axes of the input, which are normalised together.

@@ -10,8 +10,8 @@ def local_response_norm(
     """Damps each channel by the size of its neighbours.
 
     The output is input / (k + alpha / size * total) ** beta, where total sums the squares of the channels
-    from
-    c - size // 2 to c + (size - 1) // 2 that exist. So an even window takes its extra channel from below.
+    from c - size // 2 to c + (size - 1) // 2 that exist. So an even window takes its extra channel from
+    below.
 
     Args:
         size: Channels in the window.
@@ -40,8 +40,8 @@ class LocalResponseNorm(kit.SpecModule):
     """Damps each channel by the size of its neighbours.
 
     The output is input / (k + alpha / size * total) ** beta, where total sums the squares of the channels
-    from
-    c - size // 2 to c + (size - 1) // 2 that exist. So an even window takes its extra channel from below.
+    from c - size // 2 to c + (size - 1) // 2 that exist. So an even window takes its extra channel from
+    below.
 
     Args:
         size: Channels in the window.

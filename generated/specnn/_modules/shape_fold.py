@@ -17,8 +17,7 @@ def fold(
     """Adds sliding blocks up into images, the transpose of Unfold.
 
     Each column of the input is one block, channel by channel. Overlapping elements add up, and those that
-    land
-    in the padding are discarded. The batch axis may be left out.
+    land in the padding are discarded. The batch axis may be left out.
 
     Args:
         output_size: Height and width of the images.
@@ -68,8 +67,7 @@ class Fold(kit.SpecModule):
     """Adds sliding blocks up into images, the transpose of Unfold.
 
     Each column of the input is one block, channel by channel. Overlapping elements add up, and those that
-    land
-    in the padding are discarded. The batch axis may be left out.
+    land in the padding are discarded. The batch axis may be left out.
 
     Args:
         output_size: Height and width of the images.

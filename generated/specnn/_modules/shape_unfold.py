@@ -16,8 +16,7 @@ def unfold(
     """Cuts images into sliding blocks, one in each column of the output.
 
     Along each axis there are (n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1 blocks.
-    The
-    padding reads as zeros. The batch axis may be left out.
+    The padding reads as zeros. The batch axis may be left out.
 
     Args:
         kernel_size: Height and width of a block.
@@ -57,8 +56,7 @@ class Unfold(kit.SpecModule):
     """Cuts images into sliding blocks, one in each column of the output.
 
     Along each axis there are (n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1 blocks.
-    The
-    padding reads as zeros. The batch axis may be left out.
+    The padding reads as zeros. The batch axis may be left out.
 
     Args:
         kernel_size: Height and width of a block.

@@ -9,7 +9,7 @@ from specnn_generator.building.declarations import member_name, require_defaults
 from specnn_generator.building.printing import printing_methods
 from specnn_generator.building.signatures import Signature, parse_signature
 from specnn_generator.building.state import initialisers, state_methods
-from specnn_generator.language.source import annotation, checked_name, literal
+from specnn_generator.language.source import annotation, checked_global, literal
 from specnn_generator.model import Argument, Function, ModuleClass, Option, OptionsClass, State
 from specnn_generator.problems import invalid, unknown
 from specnn_generator.reading.document import Text
@@ -27,7 +27,7 @@ def module_class(context: Context, arguments: tuple[Argument, ...], forward: Fun
             methods.append(_method(context, key, node))
     options_class = _options_class(
         context,
-        checked_name(spec["options_class"]) if "options_class" in spec else f"{context.name}Options",
+        checked_global(spec["options_class"]) if "options_class" in spec else f"{context.name}Options",
         arguments,
     )
     return ModuleClass(
@@ -44,7 +44,7 @@ def module_class(context: Context, arguments: tuple[Argument, ...], forward: Fun
 
 def lazy_class(context: Context, ordinary: ModuleClass) -> ModuleClass:
     node = context.spec["lazy"]
-    name, inferred, changed = checked_name(node["module"]), node["infer"], node.get("defaults", {})
+    name, inferred, changed = checked_global(node["module"]), node["infer"], node.get("defaults", {})
     for key in (*inferred, *changed):
         if key not in context.options:
             raise invalid(key.at, unknown("option", key, context.options))
@@ -57,7 +57,9 @@ def lazy_class(context: Context, ordinary: ModuleClass) -> ModuleClass:
     )
     require_defaults_last(arguments, node.key("defaults"))
     options_class = _options_class(context, f"{name}Options", arguments)
-    passed = [f"{key}=0" for key in inferred] + [f"{a.name}={a.name}" for a in arguments]
+    # Until it is known, an inferred option holds the least value that its check accepts.
+    passed = [f"{key}={literal(max(context.spec['options'][key].get('min', 0), 0))}" for key in inferred]
+    passed += [f"{a.name}={a.name}" for a in arguments]
     constructor = Function(
         "__init__",
         arguments,

@@ -54,12 +54,14 @@ class _FormulaScope(Scope):
         return Code(f"{function}({', '.join(argument.text for argument in arguments)})")
 
 
-def formula_call(context: Context, node: Mapping, outer: Scope, name: str, tensors: set[str]) -> list[str]:
-    """Add the operator `_name` to the context, and return the arguments of its `dispatch`.
+def formula_call(
+    context: Context, node: Mapping, outer: Scope, owner: str, suffix: str, tensors: set[str]
+) -> list[str]:
+    """Add one of `owner`'s operators to the context, and return the arguments of its `dispatch`.
 
     `tensors` are the names in `outer` that are known to be tensors.
     """
-    derivatives = node["derivatives"]
+    name, derivatives = owner + suffix, node["derivatives"]
     visible = [key for key in outer.names if key not in ("self", "output")]
     for key in derivatives:
         if key not in visible:
@@ -82,7 +84,7 @@ def formula_call(context: Context, node: Mapping, outer: Scope, name: str, tenso
     settings = [key for key in visible if key in used and key not in derivatives]
     groups = {"inputs": inputs, "channel_parameters": learned, "settings": settings}
     keywords = "".join(f", {key}={literal(tuple(names))}" for key, names in groups.items() if names)
-    definition = f'_{name} = kit.elementwise("{name}", _{name}_value, {{{", ".join(pairs)}}}{keywords})'
+    definition = f'_{name} = kit.elementwise("{owner}", _{name}_value, {{{", ".join(pairs)}}}{keywords})'
     context.formulas.append(Formula(f"_{name}", tuple(helpers), definition))
     positional = [outer.names[key] for key in inputs + learned]
     return [f"_{name}", *positional, *(f"{key}={outer.names[key]}" for key in settings)]

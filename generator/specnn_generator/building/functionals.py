@@ -6,7 +6,7 @@ from specnn_generator.building.checks import checks, conversions, listed_check
 from specnn_generator.building.context import Context, tensor_conversions
 from specnn_generator.building.passes import pass_lines, pass_words, settings, tensor_state
 from specnn_generator.building.signatures import namesake, parse_signature, signature_name
-from specnn_generator.language.source import annotation, checked_name, parse_types, snake_case
+from specnn_generator.language.source import annotation, checked_global, parse_types, snake_case
 from specnn_generator.model import Argument, Function, Output
 from specnn_generator.problems import Position, invalid
 from specnn_generator.reading.document import Mapping, Text, located
@@ -57,11 +57,11 @@ def inplace_functional(context: Context, main: Function | None) -> Function:
     values = {argument.name: argument.name for argument in arguments} | {switch: "True"}
     body = (f"return {_call(main, values, text.at, by_name=switch)}",)
     doc = f"`{main.name}`, with the result written into its input."
-    return Function(checked_name(signature_name(text)), arguments, main.returns, body, doc)
+    return Function(checked_global(signature_name(text)), arguments, main.returns, body, doc)
 
 
 def extra_functional(context: Context, key: Text, node: Any) -> Function:
-    name = checked_name(key)
+    name = checked_global(key)
     arguments, returns = parse_signature(context, node["signature"])
     if "(" not in node.get("operator", "("):
         raise invalid(node["operator"].at, f"list the operator's arguments, as in {node['operator']}(input)")
@@ -82,6 +82,9 @@ def forward_method(context: Context, functional: Function | None, returns: str) 
         body += checks(context, "call", scope, context.name)
         body += pass_lines(context, forward, scope, snake_case(context.name), inputs)
     else:
+        if scope.names.get(functional.name) == functional.name:
+            message = f"an input or a variable hides the functional {functional.name!r}; rename one"
+            raise invalid(context.spec.key("functional"), message)
         passed = {argument.name for argument in functional.arguments}
         for name in context.inputs.keys() - passed - scope.used:
             message = f"nothing uses the input {name!r}; add it to the functional, or use it in 'setup'"

@@ -7,7 +7,7 @@ from specnn_generator.building.classes import lazy_class, module_class
 from specnn_generator.building.context import Context
 from specnn_generator.building.declarations import declare, order_arguments
 from specnn_generator.building.signatures import signature_name
-from specnn_generator.language.source import checked_name
+from specnn_generator.language.source import checked_global
 from specnn_generator.model import Function, Output, Spec
 from specnn_generator.problems import invalid
 from specnn_generator.reading.document import Mapping, Text, located
@@ -68,7 +68,7 @@ def _build_spec(context: Context) -> Spec | None:
     _require_outline(node)
     functional_name = functionals.functional_name(node)
     name = node["module"] if "module" in node else signature_name(node["functional"])
-    context.name = checked_name(name)
+    context.name = checked_global(name)
     declare(context)
     if len(context.problems) > problems_before:  # Every use of a faulty declaration would fail too.
         return None
@@ -78,7 +78,7 @@ def _build_spec(context: Context) -> Spec | None:
         outputs = cases.outputs(context)
     returns = functionals.result_annotation(context, outputs)
     functional = functional_name and functionals.main_functional(
-        context, checked_name(functional_name), returns
+        context, checked_global(functional_name), returns
     )
     module = lazy = None
     if "module" in node:

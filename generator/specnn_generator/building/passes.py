@@ -107,7 +107,7 @@ def _cases(
         when = scope.expression(case.get("when", True))
         if when.known and not when.value:
             continue
-        body = finish(formula_call(context, case, scope, name if when.known else f"{name}_{number}", tensors))
+        body = finish(formula_call(context, case, scope, name, "" if when.known else f"_{number}", tensors))
         if when.known:
             return [*lines, "else:", *indented(body)] if lines and "after" in node else lines + body
         lines += [f"{'elif' if lines and 'after' in node else 'if'} {when.text}:", *indented(body)]

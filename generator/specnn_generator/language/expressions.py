@@ -115,9 +115,13 @@ class Translator:
 
     def linked(self, node: ast.AST, path: list[str]) -> Code:
         try:
-            return Code(self.linker.resolve(path))
+            text = self.linker.resolve(path)
         except Unresolved as error:
             raise Refused(node, str(error)) from None
+        package = text.partition(".")[0]
+        if self.names.get(package) == package:
+            raise Refused(node, f"the argument or variable {package!r} hides the package; rename it")
+        return Code(text)
 
     def visit_Attribute(self, node: ast.Attribute) -> Code:
         path = dotted(node)

@@ -10,7 +10,7 @@ from typing import Any
 
 from specnn_generator.language.expressions import BINARY, Refused, Translator
 from specnn_generator.language.source import Code, braced, constant, formatted, indented, literal, tuple_of
-from specnn_generator.problems import invalid
+from specnn_generator.problems import Position, invalid
 from specnn_generator.reading.document import Text, located
 
 MAX_CHARACTERS = 4000
@@ -27,7 +27,8 @@ class Scope(Translator):
             yield
         except Refused as refusal:
             line = text.at.line + getattr(refusal.node, "lineno", 1) - 1
-            raise invalid(text.at._replace(line=line), refusal.message) from None
+            column = text.at.column + (getattr(refusal.node, "col_offset", 0) if "\n" in text else 0)
+            raise invalid(Position(text.at.path, line, column), refusal.message) from None
 
     def expression(self, value: Any) -> Code:
         if not isinstance(value, Text):
@@ -62,6 +63,8 @@ class Scope(Translator):
                 items.append(self.expression(item))
         if all(item.known for item in items):
             return constant(tuple(item.value for item in items))
+        if len(items) == 1 and items[0].text.startswith("*"):
+            return Code(f"tuple({items[0].text[1:]})")
         return Code(tuple_of(item.text for item in items))
 
     def template(self, text: Text, prefix: str = "", show: Callable[[Text], Code] | None = None) -> str:

@@ -1,5 +1,6 @@
 """Pieces of Python source: literals, precedence, names and annotations."""
 
+import builtins
 import json
 import keyword
 import math
@@ -38,7 +39,8 @@ _ANNOTATIONS = {
 }
 # What generated code refers to, so a spec cannot name anything after them.
 _GLOBALS = "Any Callable Self Sequence Module Parameter Tensor TensorLike F nn specnn kit vector dispatch"
-RESERVED = frozenset(f"{_GLOBALS} math warnings self cls operators functions options super".split())
+_BUILT_INS = "bool classmethod dict float getattr hasattr int isinstance list property str super tuple"
+RESERVED = frozenset(f"{_GLOBALS} {_BUILT_INS} math warnings self cls operators functions options".split())
 _NAME = re.compile(r"_?[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
@@ -113,6 +115,15 @@ def checked_name(name: Text) -> str:
     if keyword.iskeyword(name) or name in RESERVED or name.endswith(("_operators", "_functions")):
         raise invalid(name.at, f"the name {name!r} is reserved; choose another, such as '{name}_'")
     return str(name)
+
+
+def checked_global(name: Text) -> str:
+    """The same, for the name of a class or function, which must not hide one of Python's either."""
+    if hasattr(builtins, name):
+        raise invalid(
+            name.at, f"{name!r} would hide Python's own; give this class or functional another name"
+        )
+    return checked_name(name)
 
 
 def parse_types(text: Text) -> tuple[str, ...]:

@@ -85,6 +85,7 @@ class _Reader:
 
     def __init__(self, text: str, shown: str) -> None:
         self.next_event = _LOADER(text).get_event
+        self.lines = text.split("\n")
         self.shown = shown
         self.count = 0
         self.deepest = 0
@@ -162,4 +163,7 @@ class _Reader:
                 if _FLOAT.fullmatch(text):
                     return float(text)
         at = self.position(event)
-        return located(Text, text, at._replace(line=at.line + 1, column=1) if event.style == "|" else at)
+        if event.style == "|" and at.line < len(self.lines):  # The text starts on the next line.
+            first = self.lines[at.line]
+            at = Position(at.path, at.line + 1, len(first) - len(first.lstrip()) + 1)
+        return located(Text, text, at)

@@ -1,5 +1,6 @@
 """Breaks long lines of code, and lays out docstrings, since no formatter runs over the output."""
 
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ STRING = r"""f?"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _STRING_OR_BRACKET = re.compile(STRING + r"|[()\[\]{}]")
 _LONE_STRING = re.compile(r'(f?)"((?:[^"\\]|\\.)*)"(,?)')
 _STATEMENT = re.compile(r"((?:el)?if |return |[\w., ]+ [-+*/]?= )(.+?)(:?)")
+_PROSE = re.compile(r"(?![-*] )\S")
 # Where an expression may break, from the loosest binding to the tightest.
 _BREAKS = [re.compile(pattern) for pattern in (" (?=for )", " (?=if |else )", " (?=or )", " (?=and )")]
 _ARITHMETIC_BREAKS = [re.compile(pattern) for pattern in (" (?=[-+|] )", " (?=[*/&] )")]
@@ -27,22 +29,27 @@ def code(lines: str | Iterable[str], depth: int = 0) -> str:
 
 
 def docstring(text: str, depth: int = 0) -> str:
-    """Quote `text`, whatever it holds. Lines that are too long continue at a deeper or equal indent."""
+    """Quote `text`, whatever it holds. A paragraph with a line that is too long is filled again."""
     indent, lines = _STEP * depth, []
-    for line in text.strip().split("\n"):
-        line = escaped(line.rstrip()).replace('"""', '\\"\\"\\"')
-        room = WIDTH - len(indent) - 3
-        if len(line) <= room:
-            lines.append(line)
-        else:
-            deeper = _STEP * 2 if line.startswith(_STEP) else ""
-            lines += textwrap.wrap(
-                line, room, subsequent_indent=deeper, break_long_words=False, break_on_hyphens=False
-            )
+    room = WIDTH - len(indent) - 3
+    safe = [escaped(line.rstrip()).replace('"""', '\\"\\"\\"') for line in text.strip().split("\n")]
+    for is_prose, group in itertools.groupby(safe, key=lambda line: _PROSE.match(line) is not None):
+        paragraph = list(group)
+        if is_prose and any(len(line) > room for line in paragraph):
+            paragraph = [" ".join(paragraph)]
+        for line in paragraph:
+            lines += [line] if len(line) <= room else _wrapped(line, room)
     if len(lines) == 1 and not lines[0].endswith('"') and len(indent) + len(lines[0]) + 6 <= WIDTH:
         return f'{indent}"""{lines[0]}"""'
     return "\n".join(
         [f'{indent}"""{lines[0]}', *(line and indent + line for line in lines[1:]), f'{indent}"""']
+    )
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    deeper = _STEP * 2 if line.startswith(_STEP) else ""
+    return textwrap.wrap(
+        line, width, subsequent_indent=deeper, break_long_words=False, break_on_hyphens=False
     )
 
 
