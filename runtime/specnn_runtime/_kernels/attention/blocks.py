@@ -1,0 +1,127 @@
+"""One block of scores, as both directions compute it.
+
+A block is held transposed: a row for each key, and a panel's width of queries across it. Each lane then
+follows one query, so the softmax needs no sums across lanes, and keys and values are read where they lie.
+Lanes past the last query hold leftovers, which never reach a result.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
+from specnn_runtime._kernels.matrix.panel import ABSENT, multiply_panel, panel_width
+from specnn_runtime._native import Array, helper
+from specnn_runtime._native.vector import Vector, convert, lane_numbers, lanes, load, store, where
+
+# What a mask varies with.
+NO_MASK, BY_KEY, BY_QUERY, BY_BOTH = range(4)
+
+
+class Matrices(NamedTuple):
+    """A batch of matrices whose rows are contiguous: element (b, i, j) is `data[starts[b] + i * step + j]`."""
+
+    data: Array
+    starts: Array
+    step: int
+
+
+class Attention(NamedTuple):
+    queries: int
+    keys: int
+    features: int
+    value_features: int
+    key_block: int
+    mask_kind: int
+    causal: int
+    scale: float
+    lowest: float  # the dtype's most negative finite number
+    threshold: int  # a weight is dropped when its draw, out of 2**32, is below this
+    kept_scale: float
+    seed: int
+
+
+@helper
+def scale_panel(panel: Array, rows: int, count: int, factor: float) -> None:
+    for row in range(0, rows * panel_width(panel), panel_width(panel)):
+        for at in range(row, row + count, lanes(panel)):
+            store(panel, at, load(panel, at) * factor)
+
+
+@helper
+def read_panel(
+    engine: Engine, source: Matrices, matrix: int, query0: int, count: int, features: int, panel: Array
+) -> None:
+    """Copy `count` rows of a matrix into the columns of a panel."""
+    at = source.starts[matrix] + query0 * source.step
+    transpose_rows(engine, source.data, at, source.step, panel, 0, panel_width(panel), count, features)
+
+
+@helper
+def write_panel(
+    engine: Engine, target: Matrices, matrix: int, query0: int, count: int, features: int, panel: Array
+) -> None:
+    """The inverse of `read_panel`."""
+    at = target.starts[matrix] + query0 * target.step
+    transpose_rows(engine, panel, 0, panel_width(panel), target.data, at, target.step, features, count)
+
+
+@helper
+def visible_keys(p: Attention, query_stop: int) -> int:
+    return query_stop if p.causal and query_stop < p.keys else p.keys
+
+
+@helper
+def score_block(
+    engine: Engine,
+    p: Attention,
+    place: tuple[int, int, int, int, int],
+    key: Matrices,
+    mask: Matrices,
+    query_panel: Array,
+    tables: tuple[Array, Array],
+    scores: Array,
+) -> None:
+    """Fill `scores` with `key @ query_panel` plus the mask. `tables` step by 1 and by a panel's width."""
+    matrix, query0, count, key0, rows = place
+    width = panel_width(scores)
+    addend, addend_at, addend_step, bias_at = scores, ABSENT, width, ABSENT
+    if p.mask_kind == BY_KEY:
+        bias_at = mask.starts[matrix] + key0
+    elif p.mask_kind == BY_QUERY:
+        addend, addend_at, addend_step = mask.data, mask.starts[matrix] + query0, 0
+    elif p.mask_kind == BY_BOTH:
+        at = mask.starts[matrix] + query0 * mask.step + key0
+        transpose_rows(engine, mask.data, at, mask.step, scores, 0, width, count, rows)
+        addend_at = 0
+    multiply_panel(
+        engine,
+        (rows, count, p.features),
+        (key.data, key.starts[matrix] + key0 * key.step, key.step, tables[0]),
+        (query_panel, 0, tables[1]),
+        (scores, 0, width),
+        (addend, addend_at, addend_step),
+        (mask.data, bias_at),
+    )
+    if p.causal:
+        for row in range(rows):
+            hidden = key0 + row - query0
+            for column in range(0, hidden, lanes(scores)):
+                at = row * width + column
+                store(scores, at, where(lane_numbers(scores) < hidden - column, -math.inf, load(scores, at)))
+
+
+@helper
+def random_key(seed: int, counter: int) -> np.uint64:
+    z = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@helper
+def random_bits(like: Array, key: np.uint64, position: int) -> Vector:
+    counters = convert(lane_numbers(like), np.uint32) * 0x9E3779B9 + (key + np.uint64(position * 0x9E3779B9))
+    bits = (counters ^ (counters >> 16)) * 0x7FEB352D + (key >> np.uint64(32))
+    return (bits ^ (bits >> 15)) * 0x846CA68B
