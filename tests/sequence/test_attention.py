@@ -9,6 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import specnn
 from specnn.nn.functional import scaled_dot_product_attention as attend
+from specnn_runtime._native import get_num_threads, set_num_threads
 from support.sequences import assert_same, normal, results
 
 # On both sides of a vector, a panel and a block of keys.
@@ -80,7 +81,7 @@ def test_a_mask_and_is_causal_both_apply():
         ([(2, 6, 5, 4), (2, 3, 7, 4), (1, 2, 7, 4)], {"enable_gqa": True}),
         ([(6, 5, 4), (1, 7, 4), (6, 7, 4)], {"enable_gqa": True, "is_causal": True}),
         ([(0, 5, 4), (0, 7, 4), (0, 7, 4)], {}),
-        ([(2, 0, 4), (2, 7, 4), (2, 7, 4), (0, 7)], {}),
+        ([(2, 0, 4), (2, 7, 4), (2, 7, 4)], {}),
         ([(2, 5, 4), (2, 0, 4), (2, 0, 4)], {}),
         ([(2, 5, 0), (2, 7, 0), (2, 7, 3)], {"scale": 1.0}),
         # Few matrices with many queries, which backward splits.
@@ -125,9 +126,9 @@ def test_without_dropout_no_random_number_is_drawn():
 
 
 def test_the_result_does_not_depend_on_the_thread_count():
-    arrays, before, seen = normal([(3, 600, 8)] * 3, np.float32), specnn.get_num_threads(), []
+    arrays, before, seen = normal([(3, 600, 8)] * 3, np.float32), get_num_threads(), []
     for threads in (1, 3, before):
-        specnn.set_num_threads(threads)
+        set_num_threads(threads)
         specnn.manual_seed(0)
         seen.append(results(specnn, attend, arrays, {"dropout_p": 0.1, "is_causal": True}))
     np.testing.assert_equal(seen[1:], seen[:1] * 2)

@@ -34,7 +34,8 @@ def results(lib, function, args, options=None):
     tracked = [output for output in outputs if output is not None and output.requires_grad]
     upstream = normal([tuple(output.shape) for output in tracked])
     lib.autograd.backward(
-        tracked, [lib.from_numpy(u.astype(t.detach().numpy().dtype)) for t, u in zip(tracked, upstream, strict=True)]
+        tracked,
+        [lib.from_numpy(u.astype(t.detach().numpy().dtype)) for t, u in zip(tracked, upstream, strict=True)],
     )
     sources = [*made.values(), *(function.parameters() if isinstance(function, lib.nn.Module) else ())]
     return [None if t is None else t.detach().numpy() for t in outputs + [source.grad for source in sources]]

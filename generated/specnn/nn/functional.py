@@ -62,6 +62,7 @@ __all__: list[str] = [
     "rms_norm",
     "rrelu",
     "rrelu_",
+    "scaled_dot_product_attention",
     "selu",
     "selu_",
     "sigmoid",
@@ -104,6 +105,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanh import tanh
     from specnn._modules.activation_tanhshrink import tanhshrink
     from specnn._modules.activation_threshold import threshold, threshold_
+    from specnn._modules.attention_scaled_dot_product_attention import scaled_dot_product_attention
     from specnn._modules.distance_cosine_similarity import cosine_similarity
     from specnn._modules.distance_pairwise_distance import pairwise_distance
     from specnn._modules.dropout_alpha_dropout import alpha_dropout, feature_alpha_dropout
@@ -197,6 +199,7 @@ else:
             "rms_norm": "specnn._modules.normalization_rms_norm:rms_norm",
             "rrelu": "specnn._modules.activation_rrelu:rrelu",
             "rrelu_": "specnn._modules.activation_rrelu:rrelu_",
+            "scaled_dot_product_attention": "specnn._modules.attention_scaled_dot_product_attention:scaled_dot_product_attention",
             "selu": "specnn._modules.activation_selu:selu",
             "selu_": "specnn._modules.activation_selu:selu_",
             "sigmoid": "specnn._modules.activation_sigmoid:sigmoid",

@@ -1,7 +1,7 @@
 """Scaled dot-product attention on tensors."""
 
 from specnn_runtime._operators.attention import attention, draw_seed, has_heads_last
-from specnn_runtime._tensor import Tensor, as_operand, dispatch
+from specnn_runtime._tensor import Tensor, dispatch
 
 
 def dropout_seed(dropout_p: float) -> Tensor | None:
@@ -19,7 +19,7 @@ def attend(
     enable_gqa: bool = False,
 ) -> Tensor:
     """The result is laid out like the query, so that joining its heads again copies nothing."""
-    heads_last = has_heads_last(as_operand(query, "scaled_dot_product_attention")._array)
+    heads_last = has_heads_last(query._array)
     output: Tensor = dispatch(
         attention,
         query,

@@ -41,7 +41,8 @@ def _output_shape(query: Shape, key: Shape, value: Shape, mask: Shape | None, gr
         raise RuntimeError(f"{_NAME}: expected leading axes that broadcast, got {given}") from None
     scores = (*batch, query[-2], key[-2])
     if mask is not None and (
-        len(mask) > len(scores) or any(m not in (1, s) for m, s in zip(mask[::-1], scores[::-1], strict=False))
+        len(mask) > len(scores)
+        or any(m not in (1, s) for m, s in zip(mask[::-1], scores[::-1], strict=False))
     ):
         raise RuntimeError(f"{_NAME}: expected an attn_mask that broadcasts to {scores}, got {mask}")
     return (*batch, query[-2], value[-1])

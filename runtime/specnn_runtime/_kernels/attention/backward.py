@@ -116,9 +116,13 @@ def differentiate_panels(
             count, adds = min(width, p.queries - query0), query0 > first_query
             read_panel(engine, query, matrix, query0, count, p.features, query_panel)
             scale_panel(query_panel, p.features, count, p.scale)
-            _copy_rows(query, query.starts[matrix] + query0 * query.step, count, p.features, p.scale, query_rows)
+            _copy_rows(
+                query, query.starts[matrix] + query0 * query.step, count, p.features, p.scale, query_rows
+            )
             read_panel(engine, grad, matrix, query0, count, p.value_features, grad_panel)
-            _copy_rows(grad, grad.starts[matrix] + query0 * grad.step, count, p.value_features, 1.0, grad_rows)
+            _copy_rows(
+                grad, grad.starts[matrix] + query0 * grad.step, count, p.value_features, 1.0, grad_rows
+            )
             read_panel(engine, out, matrix, query0, count, p.value_features, result)
             for column in range(0, count, lanes(like)):
                 mean_slope = splat(like, 0)
@@ -145,16 +149,22 @@ def differentiate_panels(
                     stream = random_key(p.seed, matrix * p.keys + key0 + row)
                     for column in range(0, count, lanes(like)):
                         at = row * width + column
-                        weight = exp(load(weights, at) - load(per_query, column)) * load(per_query, width + column)
+                        weight = exp(load(weights, at) - load(per_query, column)) * load(
+                            per_query, width + column
+                        )
                         used = weight
                         if p.threshold:
                             kept = random_bits(like, stream, query0 + column) >= p.threshold
                             used = where(kept, weight * p.kept_scale, 0)
                         store(weights, at, used)
-                        store(slopes, at, used * load(slopes, at) - weight * load(per_query, 2 * width + column))
+                        store(
+                            slopes, at, used * load(slopes, at) - weight * load(per_query, 2 * width + column)
+                        )
 
                 size, at = (rows, p.value_features, count), into.value.starts[item] + key0 * into.value.step
-                _gather_into_keys(engine, size, weights, by_one, (grad_rows, by_value_pitch), into.value, at, adds)
+                _gather_into_keys(
+                    engine, size, weights, by_one, (grad_rows, by_value_pitch), into.value, at, adds
+                )
                 size, at = (rows, p.features, count), into.key.starts[item] + key0 * into.key.step
                 _gather_into_keys(engine, size, slopes, by_one, (query_rows, by_pitch), into.key, at, adds)
                 multiply_panel(

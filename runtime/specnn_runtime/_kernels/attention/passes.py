@@ -21,8 +21,8 @@ from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, dense, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
 
-# A block of scores and the panels around it stay in the L1 cache.
-_KEY_BLOCK = 64
+# A block of scores and the panels around it stay close to the core.
+_KEY_BLOCK = 128
 # Backward splits a matrix's queries until it has this many items, but leaves each this many panels.
 _ENOUGH_ITEMS, _FEWEST_PANELS = 8, 4
 _LOWEST = {4: float(np.finfo(np.float32).min), 8: float(np.finfo(np.float64).min)}
@@ -148,5 +148,7 @@ def _layout(
         entries = np.arange(batch[axis]) // (batch[axis] // shape[axis - 2])
         starts += (entries * (strides[axis - 2] // itemsize)).reshape(-1, *[1] * (-1 - axis))
     axes = sorted((stride, size) for stride, size in zip(strides, shape, strict=True) if size > 1)
-    gapless = all(stride == itemsize * math.prod(n for _, n in axes[:i]) for i, (stride, _) in enumerate(axes))
+    gapless = all(
+        stride == itemsize * math.prod(n for _, n in axes[:i]) for i, (stride, _) in enumerate(axes)
+    )
     return starts.reshape(-1), strides[-2] // itemsize, gapless
