@@ -1,0 +1,172 @@
+"""Our encoding: a safetensors file whose metadata says how its tensors nest among plain values.
+
+Tensors are named by their dotted path, so a flat state dict is an ordinary safetensors file.
+"""
+
+import base64
+import json
+import zlib
+from collections import Counter, OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from specnn_runtime._checkpoint.values import (
+    MAX_HEADER_BYTES,
+    CheckpointError,
+    as_key,
+    decode_elements,
+    named_dtype,
+    require,
+    require_shallow,
+)
+from specnn_runtime._checkpoint.version import FORMAT_VERSION
+from specnn_runtime._native.memory import Array
+from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
+
+_METADATA = "__metadata__"
+_OUR_KEY = "specnn"
+_LENGTH_BYTES = 8
+_ELEMENTS = {"BOOL": "bool", "BF16": "bfloat16"} | {
+    f"{kind[0].upper()}{bits}": f"{kind}{bits}"
+    for kind in ("float", "int", "uint")
+    for bits in (8, 16, 32, 64)
+}
+# Subclasses come before their bases, since the first match names a value.
+_MAPPINGS: dict[str, Any] = {"ordered_dict": OrderedDict, "counter": Counter, "dict": dict}
+_COLLECTIONS: dict[str, Any] = {"size": Size, "tuple": tuple, "set": set}
+
+
+def encode(root: Any) -> bytes:
+    """Return the bytes of a file that holds `root`."""
+    arrays: dict[str, Array] = {}
+    structure = _describe(root, (), arrays)
+    checksum = _checksum(structure, {name: (array.shape, array) for name, array in arrays.items()})
+    note = json.dumps(
+        {"version": FORMAT_VERSION, "crc32": checksum, "root": structure}, separators=(",", ":")
+    )
+    try:
+        return safetensors.numpy.save(arrays, {_OUR_KEY: note})
+    except safetensors.SafetensorError as error:
+        raise CheckpointError(f"{error}; keep long runs of numbers in tensors, not in lists") from None
+
+
+def decode(content: bytes) -> Any:
+    """Return what a safetensors file holds: our nested values, or anybody's flat dictionary."""
+    header = _read_header(content)
+    note = json.loads((header.get(_METADATA) or {}).get(_OUR_KEY, "null"))
+    if note is not None:
+        require(
+            1 <= note["version"] <= FORMAT_VERSION,
+            f"it is in format version {note['version']}, and this specnn reads up to {FORMAT_VERSION}",
+        )
+    entries = dict(safetensors.deserialize(content))
+    arrays = {name: _array(entries[name]) for name in sorted(entries)}
+    if note is None:
+        return {name: Tensor._wrap(array) for name, array in arrays.items()}
+    checksum = _checksum(note["root"], {name: (e["shape"], e["data"]) for name, e in entries.items()})
+    require(checksum == note["crc32"], "it is damaged: its checksum does not match")
+    return _rebuild(note["root"], arrays, 0)
+
+
+def _read_header(content: bytes) -> dict[str, Any]:
+    length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+    require(length <= MAX_HEADER_BYTES, f"its header claims {length} bytes; the limit is {MAX_HEADER_BYTES}")
+    start = _LENGTH_BYTES + length
+    require(len(content) >= start, f"it is truncated: it ends inside its header, at byte {len(content)}")
+    header = json.loads(content[_LENGTH_BYTES:start])
+    end = start + max((e["data_offsets"][1] for name, e in header.items() if name != _METADATA), default=0)
+    require(len(content) >= end, f"it is truncated: it has {len(content)} of {end} bytes")
+    return header
+
+
+def _array(entry: dict[str, Any]) -> Array:
+    element = named_dtype(_ELEMENTS.get(entry["dtype"], entry["dtype"]))
+    return decode_elements(entry["data"], element).reshape(entry["shape"])
+
+
+def _checksum(structure: Any, tensors: dict[str, tuple[Any, Any]]) -> int:
+    """Cover the structure and each tensor's name, shape and bytes, whatever their order in the file."""
+    checksum = zlib.crc32(json.dumps(structure).encode())
+    for name in sorted(tensors):
+        shape, data = tensors[name]
+        checksum = zlib.crc32(data, zlib.crc32(json.dumps([name, shape]).encode(), checksum))
+    return checksum
+
+
+def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
+    """Return JSON for `value`, moving its arrays to `arrays`. Whatever JSON lacks is `{kind: content}`."""
+    require_shallow(len(path))
+    if isinstance(value, Tensor):
+        kind = "parameter" if isinstance(value, Parameter) else "tensor"
+        return {kind: [_set_aside(value._array, path, arrays), value.requires_grad]}
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf" and value.itemsize <= 8:
+        kind = "array" if isinstance(value, np.ndarray) else "scalar"
+        return {kind: [_set_aside(value, path, arrays), value.dtype.name]}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        kind = next((name for name, cls in _MAPPINGS.items() if isinstance(value, cls)), "dict")
+        return {
+            kind: [
+                [_describe(as_key(key), path, arrays), _describe(item, (*path, key), arrays)]
+                for key, item in value.items()
+            ]
+        }
+    if isinstance(value, list | tuple | set):
+        members = map(as_key, value) if isinstance(value, set) else value
+        items = [_describe(item, (*path, place), arrays) for place, item in enumerate(members)]
+        return next(({name: items} for name, cls in _COLLECTIONS.items() if isinstance(value, cls)), items)
+    if isinstance(value, bytes):
+        return {"bytes": base64.b64encode(value).decode()}
+    if isinstance(value, dtype):
+        return {"dtype": value._name}
+    if isinstance(value, device):
+        return {"device": value.type}
+    where = "".join(f"[{part!r}]" for part in path)
+    advice = "save its state_dict()" if hasattr(value, "state_dict") else None
+    raise TypeError(
+        f"save: obj{where} is a {type(value).__name__}; "
+        + (advice or "a checkpoint holds tensors, numbers, strings and containers of them")
+    )
+
+
+def _set_aside(array: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> str:
+    name = stem = ".".join(map(str, path))
+    while name in arrays or name == _METADATA:
+        name = f"{stem}#{len(arrays)}" if name == stem else f"{name}#"
+    # safetensors writes an array's memory as it lies.
+    arrays[name] = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+    return name
+
+
+def _rebuild(node: Any, arrays: dict[str, Array], depth: int) -> Any:
+    require_shallow(depth)
+    if isinstance(node, list):
+        return [_rebuild(item, arrays, depth + 1) for item in node]
+    if not isinstance(node, dict):
+        return node
+    [(kind, content)] = node.items()
+    if kind in _MAPPINGS:
+        pairs = ((_rebuild(key, arrays, depth), _rebuild(item, arrays, depth + 1)) for key, item in content)
+        return _MAPPINGS[kind]({as_key(key): item for key, item in pairs})
+    if kind in _COLLECTIONS:
+        return _COLLECTIONS[kind](_rebuild(content, arrays, depth))
+    match kind, content:
+        case "tensor", [name, requires_grad]:
+            return Tensor._wrap(arrays.pop(name)).requires_grad_(requires_grad)
+        case "parameter", [name, requires_grad]:
+            return Parameter(Tensor._wrap(arrays.pop(name)), requires_grad)
+        case "array" | "scalar", [name, element]:
+            array = arrays.pop(name).astype(named_dtype(element)._numpy, copy=False)
+            return array if kind == "array" else array[()]
+        case "bytes", _:
+            return base64.b64decode(content)
+        case "dtype", _:
+            return named_dtype(content)
+        case "device", _:
+            return device(content)
+    raise CheckpointError(f"it is damaged: it holds a value of the unknown kind {kind!r}")

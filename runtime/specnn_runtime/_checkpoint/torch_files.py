@@ -1,0 +1,130 @@
+"""The layouts of torch's files: the zip archive, its TorchScript variant, and the older stream."""
+
+import io
+import re
+import zipfile
+from collections import OrderedDict
+from functools import cache
+from typing import IO, Any
+
+from specnn_runtime._checkpoint.pickles import PERSISTENT, Call, parse
+from specnn_runtime._checkpoint.torch_values import Builder, storage_element
+from specnn_runtime._checkpoint.values import (
+    EXPANSION_ALLOWANCE,
+    MAX_ENTRIES,
+    MAX_EXPANSION,
+    as_key,
+    require,
+    require_shallow,
+)
+
+_LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_COUNT_BYTES = 8
+_SCRIPT_PREFIX = "__torch__."
+_SCRIPT_CLASS = re.compile(
+    r"^class (\w+)\(Module\):\n  __parameters__ = (.*)\n(?:  __buffers__ = (.*))?", re.M
+)
+
+
+class _Archive:
+    """The records of a zip file, which all lie in one folder."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        size = stream.seek(0, io.SEEK_END)
+        require(zipfile.is_zipfile(stream), "it is truncated or damaged: the zip archive has no index")
+        self._zip = zipfile.ZipFile(stream)
+        records = self._zip.infolist()
+        unpacked, limit = (
+            sum(record.file_size for record in records),
+            MAX_EXPANSION * size + EXPANSION_ALLOWANCE,
+        )
+        require(unpacked <= limit, f"it would unpack to {unpacked} bytes; the limit for its size is {limit}")
+        require(
+            all(r.compress_size <= size for r in records), "it is damaged: a record is longer than the file"
+        )
+        self.records = {record.filename.partition("/")[2]: record for record in records}
+
+    def read(self, name: str) -> bytes:
+        require(name in self.records, f"it is damaged, or not a torch archive: it has no record {name!r}")
+        record = self.records[name]
+        methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        require(record.compress_type in methods, f"record {name!r} is compressed in an unsupported way")
+        with self._zip.open(record) as opened:
+            return opened.read(record.file_size)
+
+
+def read_zip(stream: IO[bytes]) -> Any:
+    """Read what `torch.save` writes, or the state dict in what `torch::save` or `torch.jit.save` writes."""
+    archive = _Archive(stream)
+    root = parse(io.BytesIO(archive.read("data.pkl")))
+    big_endian = "byteorder" in archive.records and archive.read("byteorder") == b"big"
+    builder = Builder(lambda key: archive.read(f"data/{key}"), ">" if big_endian else "<")
+    return _script_state(root, archive, builder) if _is_script(root) else builder.build(root)
+
+
+def _is_script(node: Any) -> bool:
+    return isinstance(node, Call) and node.function.startswith(_SCRIPT_PREFIX)
+
+
+def _script_state(root: Call, archive: _Archive, builder: Builder) -> dict[str, Any]:
+    """Only a class's source tells its parameters and buffers from other attributes. It is read as text."""
+
+    @cache
+    def declared(module: str) -> dict[str, list[str]]:
+        name = f"code/{module.replace('.', '/')}.py"
+        classes = _SCRIPT_CLASS.findall(archive.read(name).decode())
+        return {cls: re.findall(r'"([^"]*)"', parameters + buffers) for cls, parameters, buffers in classes}
+
+    state: dict[str, Any] = OrderedDict()
+    pending, visits = [(root, "", 0)], 0
+    while pending:
+        node, prefix, depth = pending.pop()
+        module, _, cls = node.function.rpartition(".")
+        if cls not in declared(module):  # A helper object, not a module.
+            continue
+        require(getattr(node.state, "function", None) == "builtins.dict", f"{cls} restores itself with code")
+        attributes = {as_key(name): value for name, value in node.state.pairs()}
+        visits += len(attributes)
+        require_shallow(depth)
+        require(visits <= MAX_ENTRIES, f"its modules have more than the limit of {MAX_ENTRIES} attributes")
+        for name in declared(module)[cls]:
+            if attributes[name] is not None:
+                state[prefix + name] = builder.build(attributes[name]).detach()
+        children = [
+            (child, f"{prefix}{name}.", depth + 1) for name, child in attributes.items() if _is_script(child)
+        ]
+        pending += reversed(children)
+    return state
+
+
+def read_legacy(content: bytes) -> Any:
+    """Read five pickles (a mark, a version, the platform, the value, the storages' order), then storages."""
+    stream = io.BytesIO(content)
+    require(parse(stream) == _LEGACY_MAGIC, "it is a plain pickle, not a file that torch.save wrote")
+    _version, _platform, root, order = (parse(stream) for _ in range(4))
+    widths, storages, position = _storage_widths(root), {}, stream.tell()
+    for key in order.items:
+        start = position + _COUNT_BYTES
+        position = start + int.from_bytes(content[position:start], "little") * widths[as_key(key)]
+        require(
+            position <= len(content), f"it is truncated: it has {len(content)} bytes and needs {position}"
+        )
+        storages[key] = memoryview(content)[start:position]
+    return Builder(storages.__getitem__).build(root)
+
+
+def _storage_widths(root: Any) -> dict[str, int]:
+    """Return the bytes per element of every storage, which the stream gives only inside the value."""
+    widths, pending, seen = {}, [root], set()
+    while pending:
+        node = pending.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, tuple):
+            pending += node
+        elif isinstance(node, Call) and node.function != PERSISTENT:
+            pending += [node.arguments, node.state, *node.items]
+        elif isinstance(node, Call) and node.arguments[0] == "storage":
+            widths[as_key(node.arguments[2])] = storage_element(node.arguments[1]).itemsize
+    return widths

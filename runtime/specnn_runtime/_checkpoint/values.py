@@ -1,0 +1,56 @@
+"""What every checkpoint format shares: its limits, its error, and how raw bytes become arrays."""
+
+import pickle
+from typing import Any
+
+import numpy as np
+
+from specnn_runtime._native.memory import Array
+from specnn_runtime._tensor import dtype, dtypes
+
+MAX_DEPTH = 64
+MAX_ENTRIES = 1_000_000
+# The most that a file's description of its contents may take. This is safetensors' own limit.
+MAX_HEADER_BYTES = 100_000_000
+# A compressed archive may unpack to this many times its size, plus the allowance.
+MAX_EXPANSION = 100
+EXPANSION_ALLOWANCE = 64 * 2**20
+
+
+class CheckpointError(RuntimeError, pickle.UnpicklingError):
+    """A file cannot be loaded. torch raises one base class or the other, depending on the cause."""
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise CheckpointError(reason)
+
+
+def require_shallow(depth: int) -> None:
+    require(depth <= MAX_DEPTH, f"its values are nested more than {MAX_DEPTH} deep, or hold themselves")
+
+
+def as_key(value: Any) -> Any:
+    """Return `value` if a dictionary or a set may hold it: a plain value, or a tuple of those."""
+    for part in value if isinstance(value, tuple) else (value,):
+        plain = part is None or isinstance(part, str | bytes | int | float | np.generic)
+        require(plain, f"a key must be a string, a number, or a tuple of those; got {type(part).__name__}")
+    return value
+
+
+def named_dtype(name: str) -> dtype:
+    found = vars(dtypes).get(name)
+    if not isinstance(found, dtype):
+        raise CheckpointError(f"it holds values of type {name!r}, which specnn does not have")
+    return found
+
+
+def decode_elements(raw: Any, element: dtype, order: str = "<") -> Array:
+    """Return bytes as a flat, writable array in native order. 16-bit floats become float32."""
+    if element is dtypes.bfloat16:
+        return np.left_shift(np.frombuffer(raw, f"{order}u2"), 16, dtype=np.uint32).view(np.float32)
+    if element is dtypes.bool:
+        return np.frombuffer(raw, np.uint8) != 0
+    stored = dtypes.numpy_dtype(element)
+    array = np.frombuffer(raw, stored.newbyteorder(order))  # type: ignore[call-overload]
+    return array.astype(np.float32 if element is dtypes.float16 else stored, copy=not array.flags.carray)
