@@ -2,6 +2,7 @@ format: 1
 exports:
   specnn.nn:
     specnn_runtime._nn.containers: [ModuleDict, ModuleList, Sequential]
+    specnn_runtime._nn.members: [Buffer]
     specnn_runtime._nn.module: [Module]
     specnn_runtime._nn.parameter_containers: [ParameterDict, ParameterList]
     specnn_runtime._tensor: [Parameter]

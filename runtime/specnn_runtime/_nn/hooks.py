@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
+from specnn_runtime._nn.gradient_taps import GradientTaps
 from specnn_runtime._nn.tree import ModuleTree
+from specnn_runtime._tensor import is_grad_enabled
 
 
 @dataclass(eq=False)
@@ -69,6 +71,16 @@ class HookedModule(ModuleTree):
         """
         return self._add_hook("forward", Hook(hook, with_kwargs, always_call), prepend)
 
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Run `hook(module, grad_output)` before the module's backward. It may return a replacement."""
+        return self._add_hook("backward_pre", Hook(hook), prepend)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
+        """Run `hook(module, grad_input, grad_output)` after it. It may return a new `grad_input`."""
+        return self._add_hook("backward", Hook(hook), prepend)
+
     def register_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Run `hook(module, prefix, keep_vars)` before this module's state is collected."""
         return self._add_hook("state_dict_pre", Hook(hook))
@@ -107,6 +119,9 @@ class HookedModule(ModuleTree):
         try:
             for hook in self._hooks_for("forward_pre"):
                 args, kwargs = self._before(hook, args, kwargs)
+            taps = self._gradient_taps()
+            if taps is not None:
+                args = taps.around_inputs(args)
             output = self.forward(*args, **kwargs)
             waiting = self._hooks_for("forward")
             while waiting:
@@ -116,7 +131,13 @@ class HookedModule(ModuleTree):
                 if hook.always_call:
                     output = after(hook, output)
             raise
-        return output
+        return output if taps is None else taps.around_output(output)
+
+    def _gradient_taps(self) -> GradientTaps | None:
+        before, after = (
+            [h.function for h in self._hooks_for(event)] for event in ("backward_pre", "backward")
+        )
+        return GradientTaps(self, before, after) if (before or after) and is_grad_enabled() else None
 
     def _before(
         self, hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]

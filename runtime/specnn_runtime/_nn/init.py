@@ -47,8 +47,10 @@ def trunc_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill with normal draws that lie between `a` and `b`."""
-    if not std > 0 or not a <= b:
-        raise ValueError(f"trunc_normal_: expected std > 0 and a <= b, got std={std}, a={a}, b={b}")
+    if not (0 < std < math.inf and math.isfinite(mean) and a <= b and a < math.inf and b > -math.inf):
+        raise ValueError(
+            f"trunc_normal_: expected finite mean and std, std > 0, a <= b; got {mean=}, {std=}, {a=}, {b=}"
+        )
     low, high = (a - mean) / std, (b - mean) / std
     side = -1 if high < 0 else 1
     low, high = sorted((side * low, side * high))

@@ -12,6 +12,16 @@ from specnn_runtime._tensor import Parameter, Tensor
 _TABLES = {"parameter": "_parameter_names", "buffer": "_buffer_names", "submodule": "_module_names"}
 
 
+class Buffer(Tensor):
+    """A tensor that a module registers as a buffer when it is assigned. It shares `data`'s memory."""
+
+    def __init__(self, data: Tensor | None = None, *, persistent: bool = True) -> None:
+        source = Parameter(data, requires_grad=False)
+        self._array, self._shared_clock = source._array, source._clock()
+        self.requires_grad = isinstance(data, Tensor) and data.requires_grad
+        self.persistent = persistent
+
+
 class MemberView(MutableMapping[str, Any]):
     """One kind of member as a live dictionary, for code written against torch's `_modules`."""
 
@@ -127,6 +137,8 @@ class MemberHolder:
             self._store("submodule", name, value)
         elif name in attributes.get("_module_names", ()):
             self.add_module(name, value)
+        elif isinstance(value, Buffer):
+            self.register_buffer(name, value, value.persistent)
         elif name in attributes.get("_buffer_names", ()):
             self.register_buffer(name, value, self._buffer_names[name])
         else:

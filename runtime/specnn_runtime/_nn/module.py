@@ -101,8 +101,8 @@ class Module(StatefulModule):
         asked = probe._array.dtype != bool or any(v is probe.dtype for v in (*args, *kwargs.values()))
         if not asked:
             return self
-        if not probe.is_floating_point():
-            raise TypeError(f"{type(self).__name__}.to: expected a floating-point dtype, got {probe.dtype}")
+        if not probe.is_floating_point() or probe.itemsize < 4:
+            raise TypeError(f"{type(self).__name__}.to: expected float32 or float64, got {probe.dtype}")
         return self._apply(lambda tensor: tensor.to(probe.dtype) if tensor.is_floating_point() else tensor)
 
     def type(self, dst_type: Any) -> Self:

@@ -62,19 +62,19 @@ class StatefulModule(HookedModule):
         errors: list[str] = []
         writes: list[Callable[[], object]] = []
         post_hooks: list[Callable[[], object]] = []
-
-        def stage(module: StatefulModule, entries: dict[str, Any], prefix: str) -> None:
+        pending = [(self, {key: value for key, value in state_dict.items() if isinstance(key, str)}, "")]
+        while pending:
+            module, entries, prefix = pending.pop()
             metadata = {"assign_to_params_buffers": assign, "writes": writes}
             module._load_from_state_dict(entries, prefix, metadata, True, *keys, errors)
             by_child: dict[str, dict[str, Any]] = {}
             for key, value in entries.items():
                 by_child.setdefault(key[len(prefix) :].partition(".")[0], {})[key] = value
-            for name, child in module._modules.items():
+            for name, child in reversed(list(module._modules.items())):
                 if child is not None:
-                    stage(child, by_child.get(name, {}), f"{prefix}{name}.")
-            post_hooks.extend(partial(hook.function, module, keys) for hook in module._hooks_for("load_post"))
+                    pending.append((child, by_child.get(name, {}), f"{prefix}{name}."))
+            post_hooks[:0] = [partial(hook.function, module, keys) for hook in module._hooks_for("load_post")]
 
-        stage(self, {key: value for key, value in state_dict.items() if isinstance(key, str)}, "")
         # A post-hook must see the loaded values, yet may forgive keys, so with one the verdict waits.
         self._refuse_on(keys if strict and (errors or not post_hooks) else None, errors)
         with no_grad():
