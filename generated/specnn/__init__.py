@@ -501,6 +501,7 @@ __all__: list[str] = [
     "less_equal",
     "linalg",
     "linspace",
+    "load",
     "log",
     "log1p",
     "log2",
@@ -553,6 +554,7 @@ __all__: list[str] = [
     "numel",
     "ones",
     "ones_like",
+    "optim",
     "outer",
     "permute",
     "pi",
@@ -580,6 +582,7 @@ __all__: list[str] = [
     "rot90",
     "round",
     "rsqrt",
+    "save",
     "scatter",
     "scatter_add",
     "scatter_reduce",
@@ -606,6 +609,7 @@ __all__: list[str] = [
     "sub",
     "subtract",
     "sum",
+    "summary",
     "swapaxes",
     "swapdims",
     "t",
@@ -632,6 +636,7 @@ __all__: list[str] = [
     "unflatten",
     "unique",
     "unsqueeze",
+    "utils",
     "var",
     "var_mean",
     "vstack",
@@ -925,7 +930,9 @@ _kit.publish(
 )
 
 if _typing.TYPE_CHECKING:
-    from specnn import autograd, backends, cuda, linalg, nn
+    from specnn import autograd, backends, cuda, linalg, nn, optim, utils
+    from specnn_runtime._checkpoint.files import load, save
+    from specnn_runtime._nn.summary import summary
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
@@ -935,5 +942,10 @@ else:
             "cuda": "specnn.cuda",
             "linalg": "specnn.linalg",
             "nn": "specnn.nn",
+            "optim": "specnn.optim",
+            "utils": "specnn.utils",
+            "load": "specnn_runtime._checkpoint.files:load",
+            "save": "specnn_runtime._checkpoint.files:save",
+            "summary": "specnn_runtime._nn.summary:summary",
         },
     )

@@ -5,6 +5,7 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 from specnn_runtime._nn.containers import ModuleDict, ModuleList, Sequential
+from specnn_runtime._nn.members import Buffer
 from specnn_runtime._nn.module import Module
 from specnn_runtime._nn.parameter_containers import ParameterDict, ParameterList
 from specnn_runtime._spec.lazy import UninitializedBuffer, UninitializedParameter
@@ -35,6 +36,7 @@ __all__: list[str] = [
     "BatchNorm3d",
     "BatchNorm3dOptions",
     "BatchNormOptions",
+    "Buffer",
     "CELUOptions",
     "CTCLoss",
     "CTCLossOptions",
@@ -175,10 +177,12 @@ __all__: list[str] = [
     "functional",
     "init",
     "parameter",
+    "utils",
 ]
 
 _kit.publish(
     __name__,
+    Buffer,
     Module,
     ModuleDict,
     ModuleList,
@@ -302,7 +306,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.shape_fold import Fold, FoldOptions
     from specnn._modules.shape_unfold import Unfold, UnfoldOptions
     from specnn._modules.utility_identity import Identity, IdentityOptions
-    from specnn.nn import functional, init, parameter
+    from specnn.nn import functional, init, parameter, utils
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
@@ -310,6 +314,7 @@ else:
             "functional": "specnn.nn.functional",
             "init": "specnn.nn.init",
             "parameter": "specnn.nn.parameter",
+            "utils": "specnn.nn.utils",
             "AlphaDropout": "specnn._modules.dropout_alpha_dropout:AlphaDropout",
             "AlphaDropoutOptions": "specnn._modules.dropout_alpha_dropout:AlphaDropoutOptions",
             "AvgPool1d": "specnn._modules.pooling_avg_pool:AvgPool1d",
