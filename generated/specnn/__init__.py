@@ -218,6 +218,7 @@ from specnn_runtime._tensor.functions.shapes import expand as broadcast_to
 from specnn_runtime._tensor.functions.shapes import movedim as moveaxis
 from specnn_runtime._tensor.functions.shapes import transpose as swapaxes
 from specnn_runtime._tensor.functions.shapes import transpose as swapdims
+from specnn_runtime._tensor.functions.softmax import log_softmax, softmax
 from specnn_runtime._tensor.functions.sorting import (
     argmax,
     argmin,
@@ -506,6 +507,7 @@ __all__: list[str] = [
     "log1p",
     "log2",
     "log10",
+    "log_softmax",
     "logaddexp",
     "logical_and",
     "logical_not",
@@ -598,6 +600,7 @@ __all__: list[str] = [
     "sign",
     "sin",
     "sinh",
+    "softmax",
     "sort",
     "split",
     "sqrt",
@@ -802,6 +805,7 @@ _kit.publish(
     log10,
     log1p,
     log2,
+    log_softmax,
     logaddexp,
     logical_and,
     logical_not,
@@ -887,6 +891,7 @@ _kit.publish(
     sign,
     sin,
     sinh,
+    softmax,
     sort,
     split,
     sqrt,

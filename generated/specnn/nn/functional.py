@@ -6,6 +6,12 @@ import typing as _typing
 from specnn_runtime import kit as _kit
 
 __all__: list[str] = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
     "alpha_dropout",
     "avg_pool1d",
     "avg_pool2d",
@@ -15,6 +21,7 @@ __all__: list[str] = [
     "binary_cross_entropy_with_logits",
     "celu",
     "celu_",
+    "channel_shuffle",
     "cosine_embedding_loss",
     "cosine_similarity",
     "cross_entropy",
@@ -25,12 +32,17 @@ __all__: list[str] = [
     "dropout3d",
     "elu",
     "elu_",
+    "embedding",
+    "embedding_bag",
     "feature_alpha_dropout",
     "fold",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
     "gaussian_nll_loss",
     "gelu",
     "glu",
     "group_norm",
+    "gumbel_softmax",
     "hardshrink",
     "hardsigmoid",
     "hardswish",
@@ -39,21 +51,37 @@ __all__: list[str] = [
     "hinge_embedding_loss",
     "huber_loss",
     "instance_norm",
+    "interpolate",
     "kl_div",
     "l1_loss",
     "layer_norm",
     "leaky_relu",
     "leaky_relu_",
     "local_response_norm",
+    "log_softmax",
     "logsigmoid",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
     "margin_ranking_loss",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
     "mish",
     "mse_loss",
     "multi_margin_loss",
     "multilabel_margin_loss",
     "multilabel_soft_margin_loss",
     "nll_loss",
+    "normalize",
+    "one_hot",
+    "pad",
     "pairwise_distance",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "poisson_nll_loss",
     "prelu",
     "relu",
@@ -69,6 +97,8 @@ __all__: list[str] = [
     "silu",
     "smooth_l1_loss",
     "soft_margin_loss",
+    "softmax",
+    "softmin",
     "softplus",
     "softshrink",
     "softsign",
@@ -111,6 +141,8 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.dropout_alpha_dropout import alpha_dropout, feature_alpha_dropout
     from specnn._modules.dropout_channel_dropout import dropout1d, dropout2d, dropout3d
     from specnn._modules.dropout_dropout import dropout
+    from specnn._modules.embedding_embedding import embedding, one_hot
+    from specnn._modules.embedding_embedding_bag import embedding_bag
     from specnn._modules.loss_bce import binary_cross_entropy
     from specnn._modules.loss_bce_with_logits import binary_cross_entropy_with_logits
     from specnn._modules.loss_cosine_embedding import cosine_embedding_loss
@@ -136,13 +168,37 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.normalization_layer_norm import layer_norm
     from specnn._modules.normalization_local_response_norm import local_response_norm
     from specnn._modules.normalization_rms_norm import rms_norm
+    from specnn._modules.padding_functionals import pad
+    from specnn._modules.pooling_adaptive_pool import (
+        adaptive_avg_pool1d,
+        adaptive_avg_pool2d,
+        adaptive_avg_pool3d,
+        adaptive_max_pool1d,
+        adaptive_max_pool2d,
+        adaptive_max_pool3d,
+    )
     from specnn._modules.pooling_avg_pool import avg_pool1d, avg_pool2d, avg_pool3d
+    from specnn._modules.pooling_fractional_max_pool import fractional_max_pool2d, fractional_max_pool3d
+    from specnn._modules.pooling_lp_pool import lp_pool1d, lp_pool2d, lp_pool3d
+    from specnn._modules.pooling_max_pool import max_pool1d, max_pool2d, max_pool3d
+    from specnn._modules.pooling_max_unpool import max_unpool1d, max_unpool2d, max_unpool3d
+    from specnn._modules.resampling_upsample import interpolate
+    from specnn._modules.shape_channel_shuffle import channel_shuffle
     from specnn._modules.shape_fold import fold
+    from specnn._modules.shape_pixel_shuffle import pixel_shuffle, pixel_unshuffle
     from specnn._modules.shape_unfold import unfold
+    from specnn._modules.softmax_functionals import gumbel_softmax, normalize
+    from specnn._modules.softmax_softmax import log_softmax, softmax, softmin
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
+            "adaptive_avg_pool1d": "specnn._modules.pooling_adaptive_pool:adaptive_avg_pool1d",
+            "adaptive_avg_pool2d": "specnn._modules.pooling_adaptive_pool:adaptive_avg_pool2d",
+            "adaptive_avg_pool3d": "specnn._modules.pooling_adaptive_pool:adaptive_avg_pool3d",
+            "adaptive_max_pool1d": "specnn._modules.pooling_adaptive_pool:adaptive_max_pool1d",
+            "adaptive_max_pool2d": "specnn._modules.pooling_adaptive_pool:adaptive_max_pool2d",
+            "adaptive_max_pool3d": "specnn._modules.pooling_adaptive_pool:adaptive_max_pool3d",
             "alpha_dropout": "specnn._modules.dropout_alpha_dropout:alpha_dropout",
             "avg_pool1d": "specnn._modules.pooling_avg_pool:avg_pool1d",
             "avg_pool2d": "specnn._modules.pooling_avg_pool:avg_pool2d",
@@ -152,6 +208,7 @@ else:
             "binary_cross_entropy_with_logits": "specnn._modules.loss_bce_with_logits:binary_cross_entropy_with_logits",
             "celu": "specnn._modules.activation_elu:celu",
             "celu_": "specnn._modules.activation_elu:celu_",
+            "channel_shuffle": "specnn._modules.shape_channel_shuffle:channel_shuffle",
             "cosine_embedding_loss": "specnn._modules.loss_cosine_embedding:cosine_embedding_loss",
             "cosine_similarity": "specnn._modules.distance_cosine_similarity:cosine_similarity",
             "cross_entropy": "specnn._modules.loss_nll:cross_entropy",
@@ -162,12 +219,17 @@ else:
             "dropout3d": "specnn._modules.dropout_channel_dropout:dropout3d",
             "elu": "specnn._modules.activation_elu:elu",
             "elu_": "specnn._modules.activation_elu:elu_",
+            "embedding": "specnn._modules.embedding_embedding:embedding",
+            "embedding_bag": "specnn._modules.embedding_embedding_bag:embedding_bag",
             "feature_alpha_dropout": "specnn._modules.dropout_alpha_dropout:feature_alpha_dropout",
             "fold": "specnn._modules.shape_fold:fold",
+            "fractional_max_pool2d": "specnn._modules.pooling_fractional_max_pool:fractional_max_pool2d",
+            "fractional_max_pool3d": "specnn._modules.pooling_fractional_max_pool:fractional_max_pool3d",
             "gaussian_nll_loss": "specnn._modules.loss_gaussian_nll:gaussian_nll_loss",
             "gelu": "specnn._modules.activation_gelu:gelu",
             "glu": "specnn._modules.activation_glu:glu",
             "group_norm": "specnn._modules.normalization_group_norm:group_norm",
+            "gumbel_softmax": "specnn._modules.softmax_functionals:gumbel_softmax",
             "hardshrink": "specnn._modules.activation_hardshrink:hardshrink",
             "hardsigmoid": "specnn._modules.activation_hardsigmoid:hardsigmoid",
             "hardswish": "specnn._modules.activation_hardswish:hardswish",
@@ -176,21 +238,37 @@ else:
             "hinge_embedding_loss": "specnn._modules.loss_hinge_embedding:hinge_embedding_loss",
             "huber_loss": "specnn._modules.loss_huber:huber_loss",
             "instance_norm": "specnn._modules.normalization_instance_norm:instance_norm",
+            "interpolate": "specnn._modules.resampling_upsample:interpolate",
             "kl_div": "specnn._modules.loss_kl_div:kl_div",
             "l1_loss": "specnn._modules.loss_mse:l1_loss",
             "layer_norm": "specnn._modules.normalization_layer_norm:layer_norm",
             "leaky_relu": "specnn._modules.activation_leaky_relu:leaky_relu",
             "leaky_relu_": "specnn._modules.activation_leaky_relu:leaky_relu_",
             "local_response_norm": "specnn._modules.normalization_local_response_norm:local_response_norm",
+            "log_softmax": "specnn._modules.softmax_softmax:log_softmax",
             "logsigmoid": "specnn._modules.activation_log_sigmoid:logsigmoid",
+            "lp_pool1d": "specnn._modules.pooling_lp_pool:lp_pool1d",
+            "lp_pool2d": "specnn._modules.pooling_lp_pool:lp_pool2d",
+            "lp_pool3d": "specnn._modules.pooling_lp_pool:lp_pool3d",
             "margin_ranking_loss": "specnn._modules.loss_margin_ranking:margin_ranking_loss",
+            "max_pool1d": "specnn._modules.pooling_max_pool:max_pool1d",
+            "max_pool2d": "specnn._modules.pooling_max_pool:max_pool2d",
+            "max_pool3d": "specnn._modules.pooling_max_pool:max_pool3d",
+            "max_unpool1d": "specnn._modules.pooling_max_unpool:max_unpool1d",
+            "max_unpool2d": "specnn._modules.pooling_max_unpool:max_unpool2d",
+            "max_unpool3d": "specnn._modules.pooling_max_unpool:max_unpool3d",
             "mish": "specnn._modules.activation_mish:mish",
             "mse_loss": "specnn._modules.loss_mse:mse_loss",
             "multi_margin_loss": "specnn._modules.loss_multi_margin:multi_margin_loss",
             "multilabel_margin_loss": "specnn._modules.loss_multilabel_margin:multilabel_margin_loss",
             "multilabel_soft_margin_loss": "specnn._modules.loss_multilabel_soft_margin:multilabel_soft_margin_loss",
             "nll_loss": "specnn._modules.loss_nll:nll_loss",
+            "normalize": "specnn._modules.softmax_functionals:normalize",
+            "one_hot": "specnn._modules.embedding_embedding:one_hot",
+            "pad": "specnn._modules.padding_functionals:pad",
             "pairwise_distance": "specnn._modules.distance_pairwise_distance:pairwise_distance",
+            "pixel_shuffle": "specnn._modules.shape_pixel_shuffle:pixel_shuffle",
+            "pixel_unshuffle": "specnn._modules.shape_pixel_shuffle:pixel_unshuffle",
             "poisson_nll_loss": "specnn._modules.loss_poisson_nll:poisson_nll_loss",
             "prelu": "specnn._modules.activation_prelu:prelu",
             "relu": "specnn._modules.activation_relu:relu",
@@ -206,6 +284,8 @@ else:
             "silu": "specnn._modules.activation_silu:silu",
             "smooth_l1_loss": "specnn._modules.loss_smooth_l1:smooth_l1_loss",
             "soft_margin_loss": "specnn._modules.loss_soft_margin:soft_margin_loss",
+            "softmax": "specnn._modules.softmax_softmax:softmax",
+            "softmin": "specnn._modules.softmax_softmax:softmin",
             "softplus": "specnn._modules.activation_softplus:softplus",
             "softshrink": "specnn._modules.activation_softshrink:softshrink",
             "softsign": "specnn._modules.activation_softsign:softsign",

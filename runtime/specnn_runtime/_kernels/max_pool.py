@@ -1,0 +1,179 @@
+"""Maxima over windows, and moving values to and from the places of those maxima.
+
+Of equal values the first in a window wins, and of NaNs the last, as in torch.
+"""
+
+from functools import cache
+from math import inf
+
+import numpy as np
+
+from specnn_runtime._kernels.rows import fill_run, locate_row, next_row
+from specnn_runtime._native import Array, Kernel, helper, kernel
+from specnn_runtime._native.vector import (
+    Vector,
+    any_lane,
+    deinterleave,
+    gather,
+    lane_numbers,
+    lanes,
+    load,
+    load_where,
+    max_lanes,
+    maximum,
+    splat,
+    store,
+    where,
+)
+
+Triple = tuple[int, int, int]
+
+
+@helper
+def _load_inside(x: Array, row: int, column: int, width: int) -> Vector:
+    columns = lane_numbers(x) + column
+    return load_where(x, row + column, (columns >= 0) & (columns < width), -inf)
+
+
+@helper
+def _load_tap(x: Array, row: int, left: int, tap: int, stride: int, width: int) -> Vector:
+    """Load element `tap` of each of a vector's windows, the first of which starts at column `left`."""
+    if stride == 1:
+        return _load_inside(x, row, left + tap, width)
+    if stride == 2:
+        # Two neighbouring taps come from the same pair of loads.
+        pair = left + (tap & ~1)
+        even, odd = deinterleave(
+            _load_inside(x, row, pair, width), _load_inside(x, row, pair + lanes(x), width)
+        )
+        return odd if tap & 1 else even
+    columns = lane_numbers(x) * stride + (left + tap)
+    inside = (columns >= 0) & (columns < width)
+    return where(inside, gather(x, row, columns, inside), -inf)
+
+
+@cache
+def sliding_maximum(fixed_taps: int, fixed_stride: int, locate: bool) -> Kernel:
+    """Undilated windows, one to a lane. Items are output rows, and positions must fit in 32 bits.
+
+    A window's width and stride along a row, where fixed and not 0, unroll the innermost loop.
+    """
+
+    @kernel
+    def max_pool(
+        start: int, stop: int, x: Array, out: Array, indices: Array, size: Triple, step: Triple, pad: Triple
+    ) -> None:
+        _, depth, height, width = x.shape
+        _, slices, lines, count = out.shape
+        taps, stride = (fixed_taps, fixed_stride) if fixed_taps else (size[2], step[2])
+        volume, z, y = locate_row(start, slices, lines)
+        for row in range(start, stop):
+            front, top = z * step[0] - pad[0], y * step[1] - pad[1]
+            back, bottom = min(front + size[0], depth), min(top + size[1], height)
+            front, top, base = max(front, 0), max(top, 0), volume * depth * height * width
+            for column in range(0, count, lanes(x)):
+                left = column * stride - pad[2]
+                columns = lane_numbers(x) * stride + left
+                best, found = splat(x, -inf), maximum(columns, 0) + (front * height + top) * width
+                for k in range(front, back):
+                    for j in range(top, bottom):
+                        line = (k * height + j) * width
+                        for tap in range(taps):
+                            value = _load_tap(x, base + line, left, tap, stride, width)
+                            wins = (value > best) | (value != value)
+                            best = where(wins, value, best)
+                            if locate:
+                                found = where(wins, columns + (line + tap), found)
+                store(out, row * count + column, best, count - column)
+                if locate:
+                    store(indices, row * count + column, found, count - column)
+            volume, z, y = next_row(volume, z, y, slices, lines)
+
+    return max_pool
+
+
+@kernel
+def listed_maximum(
+    start: int, stop: int, x: Array, out: Array, indices: Array, bounds: Array, dilation: Triple
+) -> None:
+    """Any windows, of any dtype. Items are output rows.
+
+    `bounds` holds, for all volumes or for each, the start and end of the windows of each axis in turn.
+    """
+    _, _, height, width = x.shape
+    _, slices, lines, count = out.shape
+    volume, z, y = locate_row(start, slices, lines)
+    for _ in range(start, stop):
+        own = volume if bounds.shape[0] > 1 else 0
+        front, back = bounds[own, z, 0], bounds[own, z, 1]
+        top, bottom = bounds[own, slices + y, 0], bounds[own, slices + y, 1]
+        for column in range(count):
+            left, right = bounds[own, slices + lines + column, 0], bounds[own, slices + lines + column, 1]
+            found = -1  # a dilated window can miss the input; then `out` keeps what the caller put there
+            if front < back and top < bottom and left < right:
+                best, found, k = x[volume, front, top, left], (front * height + top) * width + left, front
+                while k < back:
+                    j = top
+                    while j < bottom:
+                        i = left
+                        while i < right:
+                            value = x[np.uint64(volume), np.uint64(k), np.uint64(j), np.uint64(i)]
+                            wins = (value > best) | (value != value)
+                            found = (k * height + j) * width + i if wins else found
+                            best = value if wins else best
+                            i += dilation[2]
+                        j += dilation[1]
+                    k += dilation[0]
+                out[volume, z, y, column] = best
+            indices[volume, z, y, column] = found
+        volume, z, y = next_row(volume, z, y, slices, lines)
+
+
+@kernel
+def row_maximum(start: int, stop: int, x: Array, out: Array, indices: Array) -> None:
+    """One window over each row of `x`. With empty `indices`, the maxima are not located."""
+    width = x.shape[1]
+    for row in range(start, stop):
+        peak = splat(x, -inf)
+        for i in range(0, width, lanes(x)):
+            peak = maximum(peak, load(x, row * width + i, width - i, -inf))
+        out[row] = best = max_lanes(peak)
+        if indices.size == 0:
+            continue
+        if best == best:
+            found = 0
+            while not any_lane(load(x, row * width + found, width - found, -inf) == best):
+                found += lanes(x)
+            while x[row, found] != best:
+                found += 1
+        else:
+            found = width - 1
+            while x[row, found] == x[row, found]:
+                found -= 1
+        indices[row] = found
+
+
+@cache
+def scatter_rows(accumulate: bool) -> Kernel:
+    """Zero each row of `out`, then put `values` at their `indices`, skipping those outside the row."""
+
+    @kernel
+    def scatter(start: int, stop: int, values: Array, indices: Array, out: Array) -> None:
+        width = out.shape[1]
+        for row in range(start, stop):
+            fill_run(out, row * width, width, splat(out, 0))
+            for i in range(values.shape[1]):
+                at = np.uint64(np.int64(indices[row, i]))
+                if at < np.uint64(width):
+                    out[row, at] = out[row, at] + values[row, i] if accumulate else values[row, i]
+
+    return scatter
+
+
+@kernel
+def gather_rows(start: int, stop: int, values: Array, indices: Array, out: Array) -> None:
+    """Pick from each row of `values`. An index outside the row gives 0."""
+    for row in range(start, stop):
+        for i in range(out.shape[1]):
+            at = np.uint64(indices[row, i])
+            out[row, i] = values[row, at] if at < np.uint64(values.shape[1]) else 0

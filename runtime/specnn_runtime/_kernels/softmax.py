@@ -1,0 +1,166 @@
+"""Softmax and its logarithm, along contiguous rows or down the columns of (outer, size, inner) arrays."""
+
+from functools import cache
+from math import inf
+
+from specnn_runtime._native import Array, Kernel, helper, kernel
+from specnn_runtime._native.vector import (
+    Vector,
+    exp,
+    lanes,
+    load,
+    log,
+    max_lanes,
+    scratch,
+    splat,
+    store,
+    sum_lanes,
+    where,
+)
+
+# Columns that one item covers: long enough runs for the prefetcher, and few enough to stay in cache
+# between the passes.
+STRIP = 256
+# Elements of short rows that go through each pass together, so that one row's chain of reductions
+# overlaps with the next row's instead of stalling the pass after it.
+_BATCH = 2048
+
+
+@helper
+def _larger(value: Vector, peak: Vector) -> Vector:
+    """One instruction, because it drops NaN. That reaches the result through the sum."""
+    return where(value > peak, value, peak)
+
+
+@cache
+def softmax_rows(logarithm: bool) -> Kernel:
+    """Items are the rows of `x`."""
+
+    @kernel
+    def softmax(start: int, stop: int, x: Array, out: Array) -> None:
+        size, step = x.shape[1], lanes(x)
+        whole, batch = (size - 1) // step * step, max(1, _BATCH // size)
+        rest = size - whole
+        peaks, totals = scratch(x, batch), scratch(x, batch)
+        for begin in range(start, stop, batch):
+            count = min(batch, stop - begin)
+            for row in range(count):
+                base = (begin + row) * size
+                peak = load(x, base + whole, rest, -inf)
+                for at in range(base, base + whole, step):
+                    peak = _larger(load(x, at), peak)
+                peaks[row] = max_lanes(peak)
+            for row in range(count):
+                base, peak = (begin + row) * size, splat(x, peaks[row])
+                total = exp(load(x, base + whole, rest, -inf) - peak)
+                if not logarithm:
+                    store(out, base + whole, total, rest)
+                for at in range(base, base + whole, step):
+                    power = exp(load(x, at) - peak)
+                    total += power
+                    if not logarithm:
+                        store(out, at, power)
+                totals[row] = sum_lanes(total)
+            for row in range(0, count, step):
+                total = load(totals, row, count - row, 1)
+                store(totals, row, log(total) if logarithm else 1 / total, count - row)
+            for row in range(count):
+                base, peak, total = (begin + row) * size, splat(x, peaks[row]), splat(x, totals[row])
+                for at in range(base, base + size, step):
+                    left = base + size - at
+                    result = load(x, at, left) - peak - total if logarithm else load(out, at, left) * total
+                    store(out, at, result, left)
+
+    return softmax
+
+
+@cache
+def softmax_rows_backward(logarithm: bool) -> Kernel:
+    """Items are the rows of the forward result `y`."""
+
+    @kernel
+    def softmax_backward(start: int, stop: int, y: Array, grad: Array, out: Array) -> None:
+        size = y.shape[1]
+        for row in range(start, stop):
+            base, end = row * size, (row + 1) * size
+            total = splat(y, 0)
+            for at in range(base, end, lanes(y)):
+                slope = load(grad, at, end - at)
+                total += slope if logarithm else slope * load(y, at, end - at)
+            total = splat(y, sum_lanes(total))
+            for at in range(base, end, lanes(y)):
+                slope, value = load(grad, at, end - at), load(y, at, end - at)
+                store(out, at, slope - exp(value) * total if logarithm else value * (slope - total), end - at)
+
+    return softmax_backward
+
+
+@helper
+def _strip(item: int, size: int, inner: int) -> tuple[int, int]:
+    """Return where a strip's first row starts, and its width."""
+    outer, strip = divmod(item, (inner + STRIP - 1) // STRIP)
+    return outer * size * inner + strip * STRIP, min(STRIP, inner - strip * STRIP)
+
+
+@cache
+def softmax_columns(logarithm: bool) -> Kernel:
+    """Items are strips of `STRIP` columns."""
+
+    @kernel
+    def softmax(start: int, stop: int, x: Array, out: Array) -> None:
+        _, size, inner = x.shape
+        peaks, totals, step = scratch(x, STRIP), scratch(x, STRIP), lanes(x)
+        for item in range(start, stop):
+            base, width = _strip(item, size, inner)
+            end = base + size * inner
+            for i in range(0, width, step):
+                store(peaks, i, splat(x, -inf))
+                store(totals, i, splat(x, 0))
+            for row in range(base, end, inner):
+                for i in range(0, width, step):
+                    store(peaks, i, _larger(load(x, row + i, width - i), load(peaks, i)))
+            for row in range(base, end, inner):
+                for i in range(0, width, step):
+                    power = exp(load(x, row + i, width - i) - load(peaks, i))
+                    store(totals, i, load(totals, i) + power)
+                    if not logarithm:
+                        store(out, row + i, power, width - i)
+            for i in range(0, width, step):
+                store(totals, i, log(load(totals, i)) if logarithm else 1 / load(totals, i))
+            for row in range(base, end, inner):
+                for i in range(0, width, step):
+                    if logarithm:
+                        result = load(x, row + i, width - i) - load(peaks, i) - load(totals, i)
+                    else:
+                        result = load(out, row + i, width - i) * load(totals, i)
+                    store(out, row + i, result, width - i)
+
+    return softmax
+
+
+@cache
+def softmax_columns_backward(logarithm: bool) -> Kernel:
+    """Items are strips of `STRIP` columns of the forward result `y`."""
+
+    @kernel
+    def softmax_backward(start: int, stop: int, y: Array, grad: Array, out: Array) -> None:
+        _, size, inner = y.shape
+        totals, step = scratch(y, STRIP), lanes(y)
+        for item in range(start, stop):
+            base, width = _strip(item, size, inner)
+            end = base + size * inner
+            for i in range(0, width, step):
+                store(totals, i, splat(y, 0))
+            for row in range(base, end, inner):
+                for i in range(0, width, step):
+                    slope = load(grad, row + i, width - i)
+                    term = slope if logarithm else slope * load(y, row + i, width - i)
+                    store(totals, i, load(totals, i) + term)
+            for row in range(base, end, inner):
+                for i in range(0, width, step):
+                    slope, value = load(grad, row + i, width - i), load(y, row + i, width - i)
+                    total = load(totals, i)
+                    result = slope - exp(value) * total if logarithm else value * (slope - total)
+                    store(out, row + i, result, width - i)
+
+    return softmax_backward

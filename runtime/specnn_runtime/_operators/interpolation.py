@@ -1,0 +1,131 @@
+"""Resizing the spatial axes. Each mode is a rule for the weights along one axis.
+
+Positions are rounded to the input's dtype as torch rounds them, so that both pick the same pixels.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from specnn_runtime._native import Array
+from specnn_runtime._operators.allocation import allocate
+from specnn_runtime._operators.arguments import nothing_like
+from specnn_runtime._operators.axis_maps import (
+    AxisMap,
+    Terms,
+    apply_maps,
+    axis_map,
+    carry_back,
+    picking,
+    spans,
+    unchanged,
+)
+from specnn_runtime._operators.contract import operator
+
+
+def _triangle(distance: Array) -> Array:
+    return np.maximum(1 - distance, 0)
+
+
+def _cubic(distance: Array, overshoot: float) -> Array:
+    near = ((overshoot + 2) * distance - (overshoot + 3)) * distance * distance + 1
+    far = overshoot * (distance - 1) * (distance - 2) ** 2
+    return np.where(distance < 1, near, np.where(distance < 2, far, 0))
+
+
+def _lanczos(distance: Array) -> Array:
+    return np.where(distance < 3, np.sinc(distance) * np.sinc(distance / 3), 0)
+
+
+# For antialiasing: each mode's filter, and the distance at which it ends.
+_FILTERS: dict[str, tuple[Callable[[Array], Array], int]] = {
+    "bilinear": (_triangle, 1),
+    "bicubic": (partial(_cubic, overshoot=-0.5), 2),
+    "lanczos": (_lanczos, 3),
+}
+
+
+def _nearest(inputs: int, outputs: int, step: float, offset: float) -> Terms:
+    positions = ((np.arange(outputs) + offset) * step).astype(np.float32)
+    return picking(np.minimum(positions.astype(np.int64), inputs - 1))
+
+
+def _interpolating(inputs: int, outputs: int, step: float, dtype: Any, corners: bool, cubic: bool) -> Terms:
+    numbers = np.arange(outputs)
+    positions = (numbers * step if corners else (numbers + 0.5) * step - 0.5).astype(dtype)
+    if not cubic:
+        positions = np.maximum(positions, 0)
+    below = np.minimum(np.floor(positions).astype(np.int64), inputs - 1)[:, None]
+    neighbours = np.arange(-1, 3) if cubic else np.arange(2)
+    distances = abs(np.clip(positions[:, None] - below, 0, 1) - neighbours)
+    weights = _cubic(distances, -0.75) if cubic else _triangle(distances)
+    return (
+        numbers.repeat(neighbours.size),
+        np.clip(below + neighbours, 0, inputs - 1).ravel(),
+        weights.ravel(),
+    )
+
+
+def _filtering(inputs: int, outputs: int, step: float, dtype: Any, mode: str) -> Terms:
+    weigh, radius = _FILTERS[mode]
+    stretch = max(step, 1)
+    centres = ((np.arange(outputs) + 0.5) * step).astype(dtype)
+    begins = np.maximum((centres - radius * stretch + 0.5).astype(np.int64), 0)
+    ends = np.minimum((centres + radius * stretch + 0.5).astype(np.int64), inputs)
+    targets, sources = spans(begins, np.maximum(begins, ends))
+    weights = weigh(abs(sources + 0.5 - centres[targets]) / stretch)
+    totals = np.bincount(targets, weights)[targets]
+    return targets, sources, weights / np.where(totals == 0, 1, totals)
+
+
+def _map(
+    inputs: int, outputs: int, scale: float | None, dtype: Any, mode: str, corners: bool, antialias: bool
+) -> AxisMap:
+    if inputs == outputs and mode != "nearest-exact" and (mode != "bicubic" or antialias):
+        return axis_map(unchanged, inputs, outputs, dtype)
+    if corners:
+        step = (inputs - 1) / (outputs - 1) if outputs > 1 else 0.0
+    else:
+        step = 1 / scale if scale else inputs / outputs
+    if mode == "nearest":
+        step = 0.5 if outputs == 2 * inputs else float(np.float32(step))
+        return axis_map(_nearest, inputs, outputs, dtype, step, 0.0)
+    if mode == "nearest-exact":
+        return axis_map(_nearest, inputs, outputs, dtype, float(np.float32(step)), 0.5)
+    step = float(dtype.type(step))
+    if antialias:
+        return axis_map(_filtering, inputs, outputs, dtype, step, dtype, mode)
+    return axis_map(_interpolating, inputs, outputs, dtype, step, dtype, corners, mode == "bicubic")
+
+
+@operator(extras=("maps",))
+def interpolate(
+    input: Array,
+    *,
+    size: tuple[int, ...],
+    scales: tuple[float | None, ...],
+    mode: str,
+    align_corners: bool,
+    antialias: bool,
+) -> tuple[Array, list[AxisMap]]:
+    """Resize the axes after the first two. A scale, where given, places the samples instead of the size."""
+    is_bytes = input.dtype == np.uint8
+    x = input.astype(np.float32) if is_bytes else input
+    nothing_like("interpolate", x)
+    if min(x.shape[1:] + size) < 1:
+        raise RuntimeError(
+            f"interpolate: channels and sizes must be positive, got {list(x.shape)} and size {list(size)}"
+        )
+    out, maps = allocate("interpolate", x.shape[:2] + size, x.dtype), []
+    if out.size:
+        axes = zip(x.shape[2:], size, scales, strict=True)
+        maps = [_map(*axis, x.dtype, mode, align_corners, antialias) for axis in axes]
+        apply_maps(maps, x, out)
+    return out.round().clip(0, 255).astype(np.uint8) if is_bytes else out, maps
+
+
+@interpolate.define_backward
+def _interpolate_backward(grad: Array, maps: list[AxisMap], *, shapes: Any) -> Array:
+    return carry_back(maps, grad, shapes[0])
