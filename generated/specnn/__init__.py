@@ -942,15 +942,8 @@ else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
-            "autograd": "specnn.autograd",
-            "backends": "specnn.backends",
-            "cuda": "specnn.cuda",
-            "linalg": "specnn.linalg",
-            "nn": "specnn.nn",
-            "optim": "specnn.optim",
-            "utils": "specnn.utils",
-            "load": "specnn_runtime._checkpoint.files:load",
-            "save": "specnn_runtime._checkpoint.files:save",
-            "summary": "specnn_runtime._nn.summary:summary",
+            "specnn": ["autograd", "backends", "cuda", "linalg", "nn", "optim", "utils"],
+            "specnn_runtime._checkpoint.files": ["load", "save"],
+            "specnn_runtime._nn.summary": ["summary"],
         },
     )

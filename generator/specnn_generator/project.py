@@ -40,7 +40,7 @@ class Project:
     def spec_files(self) -> list[Path]:
         return [path for path in self._yaml_files if not path.name.startswith("_")]
 
-    @property
+    @cached_property
     def fragments(self) -> list[Path]:
         """Files that specs include."""
         return [path for path in self._yaml_files if path.name.startswith("_")]
@@ -85,7 +85,9 @@ def _read_project(root: Path) -> Project:
     ]
     if problems:
         raise InvalidInput(*problems)
-    folders = {key: root / settings.get(key, default) for key, default in _FOLDERS.items()}
+    folders = {
+        key: Path(os.path.normpath(root / settings.get(key, default))) for key, default in _FOLDERS.items()
+    }
     templates = root / settings["templates"] if "templates" in settings else _installed_templates()
     return Project(
         root=root,

@@ -1,6 +1,7 @@
 """A bad spec gets its position, the cause and a suggestion, and nothing is written."""
 
 import re
+import shutil
 
 import pytest
 from hypothesis import given, settings
@@ -111,6 +112,19 @@ def test_two_specs_cannot_define_one_name(tmp_path):
         "specs/b.yaml:2:9: layers.nn.Gain is already defined at specs/a.yaml:2:9; rename one of them"
         in errors
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("scalling.scale", "unknown file in sample_support.operators 'scalling'; did you mean 'scaling'?"),
+        ("scaling.scael", "unknown name in sample_support.operators.scaling 'scael'; did you mean 'scale'?"),
+    ],
+)
+def test_a_misspelt_operator_is_found_without_importing_it(tmp_path, name, expected):
+    shutil.copytree(SAMPLE_PROJECT, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "specs/gain.yaml").write_text(GOOD.replace(FORMULA, f"  operator: {name}\n"))
+    assert command(tmp_path, "check").errors == [f"specs/gain.yaml:12:13: {expected}"]
 
 
 def test_a_file_cannot_include_itself(tmp_path):

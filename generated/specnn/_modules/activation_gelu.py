@@ -45,9 +45,7 @@ def gelu(input: TensorLike, approximate: str = "none") -> Tensor:
     """
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu: approximate must be one of 'none', 'tanh', got {approximate!r}")
-    if approximate == "tanh":
-        return dispatch(_gelu_1, input)
-    return dispatch(_gelu, input)
+    return dispatch(_gelu_1, input) if approximate == "tanh" else dispatch(_gelu, input)
 
 
 class GELUOptions(kit.Options):

@@ -51,9 +51,11 @@ def leaky_relu(input: TensorLike, negative_slope: float = 0.01, inplace: bool = 
         inplace: Write the result into the input.
     """
     input = kit.as_operand(input, "leaky_relu: input")
-    if inplace and negative_slope >= 0:
-        return dispatch(_leaky_relu_1, input, negative_slope=negative_slope, into=input if inplace else None)
-    return dispatch(_leaky_relu, input, negative_slope=negative_slope, into=input if inplace else None)
+    return (
+        dispatch(_leaky_relu_1, input, negative_slope=negative_slope, into=input if inplace else None)
+        if inplace and negative_slope >= 0
+        else dispatch(_leaky_relu, input, negative_slope=negative_slope, into=input if inplace else None)
+    )
 
 
 def leaky_relu_(input: TensorLike, negative_slope: float = 0.01) -> Tensor:

@@ -113,10 +113,11 @@ def binary_cross_entropy_with_logits(
             f"binary_cross_entropy_with_logits: pos_weight must broadcast to shape {list(input.shape)}, got "
             f"{list(pos_weight.shape)}"
         )
-    if pos_weight is None:
-        output = dispatch(_binary_cross_entropy_with_logits_1, input, target)
-    else:
-        output = dispatch(_binary_cross_entropy_with_logits, input, target, pos_weight)
+    output = (
+        dispatch(_binary_cross_entropy_with_logits_1, input, target)
+        if pos_weight is None
+        else dispatch(_binary_cross_entropy_with_logits, input, target, pos_weight)
+    )
     return losses_functions.reduced(output, reduction, weight)
 
 

@@ -81,10 +81,7 @@ def kl_div(
             UserWarning,
             stacklevel=2,
         )
-    if log_target:
-        output = dispatch(_kl_div_1, input, target)
-    else:
-        output = dispatch(_kl_div, input, target)
+    output = dispatch(_kl_div_1, input, target) if log_target else dispatch(_kl_div, input, target)
     return (
         output.sum() / (input.shape[0] if input.ndim else 1)
         if reduction == "batchmean"

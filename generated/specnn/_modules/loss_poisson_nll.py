@@ -133,14 +133,15 @@ def poisson_nll_loss(
         raise ValueError(
             f"poisson_nll_loss: reduction must be one of 'none', 'mean', 'sum', got {reduction!r}"
         )
-    if log_input and not full:
-        output = dispatch(_poisson_nll_loss_1, input, target)
-    elif not full:
-        output = dispatch(_poisson_nll_loss_2, input, target, eps=eps)
-    elif log_input:
-        output = dispatch(_poisson_nll_loss_3, input, target)
-    else:
-        output = dispatch(_poisson_nll_loss, input, target, eps=eps)
+    output = (
+        dispatch(_poisson_nll_loss_1, input, target)
+        if log_input and not full
+        else dispatch(_poisson_nll_loss_2, input, target, eps=eps)
+        if not full
+        else dispatch(_poisson_nll_loss_3, input, target)
+        if log_input
+        else dispatch(_poisson_nll_loss, input, target, eps=eps)
+    )
     return losses_functions.reduced(output, reduction)
 
 

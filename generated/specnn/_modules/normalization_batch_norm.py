@@ -295,7 +295,7 @@ class LazyBatchNorm1d(kit.LazyModule, BatchNorm1d):
     """
 
     _libtorch_name = "torch::nn::LazyBatchNorm1dImpl"
-    _options_class = LazyBatchNorm1dOptions
+    _options_class = LazyBatchNorm1dOptions  # type: ignore[assignment]
     cls_to_become = BatchNorm1d
 
     @kit.accepts(LazyBatchNorm1dOptions)
@@ -472,7 +472,7 @@ class LazyBatchNorm2d(kit.LazyModule, BatchNorm2d):
     """
 
     _libtorch_name = "torch::nn::LazyBatchNorm2dImpl"
-    _options_class = LazyBatchNorm2dOptions
+    _options_class = LazyBatchNorm2dOptions  # type: ignore[assignment]
     cls_to_become = BatchNorm2d
 
     @kit.accepts(LazyBatchNorm2dOptions)
@@ -649,7 +649,7 @@ class LazyBatchNorm3d(kit.LazyModule, BatchNorm3d):
     """
 
     _libtorch_name = "torch::nn::LazyBatchNorm3dImpl"
-    _options_class = LazyBatchNorm3dOptions
+    _options_class = LazyBatchNorm3dOptions  # type: ignore[assignment]
     cls_to_become = BatchNorm3d
 
     @kit.accepts(LazyBatchNorm3dOptions)

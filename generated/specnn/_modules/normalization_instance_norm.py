@@ -325,7 +325,7 @@ class LazyInstanceNorm1d(kit.LazyModule, InstanceNorm1d):
     """
 
     _libtorch_name = "torch::nn::LazyInstanceNorm1dImpl"
-    _options_class = LazyInstanceNorm1dOptions
+    _options_class = LazyInstanceNorm1dOptions  # type: ignore[assignment]
     cls_to_become = InstanceNorm1d
 
     @kit.accepts(LazyInstanceNorm1dOptions)
@@ -523,7 +523,7 @@ class LazyInstanceNorm2d(kit.LazyModule, InstanceNorm2d):
     """
 
     _libtorch_name = "torch::nn::LazyInstanceNorm2dImpl"
-    _options_class = LazyInstanceNorm2dOptions
+    _options_class = LazyInstanceNorm2dOptions  # type: ignore[assignment]
     cls_to_become = InstanceNorm2d
 
     @kit.accepts(LazyInstanceNorm2dOptions)
@@ -721,7 +721,7 @@ class LazyInstanceNorm3d(kit.LazyModule, InstanceNorm3d):
     """
 
     _libtorch_name = "torch::nn::LazyInstanceNorm3dImpl"
-    _options_class = LazyInstanceNorm3dOptions
+    _options_class = LazyInstanceNorm3dOptions  # type: ignore[assignment]
     cls_to_become = InstanceNorm3d
 
     @kit.accepts(LazyInstanceNorm3dOptions)

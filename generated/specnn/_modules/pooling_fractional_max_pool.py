@@ -157,7 +157,7 @@ class FractionalMaxPool2d(kit.SpecModule):
 
     kernel_size: tuple[int, ...]
     output_size: tuple[int, ...] | None
-    output_ratio: float | Sequence[float] | None
+    output_ratio: Any
     return_indices: bool
     _random_samples: Tensor | None
 
@@ -221,7 +221,7 @@ class FractionalMaxPool3d(kit.SpecModule):
 
     kernel_size: tuple[int, ...]
     output_size: tuple[int, ...] | None
-    output_ratio: float | Sequence[float] | None
+    output_ratio: Any
     return_indices: bool
     _random_samples: Tensor | None
 

@@ -43,7 +43,7 @@ class UpsamplingNearest2d(kit.SpecModule):
     _options_class = UpsamplingNearest2dOptions
 
     size: int | Sequence[int] | None
-    scale_factor: float | Sequence[float] | None
+    scale_factor: Any
     mode: Any
     align_corners: Any
     recompute_scale_factor: Any
@@ -100,7 +100,7 @@ class UpsamplingBilinear2d(kit.SpecModule):
     _options_class = UpsamplingBilinear2dOptions
 
     size: int | Sequence[int] | None
-    scale_factor: float | Sequence[float] | None
+    scale_factor: Any
     mode: Any
     align_corners: Any
     recompute_scale_factor: Any

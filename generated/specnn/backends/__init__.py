@@ -10,4 +10,4 @@ __all__: list[str] = ["mps"]
 if _typing.TYPE_CHECKING:
     from specnn.backends import mps
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"mps": "specnn.backends.mps"})
+    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.backends": ["mps"]})

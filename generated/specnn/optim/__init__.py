@@ -14,4 +14,4 @@ _kit.publish(__name__, Adam, AdamW, Optimizer, RMSprop, SGD)
 if _typing.TYPE_CHECKING:
     from specnn.optim import lr_scheduler
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"lr_scheduler": "specnn.optim.lr_scheduler"})
+    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.optim": ["lr_scheduler"]})

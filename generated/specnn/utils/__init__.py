@@ -10,4 +10,4 @@ __all__: list[str] = ["data"]
 if _typing.TYPE_CHECKING:
     from specnn.utils import data
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"data": "specnn.utils.data"})
+    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.utils": ["data"]})

@@ -71,13 +71,18 @@ def lazy_class(context: Context, ordinary: ModuleClass) -> ModuleClass:
     scope, inputs = context.module_scope(context.inputs), tuple(context.inputs.values())
     values = ", ".join(f'"{key}": {scope.expression(value).text}' for key, value in inferred.items())
     body = (*tensor_conversions(inputs, scope, name), f"return {{{values}}}")
+    *named, options_setting = _settings(context, name, options_class)
     return ModuleClass(
         name=name,
         doc=f"A `{context.name}` that takes {' and '.join(inferred)} from its first input.",
         bases=f"kit.LazyModule, {context.name}",
         options_class=options_class,
         constructor=constructor,
-        settings=(*_settings(context, name, options_class), f"cls_to_become = {context.name}"),
+        settings=(
+            *named,
+            f"{options_setting}  # type: ignore[assignment]",
+            f"cls_to_become = {context.name}",
+        ),
         annotations=(),
         methods=(Function("_infer_options", inputs, "dict[str, Any]", body, receiver="self"),),
     )
@@ -121,13 +126,17 @@ def _settings(context: Context, name: str, options_class: OptionsClass) -> tuple
 
 def _annotations(context: Context) -> tuple[str, ...]:
     types = {
-        option.attribute: _stored_type(option) for option in context.options.values() if option.attribute
+        option.attribute: _stored_type(context, option)
+        for option in context.options.values()
+        if option.attribute
     }
     types |= {name: _state_type(state) for name, state in context.state.items() if state.kind != "group"}
     return tuple(f"{name}: {text}" for name, text in types.items())
 
 
-def _stored_type(option: Option) -> str:
+def _stored_type(context: Context, option: Option) -> str:
+    if "convert" in context.spec["options"][option.name] and len(option.types) > 1:
+        return "Any"  # The conversion settles on one of the types, and only it knows which.
     types = [name for name in option.types if name != "None" or not option.default_from]
     text = annotation(types)
     return text.replace("int | Sequence[int]", "tuple[int, ...]") if option.expand else text

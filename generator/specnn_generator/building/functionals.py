@@ -55,7 +55,7 @@ def inplace_functional(context: Context, main: Function | None) -> Function:
     for extra in {a.name for a in arguments} - {a.name for a in main.arguments}:
         raise invalid(text.at, f"{main.name} has no argument {extra!r}; remove it here or add it there")
     values = {argument.name: argument.name for argument in arguments} | {switch: "True"}
-    body = (f"return {_call(main, values, text.at, by_name=switch)}",)
+    body = (f"return {_call(context, main, values, text.at, by_name=switch)}",)
     doc = f"`{main.name}`, with the result written into its input."
     return Function(checked_global(signature_name(text)), arguments, main.returns, body, doc)
 
@@ -82,14 +82,11 @@ def forward_method(context: Context, functional: Function | None, returns: str) 
         body += checks(context, "call", scope, context.name)
         body += pass_lines(context, forward, scope, snake_case(context.name), inputs)
     else:
-        if scope.names.get(functional.name) == functional.name:
-            message = f"an input or a variable hides the functional {functional.name!r}; rename one"
-            raise invalid(context.spec.key("functional"), message)
         passed = {argument.name for argument in functional.arguments}
         for name in context.inputs.keys() - passed - scope.used:
             message = f"nothing uses the input {name!r}; add it to the functional, or use it in 'setup'"
             raise invalid(forward["inputs"].key(name), message)
-        body.append(f"return {_call(functional, scope.names, context.spec.key('functional'))}")
+        body.append(f"return {_call(context, functional, scope.names, context.spec.key('functional'))}")
     body = tensor_conversions(inputs, scope, context.name) + body
     return Function("forward", inputs, returns, tuple(body), receiver="self")
 
@@ -105,7 +102,9 @@ def _default_arguments(context: Context) -> tuple[Argument, ...]:
     )
 
 
-def _call(function: Function, values: dict[str, str], at: Position, by_name: str | None = None) -> str:
+def _call(
+    context: Context, function: Function, values: dict[str, str], at: Position, by_name: str | None = None
+) -> str:
     """Call `function` with each argument that has a value: by position until one is left out."""
     parts, positional = [], True
     for argument in function.arguments:
@@ -116,4 +115,6 @@ def _call(function: Function, values: dict[str, str], at: Position, by_name: str
         elif argument.default is None:
             advice = "name it after an input, an option or state, assign it in 'setup', or give it a default"
             raise invalid(at, f"there is nothing to pass for {name!r} of {function.name}; {advice}")
-    return f"{function.name}({', '.join(parts)})"
+    hidden = values.get(function.name) == function.name  # By an argument or a variable of the same name.
+    callee = context.linker.resolve(["F", function.name]) if hidden else function.name
+    return f"{callee}({', '.join(parts)})"

@@ -1,20 +1,18 @@
 """The statements of a forward pass, of any of the three kinds."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from specnn_generator.building.context import Context, words
 from specnn_generator.building.formulas import formula_call
 from specnn_generator.language import source
 from specnn_generator.language.expressions import Refused, dotted
 from specnn_generator.language.scope import Scope, parse_expression
-from specnn_generator.language.source import Code, indented
+from specnn_generator.language.source import Code
 from specnn_generator.model import Argument, Option
 from specnn_generator.problems import invalid
 from specnn_generator.reading.document import Mapping, Text
 from specnn_generator.reading.schema import as_list
-
-_Finish = Callable[[list[str]], list[str]]
 
 
 def pass_lines(
@@ -25,20 +23,17 @@ def pass_lines(
     keep = "output =" if "after" in node else "return"
     into = _into(node, scope, arguments)
 
-    def dispatched(parts: list[str]) -> list[str]:
-        return [f"{keep} dispatch({', '.join(parts + ([f'into={into}'] if into else []))})"]
-
     def composed(result: Code) -> list[str]:
         return [f"{keep} kit.write_into({into}, {result.text})" if into else f"{keep} {result.text}"]
 
     if "operator" in node:
-        lines += dispatched(_operator_call(context, node["operator"], scope))
+        lines.append(f"{keep} {_dispatch(_operator_call(context, node['operator'], scope), into)}")
     elif "compose" in node:
         lines += scope.block(node["compose"], composed)
     else:
         tensors = {argument.name for argument in arguments if "tensor" in argument.types}
         tensors |= {key for key, state in context.state.items() if state.kind in ("parameter", "buffer")}
-        lines += _cases(context, node, scope, name, tensors, dispatched)
+        lines.append(f"{keep} {_formulas(context, node, scope, name, tensors, into)}")
     if "after" in node:
         scope.names["output"] = "output"
         lines.append(f"return {scope.expression(node['after']).text}")
@@ -94,21 +89,26 @@ def _operator_call(context: Context, text: Text, scope: Scope) -> list[str]:
         ]
 
 
-def _cases(
-    context: Context, node: Mapping, scope: Scope, name: str, tensors: set[str], finish: _Finish
-) -> list[str]:
+def _formulas(
+    context: Context, node: Mapping, scope: Scope, name: str, tensors: set[str], into: str | None
+) -> str:
+    """One expression that dispatches to the first formula whose `when` holds."""
     cases = as_list(node["elementwise"])
     if not cases or "when" in cases[-1] or any("when" not in case for case in cases[:-1]):
-        raise invalid(
-            node.key("elementwise"), "every formula but the last needs a 'when', and the last has none"
-        )
-    lines: list[str] = []
+        message = "every formula but the last needs a 'when', and the last has none"
+        raise invalid(node.key("elementwise"), message)
+    text = ""
     for number, case in enumerate(cases, 1):
         when = scope.expression(case.get("when", True))
         if when.known and not when.value:
             continue
-        body = finish(formula_call(context, case, scope, name, "" if when.known else f"_{number}", tensors))
+        suffix = "" if when.known else f"_{number}"
+        text += _dispatch(formula_call(context, case, scope, name, suffix, tensors), into)
         if when.known:
-            return [*lines, "else:", *indented(body)] if lines and "after" in node else lines + body
-        lines += [f"{'elif' if lines and 'after' in node else 'if'} {when.text}:", *indented(body)]
-    return lines
+            break
+        text += f" if {when.within(source.OR)} else "
+    return text
+
+
+def _dispatch(arguments: list[str], into: str | None) -> str:
+    return f"dispatch({', '.join(arguments + ([f'into={into}'] if into else []))})"

@@ -2,6 +2,8 @@
 
 import ast
 import importlib.util
+import re
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from specnn_generator.project import Project
 BUILT_IN = "specnn"
 _NAMESPACES = {"F": ".nn.functional", "nn": ".nn", "specnn": ""}
 _PACKAGES = ("operators", "functions")
+_DEFINITION = re.compile(r"^(?:def |class )?([A-Za-z]\w*)(?=[(:]| =)", re.MULTILINE)
 ROOTS = (*_NAMESPACES, *_PACKAGES)
 
 
@@ -24,6 +27,8 @@ class Linker:
         self.complete = complete
         self.project = project
         self.names = names
+        self._files: dict[str, dict[str, Path] | None] = {}
+        self._texts: dict[Path, str] = {}
 
     def resolve(self, path: list[str]) -> str:
         """Translate a dotted name that starts with one of `ROOTS`."""
@@ -33,6 +38,7 @@ class Linker:
                 raise Unresolved(f'the project has no {root}; add {root} = "your.package" to [tool.specnn]')
             if len(rest) < 2:
                 raise Unresolved(f"expected a file and a name in it, such as {root}.pooling.average")
+            self._require_defined(getattr(self.project, root), rest[0], rest[1])
             return ".".join([f"{rest[0]}_{root}", *rest[1:]])
         if not rest:
             raise Unresolved(f"{root} is a namespace; name something in it")
@@ -50,8 +56,33 @@ class Linker:
             namespace += f".{name}"
         return ".".join(path)
 
+    def _require_defined(self, package: str, file: str, name: str) -> None:
+        """Catch a misspelt name by reading the source, if the package is where it can be found."""
+        if package not in self._files:
+            self._files[package] = _source_files(self.project.root, package)
+        files = self._files[package]
+        if files is None:
+            return
+        if file not in files:
+            raise Unresolved(unknown(f"file in {package}", file, files))
+        if files[file] not in self._texts:
+            self._texts[files[file]] = files[file].read_text("utf-8", errors="replace")
+        text = self._texts[files[file]]
+        if "import *" not in text and not re.search(rf"\b{re.escape(name)}\b", text):
+            raise Unresolved(unknown(f"name in {package}.{file}", name, _DEFINITION.findall(text)))
+
     def _built_in(self, namespace: str) -> set[str] | None:
         return self.names.get(namespace) if self.project.package == BUILT_IN else _installed(namespace)
+
+
+def _source_files(root: Path, package: str) -> dict[str, Path] | None:
+    """The source of each module in `package`, looked for in the project and then on the import path."""
+    for base in (root, root / "src", *sys.path):
+        folder = Path(base, *package.split("."))
+        if folder.is_dir():
+            files = {path.stem: path for path in folder.glob("*.py") if path.stem != "__init__"}
+            return files | {path.parent.name: path for path in folder.glob("*/__init__.py")}
+    return None
 
 
 @cache

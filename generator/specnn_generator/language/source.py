@@ -37,6 +37,7 @@ _ANNOTATIONS = {
     "any": "Any",
     "None": "None",
 }
+_ALTERNATIVES = {name: re.split(r" \| (?!None\])", text) for name, text in _ANNOTATIONS.items()}
 # What generated code refers to, so a spec cannot name anything after them.
 _GLOBALS = "Any Callable Self Sequence Module Parameter Tensor TensorLike F nn specnn kit vector dispatch"
 _BUILT_INS = "bool classmethod dict float getattr hasattr int isinstance list property str super tuple"
@@ -136,7 +137,7 @@ def parse_types(text: Text) -> tuple[str, ...]:
 
 def annotation(types: Iterable[str], *, argument: bool = False) -> str:
     """An argument that is a tensor may also be an ndarray."""
-    parts = [part for name in types for part in re.split(r" \| (?!None\])", _ANNOTATIONS[name])]
+    parts = [part for name in types for part in _ALTERNATIVES[name]]
     if "Any" in parts:
         return "Any"
     parts = ["TensorLike" if argument and part == "Tensor" else part for part in dict.fromkeys(parts)]

@@ -1,5 +1,6 @@
 """Expands a spec file, with its includes, variants and ranks, into one validated mapping per member."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,10 +85,11 @@ def _with_includes(
 
 def _find_include(project: Project, path: Path, name: Text) -> Path:
     """Only the project's own fragments can be included, whatever the name holds."""
-    fragments = {project.relative(fragment, path.parent): fragment for fragment in project.fragments}
-    if name not in fragments:
-        raise invalid(name.at, unknown("file to include", name, fragments) + " (its name starts with '_')")
-    return fragments[name]
+    included = Path(os.path.normpath(path.parent / name))
+    if included not in project.fragments:
+        known = [project.relative(fragment, path.parent) for fragment in project.fragments]
+        raise invalid(name.at, unknown("file to include", name, known) + " (its name starts with '_')")
+    return included
 
 
 def _ranks(variant: Mapping) -> list[Member]:

@@ -1,5 +1,6 @@
 """The filters that templates use to turn parts of the model into text."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,6 +9,8 @@ from specnn_generator.language.source import annotation, literal
 from specnn_generator.model import Argument, Function, Namespace, Option
 from specnn_generator.writing import layout
 from specnn_generator.writing.imports import import_lines, name_class, natural
+
+_MARKUP = re.compile(r"(`[^`\n]+`)|[\\`*<>\[\]#&~]|(?<!\w)_|_(?!\w)|^[-+=]", re.MULTILINE)
 
 
 def signature(function: Function) -> str:
@@ -71,25 +74,21 @@ def all_names(namespace: Namespace) -> str:
 
 
 def lazy_table(namespace: Namespace) -> str:
-    table = {child: f"{namespace.name}.{child}" for child in namespace.children}
-    table |= {
-        export.name: f"{export.source}:{export.original}" for export in namespace.exports if export.lazy
-    }
-    return "{" + ", ".join(f"{literal(name)}: {literal(origin)}" for name, origin in table.items()) + "}"
+    """The lazy names, by the module that defines them. Inner namespaces come under their parent."""
+    table = {namespace.name: list(namespace.children)} if namespace.children else {}
+    for source, entry in _imported(namespace, lazy=True):
+        table.setdefault(source, []).append(entry)
+    return "{" + ", ".join(f"{literal(source)}: {literal(table[source])}" for source in sorted(table)) + "}"
 
 
+@functools.cache
 def markdown(text: str) -> str:
     """Make text stay text in Markdown. Only `code spans` keep their meaning."""
-
-    def escape(match: re.Match[str]) -> str:
-        return match[0] if match[1] else "".join(c if c.isalnum() or c == " " else "\\" + c for c in match[0])
-
     printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text.strip())
-    return re.sub(
-        r"(`[^`\n]+`)|[\\`*<>\[\]#&~]|(?<!\w)_|_(?!\w)|^[-+=]", escape, printable, flags=re.MULTILINE
-    )
+    return _MARKUP.sub(lambda match: match[1] or "\\" + match[0], printable)
 
 
+@functools.cache
 def cell(text: str) -> str:
     return markdown(" ".join(text.split())).replace("|", "\\|")
 

@@ -1,5 +1,6 @@
 """Breaks long lines of code, and lays out docstrings, since no formatter runs over the output."""
 
+import functools
 import itertools
 import re
 import textwrap
@@ -98,6 +99,7 @@ def _string(match: re.Match[str], indent: str) -> list[str]:
     return [*lines[:-1], lines[-1] + comma]
 
 
+@functools.lru_cache(maxsize=1024)
 def _outline(text: str) -> str:
     """The text with its strings, and whatever is inside its outermost brackets, blanked out."""
     outline, depth, start = list(text), 0, 0
