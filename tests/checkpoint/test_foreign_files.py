@@ -7,6 +7,7 @@ import tracemalloc
 import zipfile
 from collections import Counter, OrderedDict
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,6 +109,18 @@ def test_torchscript_archives_give_the_state_dict(convert):
     ours = loaded(written(torch.jit.save, model))
     assert_same_tensors(ours, model.state_dict())
     assert list(ours) == list(model.state_dict())
+
+
+def test_an_archive_from_libtorch():
+    # C++ torch::save wrote this, of {0: Linear(3, 2), 1: {norm: BatchNorm1d(2, affine=false)}, 2: Dropout}.
+    state = specnn.load(Path(__file__).parents[1] / "fixtures/libtorch_module.pt")
+    assert {name: tensor.tolist() for name, tensor in state.items()} == {
+        "0.weight": [[0, 1, 2], [3, 4, 5]],
+        "0.bias": [0.5, 0.5],
+        "1.norm.running_mean": [0, 0],
+        "1.norm.running_var": [1, 1],
+        "1.norm.num_batches_tracked": 0,
+    }
 
 
 def test_loading_does_not_import_torch(tmp_path):
