@@ -7,7 +7,7 @@ import torch
 
 import specnn
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:torch")
+pytestmark = pytest.mark.filterwarnings("ignore:.*scheduler.step:UserWarning")
 
 EPOCHS = 24
 SIMPLE = {

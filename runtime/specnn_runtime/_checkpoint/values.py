@@ -52,5 +52,5 @@ def decode_elements(raw: Any, element: dtype, order: str = "<") -> Array:
     if element is dtypes.bool:
         return np.frombuffer(raw, np.uint8) != 0
     stored = dtypes.numpy_dtype(element)
-    array = np.frombuffer(raw, stored.newbyteorder(order))  # type: ignore[call-overload]
+    array = np.frombuffer(raw, f"{order}{stored.kind}{stored.itemsize}")
     return array.astype(np.float32 if element is dtypes.float16 else stored, copy=not array.flags.carray)

@@ -21,10 +21,10 @@ class Fetcher:
         self._batch_size, self._drop_last = loader.batch_size, loader.drop_last
 
     def fetch(self, indices: Any) -> Any:
-        dataset = self.dataset
+        dataset: Any = self.dataset
         if not self._batched:
             return self._collate(dataset[indices])
-        while type(dataset) is Subset:
+        while dataset.__class__ is Subset:
             dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
         if type(dataset) is TensorDataset and self._collate is default_collate:
             rows = np.asarray(indices)

@@ -24,13 +24,13 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return _GAINS[nonlinearity]
 
 
-@no_grad
+@no_grad()
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Fill with uniform draws from `a` to `b`. The same seed gives torch's numbers."""
     return tensor.uniform_(a, b, generator=generator)
 
 
-@no_grad
+@no_grad()
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -62,7 +62,7 @@ def trunc_normal_(
     return _assign(tensor, np.clip(mean + side * std * values, a, b).reshape(tensor.shape))
 
 
-@no_grad
+@no_grad()
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Fill with `val`."""
     return tensor.fill_(val)
@@ -91,8 +91,8 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     if groups <= 0 or outputs % groups:
         raise ValueError(f"dirac_: groups must divide the {outputs} output channels, got {groups}")
     values = np.zeros(tensor.shape)
-    centre = (size // 2 for size in window)
-    values[:, :, *centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
+    centre = (slice(None), slice(None), *(size // 2 for size in window))
+    values[centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
     return _assign(tensor, values)
 
 
@@ -203,7 +203,7 @@ def _normal(shape: tuple[int, ...], generator: Generator | None) -> np.ndarray:
     return normal_(Tensor._wrap(np.empty(shape)), generator=generator)._array
 
 
-@no_grad
+@no_grad()
 def _assign(tensor: Tensor, values: np.ndarray) -> Tensor:
     return tensor.copy_(Tensor._wrap(np.asarray(values)))
 
