@@ -53,6 +53,8 @@ def test_translation_keeps_the_value_and_layout_keeps_the_tree(source, x, y):
         ("(0,) * dims", "(0, 0)"),
         ("eps if dims == 2 else missing", "self.eps"),
         ("dims > 1 and eps", "self.eps"),
+        ("eps < 1 and dims == 2", "self.eps < 1"),
+        ("eps or dims == 2", "self.eps or True"),
         ("not eps is None", "self.eps is not None"),
         ("not eps < 1", "not self.eps < 1"),
         ("(-1) ** eps", "(-1) ** self.eps"),

@@ -104,6 +104,15 @@ def test_foreign_files_are_neither_deleted_nor_overwritten(root):
     assert errors[0].startswith(f"{MODULE}:1:1: specnn did not write this file")
 
 
+def test_another_packages_generated_files_under_the_reference_folder_are_left_alone(root):
+    installed = shutil.copytree(root / "generated", root / ".venv")
+    shutil.copytree(root / "docs", installed / "docs")
+    before = snapshot(installed)
+    with (root / "pyproject.toml").open("a") as settings:
+        settings.write('reference = "."\n')
+    assert (command(root, "generate").code, snapshot(installed)) == (0, before)
+
+
 @pytest.mark.parametrize("linked", [MODULE, "generated/layers/_modules", "generated/layers"])
 def test_links_do_not_lead_out_of_the_output_folders(root, linked):
     outside = root.parent / "outside"

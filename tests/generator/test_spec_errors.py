@@ -75,6 +75,17 @@ FAULTS = [
     ("{gain: 2}", "{gian: 2}", "16:16: unknown option 'gian'; did you mean 'gain'?"),
     ("[2, 1]", "[2, -1]", "16:33: expected a shape of whole numbers"),
     (", input: [2, 1]", "", "16:5: this example lacks the required input 'input'"),
+    (FORMULA, "  compose: |\n    y = *input\n    y\n", "1:1: this spec gives the code 'y = *input'"),
+    (
+        "  size:",
+        "\tsize:",
+        "6:1: not valid YAML: found character that cannot start any token; replace the tab",
+    ),
+    (
+        "format: 1",
+        "format: '1'",
+        "1:9: expected a whole number, got '1'; write numbers, true and false without",
+    ),
     (GOOD, "", "1:1: the file is empty"),
     (GOOD, "- 1", "1:1: expected a mapping, got a list"),
     (GOOD, GOOD + "---\n", "17:1: a second document starts here"),

@@ -35,7 +35,7 @@ def fractional_max_pool2d(
     if output_size is None and len(output_ratio) != 2:
         raise ValueError(f"fractional_max_pool2d: output_ratio must be one number or 2, got {output_ratio}")
     if output_size is None:
-        output_size = [int(n * ratio) for n, ratio in zip(input.shape[-2:], output_ratio)]
+        output_size = [int(n * ratio) for n, ratio in zip(input.shape[-2:], output_ratio, strict=False)]
     if _random_samples is None:
         _random_samples = specnn.rand(math.prod(input.shape[:-3]), input.shape[-3], 2, dtype=input.dtype)
     output = dispatch(
@@ -75,7 +75,7 @@ def fractional_max_pool3d(
     if output_size is None and len(output_ratio) != 3:
         raise ValueError(f"fractional_max_pool3d: output_ratio must be one number or 3, got {output_ratio}")
     if output_size is None:
-        output_size = [int(n * ratio) for n, ratio in zip(input.shape[-3:], output_ratio)]
+        output_size = [int(n * ratio) for n, ratio in zip(input.shape[-3:], output_ratio, strict=False)]
     if _random_samples is None:
         _random_samples = specnn.rand(math.prod(input.shape[:-4]), input.shape[-4], 3, dtype=input.dtype)
     output = dispatch(

@@ -1,13 +1,13 @@
 """Translates an expression's syntax tree into source, checking names and folding constants."""
 
 import ast
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from specnn_generator.language import source
 from specnn_generator.language.linker import ROOTS, Linker, Unresolved
+from specnn_generator.language.operations import BINARY, COMPARISONS, OPPOSITES, UNARY, is_condition, is_small
 from specnn_generator.language.source import Code, constant, tuple_of
 from specnn_generator.problems import unknown
 
@@ -20,40 +20,6 @@ GLOBALS = {
     **{name: f"math.{name}" for name in ("ceil", "floor", "log", "prod", "sqrt", "e", "inf", "pi")},
     **{name: f"kit.{name}" for name in ("deepcopy", "expand")},
 }
-BINARY: dict[type, tuple[str, int, Callable[[Any, Any], Any]]] = {
-    ast.Add: ("+", source.SUM, operator.add),
-    ast.Sub: ("-", source.SUM, operator.sub),
-    ast.Mult: ("*", source.PRODUCT, operator.mul),
-    ast.MatMult: ("@", source.PRODUCT, operator.matmul),
-    ast.Div: ("/", source.PRODUCT, operator.truediv),
-    ast.FloorDiv: ("//", source.PRODUCT, operator.floordiv),
-    ast.Mod: ("%", source.PRODUCT, operator.mod),
-    ast.Pow: ("**", source.POWER, operator.pow),
-    ast.BitAnd: ("&", source.BIT_AND, operator.and_),
-    ast.BitOr: ("|", source.BIT_OR, operator.or_),
-    ast.BitXor: ("^", source.BIT_XOR, operator.xor),
-}
-_UNARY: dict[type, tuple[str, Callable[[Any], Any]]] = {
-    ast.USub: ("-", operator.neg),
-    ast.UAdd: ("+", operator.pos),
-    ast.Invert: ("~", operator.invert),
-}
-_COMPARISONS: dict[type, tuple[str, Callable[[Any, Any], Any]]] = {
-    ast.Eq: ("==", operator.eq),
-    ast.NotEq: ("!=", operator.ne),
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
-    ast.Is: ("is", operator.is_),
-    ast.IsNot: ("is not", operator.is_not),
-    ast.In: ("in", lambda item, items: item in items),
-    ast.NotIn: ("not in", lambda item, items: item not in items),
-}
-# Ordering comparisons are left out: with NaN, `not a < b` is not `a >= b`.
-_OPPOSITES = {ast.Eq: ast.NotEq, ast.Is: ast.IsNot, ast.In: ast.NotIn}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
-_LARGEST_FOLDED = 256
 
 
 class Refused(Exception):
@@ -144,6 +110,8 @@ class Translator:
         if root == ["operators"]:
             return Code(f"dispatch({', '.join([function, *self.arguments(node, self.handed_on)])})")
         arguments = self.arguments(node, self.handed_on if root == ["F"] else self.visit)
+        if function == "zip" and not node.keywords:  # Linters ask for the default to be spelt out.
+            arguments.append("strict=False")
         if len(arguments) == 1 and node.args and isinstance(node.args[0], ast.GeneratorExp):
             return Code(function + arguments[0])
         return Code(f"{function}({', '.join(arguments)})")
@@ -199,7 +167,7 @@ class Translator:
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Code:
         if isinstance(node.op, ast.Not):
             return self.negated(node.operand)
-        symbol, function = _UNARY[type(node.op)]
+        symbol, function = UNARY[type(node.op)]
         operand = self.visit(node.operand)
         if operand.known:
             return self.fold(node, function, operand.value)
@@ -208,8 +176,10 @@ class Translator:
     def negated(self, node: ast.expr) -> Code:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             return self.visit(node.operand)
-        if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _OPPOSITES:
-            opposite = ast.Compare(node.left, [_OPPOSITES[type(node.ops[0])]()], node.comparators)
+        if isinstance(node, ast.IfExp) and (test := self.visit(node.test)).known:
+            return self.negated(node.body if test.value else node.orelse)
+        if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in OPPOSITES:
+            opposite = ast.Compare(node.left, [OPPOSITES[type(node.ops[0])]()], node.comparators)
             return self.visit(ast.copy_location(opposite, node))
         operand = self.visit(node)
         if operand.known:
@@ -221,7 +191,7 @@ class Translator:
             raise Refused(node, "shifts are not allowed in a spec; multiply or divide instead")
         symbol, precedence, function = BINARY[type(node.op)]
         left, right = self.visit(node.left), self.visit(node.right)
-        if left.known and right.known and _is_small(symbol, left, right):
+        if left.known and right.known and is_small(symbol, left, right):
             return self.fold(node, function, left.value, right.value)
         sides = (precedence + 1, source.UNARY) if symbol == "**" else (precedence, precedence + 1)
         return Code(f"{left.within(sides[0])} {symbol} {right.within(sides[1])}", precedence)
@@ -229,7 +199,7 @@ class Translator:
     def visit_Compare(self, node: ast.Compare) -> Code:
         translate = self.handed_on if isinstance(node.ops[0], ast.Is | ast.IsNot) else self.visit
         operands = [translate(operand) for operand in (node.left, *node.comparators)]
-        steps = list(zip((_COMPARISONS[type(op)] for op in node.ops), operands, operands[1:], strict=False))
+        steps = list(zip((COMPARISONS[type(op)] for op in node.ops), operands, operands[1:], strict=False))
         if all(operand.known for operand in operands):
             return self.fold(node, lambda: all(test(a.value, b.value) for (_, test), a, b in steps))
         rest = "".join(f" {symbol} {right.within(source.BIT_OR)}" for (symbol, _), _, right in steps)
@@ -240,11 +210,16 @@ class Translator:
         kept: list[Code] = []
         for value in node.values:
             operand = self.visit(value)
-            if operand.known and bool(operand.value) is deciding:
-                kept = [operand] if operand.value is deciding else [*kept, operand]
-                break
-            if not operand.known or (value is node.values[-1] and not (kept and type(operand.value) is bool)):
+            decides = operand.known and bool(operand.value) is deciding
+            if operand.known and not decides and value is not node.values[-1]:
+                continue
+            # Among conditions, a final True or False either decides alone or adds nothing.
+            if kept and type(operand.value) is bool and all(map(is_condition, kept)):
+                kept = [operand] if decides else kept
+            else:
                 kept.append(operand)
+            if decides:
+                break
         if len(kept) == 1:
             return kept[0]
         word, precedence = (" or ", source.OR) if deciding else (" and ", source.AND)
@@ -298,11 +273,3 @@ def dotted(node: ast.expr) -> list[str]:
         base = dotted(node.value)
         return [*base, node.attr] if base else []
     return [node.id] if isinstance(node, ast.Name) else []
-
-
-def _is_small(symbol: str, left: Code, right: Code) -> bool:
-    """Whether folding is sure to be quick. Anything else is left for run time."""
-    if all(isinstance(side.value, int | float) for side in (left, right)):
-        return symbol != "**" or abs(right.value) <= _LARGEST_FOLDED
-    sizes = [abs(side.value) if isinstance(side.value, int) else len(side.text) for side in (left, right)]
-    return symbol != "%" and (math.prod(sizes) if symbol == "*" else sum(sizes)) <= _LARGEST_FOLDED

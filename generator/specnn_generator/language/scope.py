@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from specnn_generator.language.expressions import BINARY, Refused, Translator
+from specnn_generator.language.expressions import Refused, Translator
+from specnn_generator.language.operations import BINARY
 from specnn_generator.language.source import Code, braced, constant, formatted, indented, literal, tuple_of
 from specnn_generator.problems import Position, invalid
 from specnn_generator.reading.document import Text, located
@@ -168,7 +169,9 @@ def parse(text: Text, mode: str, form: str = "{}") -> Any:
     except (SyntaxError, ValueError) as error:
         at = text.at._replace(line=text.at.line + (getattr(error, "lineno", None) or 1) - 1)
         advice = "inside {...} or [...], quote code that holds a comma or a bracket"
-        reason = getattr(error, "msg", error)
+        reason = str(getattr(error, "msg", error))
+        if reason.startswith("invalid") and "U+" in reason:
+            advice = "type it as plain ASCII"
         raise invalid(at, f"{text.strip()[:60]!r} is not valid Python: {reason}; {advice}") from None
     except (RecursionError, MemoryError):
         raise invalid(text.at, f"code is nested more than {MAX_NESTING} deep; name some parts") from None

@@ -23,6 +23,12 @@ _WORDS = {
     "-.inf": float("-inf"),
     ".nan": float("nan"),
 }
+_GENERAL_ADVICE = "check the indentation, and quote text that holds a comma, a bracket, '*' or ': '"
+_ADVICE = {
+    b"\t": "replace the tab on this line with spaces",
+    b"\xc2\xa0": "replace the no-break space on this line with an ordinary one",
+    b"```": "remove the Markdown fence",
+}
 
 
 class Text(str):
@@ -72,7 +78,8 @@ def read_document(path: Path, shown: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         at = Position(shown, mark.line + 1, mark.column + 1) if mark else Position(shown)
-        advice = "check the indentation, and quote text that holds a comma, a bracket, '*' or ': '"
+        line = content.splitlines()[at.line - 1 : at.line] or [b""]
+        advice = next((advice for sign, advice in _ADVICE.items() if sign in line[0]), _GENERAL_ADVICE)
         raise invalid(at, f"not valid YAML: {error.problem}; {advice}") from None
 
 

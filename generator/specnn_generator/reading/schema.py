@@ -30,6 +30,10 @@ class Rule:
         message = f"expected {self.expected}, got {describe(value)}"
         if Text in self.types and value is not None:
             message += "; quote it if it is text"
+        elif isinstance(value, str) and {int, bool}.intersection(self.types):
+            message += "; write numbers, true and false without quotes"
+        elif value is None:
+            message += "; give it a value, or remove the key"
         problems.append(Problem(position(value, at), message))
 
     def check_content(self, value: Any, at: Position, problems: list[Problem]) -> None:

@@ -1,13 +1,14 @@
 """Compares rendered files with the disk, and brings the disk into line."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from specnn_generator.problems import InvalidInput, Position, Problem
 from specnn_generator.project import Project
-from specnn_generator.writing.rendering import MARKER_PATTERN
+from specnn_generator.writing.rendering import MARKER_PATTERN, marked_source
 
 _TEMPORARY = ".specnn-tmp"
 
@@ -35,17 +36,19 @@ def find_changes(project: Project, files: dict[Path, str]) -> list[Change]:
             problems.append(Problem(Position(project.shown(path)), message))
         elif old is None or old.replace(b"\r\n", b"\n") != new:  # Git may check files out with CRLF.
             changes.append(Change(path, old, new))
+            if path.suffix == ".py" and (problem := _syntax_problem(path, text)):
+                problems.append(problem)
     if problems:
         raise InvalidInput(*problems)
-    for path in sorted(set(_existing(project)) - files.keys()):
-        if path.suffix in (".py", ".md") and MARKER_PATTERN.match(old := path.read_bytes()):
+    for path in {path for path, our_kind in _existing(project) if our_kind} - files.keys():
+        if MARKER_PATTERN.match(old := path.read_bytes()):
             changes.append(Change(path, old, None))
     return sorted(changes, key=lambda change: change.path)
 
 
 def apply_changes(project: Project, changes: list[Change]) -> None:
     """Write every new file beside its target first, so that a full disk changes nothing."""
-    for path in _existing(project):
+    for path, _ in _existing(project):
         if path.name.startswith(".") and path.suffix == _TEMPORARY:  # Left by a run that was killed.
             path.unlink(missing_ok=True)
     staged = {}
@@ -66,12 +69,25 @@ def apply_changes(project: Project, changes: list[Change]) -> None:
             path.unlink()
 
 
-def _existing(project: Project) -> Iterator[Path]:
-    """The ordinary files in the output folders. Links are not followed."""
-    for top in (project.package_folder, project.reference):
-        for folder, _, names in os.walk(top):
-            paths = (Path(folder, name) for name in names)
-            yield from (path for path in paths if path.is_file() and not path.is_symlink())
+def _existing(project: Project) -> Iterator[tuple[Path, bool]]:
+    """The ordinary files in the output folders, and whether each is of the kind that we write there."""
+    code = (Path(folder, name) for folder, _, names in os.walk(project.package_folder) for name in names)
+    for paths, suffix in ((code, ".py"), (project.reference.glob("*"), ".md")):
+        yield from (
+            (path, path.suffix == suffix) for path in paths if path.is_file() and not path.is_symlink()
+        )
+
+
+def _syntax_problem(path: Path, text: str) -> Problem | None:
+    """Python refuses a few things only when compiling, such as a lone `*x`."""
+    try:
+        with warnings.catch_warnings(action="error"):
+            compile(text, path, "exec")
+    except SyntaxError as error:
+        line = text.split("\n")[(error.lineno or 1) - 1].strip()
+        message = f"this spec gives the code {line!r}, which is not valid Python: {error.msg}; correct it"
+        return Problem(Position(marked_source(text)), message)
+    return None
 
 
 def _obstacle(project: Project, path: Path) -> Problem | None:
