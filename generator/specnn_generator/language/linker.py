@@ -77,8 +77,8 @@ class Linker:
 
 def _source_files(root: Path, package: str) -> dict[str, Path] | None:
     """The source of each module in `package`, looked for in the project and then on the import path."""
-    for base in (root, root / "src", *sys.path):
-        folder = Path(base, *package.split("."))
+    for base in (root, root / "src", *map(Path, sys.path)):
+        folder = base.joinpath(*package.split("."))
         if folder.is_dir():
             files = {path.stem: path for path in folder.glob("*.py") if path.stem != "__init__"}
             return files | {path.parent.name: path for path in folder.glob("*/__init__.py")}
