@@ -4,11 +4,13 @@ Tensors are named by their dotted path, so a flat state dict is an ordinary safe
 """
 
 import base64
+import io
 import json
+import math
 import zlib
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import safetensors
@@ -20,11 +22,12 @@ from specnn_runtime._checkpoint.values import (
     as_key,
     decode_elements,
     named_dtype,
+    naturals,
     require,
     require_shallow,
 )
 from specnn_runtime._checkpoint.version import FORMAT_VERSION
-from specnn_runtime._native.memory import Array
+from specnn_runtime._native.memory import Array, empty
 from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
 
 _METADATA = "__metadata__"
@@ -44,7 +47,7 @@ def encode(root: Any) -> bytes:
     """Return the bytes of a file that holds `root`."""
     arrays: dict[str, Array] = {}
     structure = _describe(root, (), arrays)
-    checksum = _checksum(structure, {name: (array.shape, array) for name, array in arrays.items()})
+    checksum = _checksum(structure, {name: (a.shape, zlib.crc32(a.data)) for name, a in arrays.items()})
     note = json.dumps(
         {"version": FORMAT_VERSION, "crc32": checksum, "root": structure}, separators=(",", ":")
     )
@@ -54,47 +57,58 @@ def encode(root: Any) -> bytes:
         raise CheckpointError(f"{error}; keep long runs of numbers in tensors, not in lists") from None
 
 
-def decode(content: bytes) -> Any:
-    """Return what a safetensors file holds: our nested values, or anybody's flat dictionary."""
-    header = _read_header(content)
-    note = json.loads((header.get(_METADATA) or {}).get(_OUR_KEY, "null"))
+def decode(stream: IO[bytes]) -> Any:
+    """Return what a safetensors file holds: our nested values, or anybody's flat dictionary.
+
+    Each tensor is read straight into its own memory. The library's NumPy reader lacks bfloat16, and its
+    raw one needs the whole file in memory besides.
+    """
+    size = stream.seek(0, io.SEEK_END)
+    entries = _read_header(stream, size)
+    note = json.loads((entries.pop(_METADATA, None) or {}).get(_OUR_KEY, "null"))
     if note is not None:
         require(
             1 <= note["version"] <= FORMAT_VERSION,
             f"it is in format version {note['version']}, and this specnn reads up to {FORMAT_VERSION}",
         )
-    entries = dict(safetensors.deserialize(content))
-    arrays = {name: _array(entries[name]) for name in sorted(entries)}
+    arrays, checksums = {}, {}
+    for name, element, shape, length in _layout(entries, stream.tell(), size):
+        raw = empty((length,), np.uint8)
+        require(stream.readinto(raw) == length, "it was truncated while being read")  # type: ignore[attr-defined]
+        arrays[name] = decode_elements(raw, element).reshape(shape)
+        if note is not None:
+            checksums[name] = shape, zlib.crc32(raw.data)
     if note is None:
-        return {name: Tensor._wrap(array) for name, array in arrays.items()}
-    checksum = _checksum(note["root"], {name: (e["shape"], e["data"]) for name, e in entries.items()})
-    require(checksum == note["crc32"], "it is damaged: its checksum does not match")
+        return {name: Tensor._wrap(arrays[name]) for name in sorted(arrays)}
+    require(_checksum(note["root"], checksums) == note["crc32"], "it is damaged: its checksum does not match")
     return _rebuild(note["root"], arrays, 0)
 
 
-def _read_header(content: bytes) -> dict[str, Any]:
-    length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+def _read_header(stream: IO[bytes], size: int) -> dict[str, Any]:
+    stream.seek(0)
+    length = int.from_bytes(stream.read(_LENGTH_BYTES), "little")
     require(length <= MAX_HEADER_BYTES, f"its header claims {length} bytes; the limit is {MAX_HEADER_BYTES}")
-    start = _LENGTH_BYTES + length
-    require(len(content) >= start, f"it is truncated: it ends inside its header, at byte {len(content)}")
-    header = json.loads(content[_LENGTH_BYTES:start])
-    end = start + max((e["data_offsets"][1] for name, e in header.items() if name != _METADATA), default=0)
-    require(len(content) >= end, f"it is truncated: it has {len(content)} of {end} bytes")
-    return header
+    require(_LENGTH_BYTES + length <= size, f"it is truncated: it ends inside its header, at byte {size}")
+    return json.loads(stream.read(length))
 
 
-def _array(entry: dict[str, Any]) -> Array:
-    element = named_dtype(_ELEMENTS.get(entry["dtype"], entry["dtype"]))
-    return decode_elements(entry["data"], element).reshape(entry["shape"])
+def _layout(entries: dict[str, Any], start: int, size: int) -> list[tuple[str, dtype, list[int], int]]:
+    """Return each tensor's name, dtype, shape and bytes, in order, if together they exactly fill the file."""
+    layout, end = [], 0
+    for name, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
+        element, shape = named_dtype(_ELEMENTS.get(entry["dtype"], entry["dtype"])), entry["shape"]
+        length = math.prod(naturals(tuple(shape))) * element.itemsize
+        require(entry["data_offsets"] == [end, end + length], f"it is damaged: {name!r} is out of place")
+        layout.append((name, element, shape, length))
+        end += length
+    require(start + end <= size, f"it is truncated: it has {size} of {start + end} bytes")
+    require(start + end == size, f"it is damaged: {size - start - end} bytes follow its last tensor")
+    return layout
 
 
-def _checksum(structure: Any, tensors: dict[str, tuple[Any, Any]]) -> int:
-    """Cover the structure and each tensor's name, shape and bytes, whatever their order in the file."""
-    checksum = zlib.crc32(json.dumps(structure).encode())
-    for name in sorted(tensors):
-        shape, data = tensors[name]
-        checksum = zlib.crc32(data, zlib.crc32(json.dumps([name, shape]).encode(), checksum))
-    return checksum
+def _checksum(structure: Any, tensors: Mapping[str, tuple[Any, int]]) -> int:
+    """Cover the structure and each tensor's name, shape and own checksum, in the order of names."""
+    return zlib.crc32(json.dumps([structure, sorted(tensors.items())]).encode())
 
 
 def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:

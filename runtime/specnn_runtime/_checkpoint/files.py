@@ -13,8 +13,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from safetensors import SafetensorError
-
 from specnn_runtime._checkpoint import encoding, torch_files
 from specnn_runtime._checkpoint.values import CheckpointError, require
 from specnn_runtime._tensor import require_cpu
@@ -25,7 +23,7 @@ _SIGNATURE_BYTES = 9
 # What parsing raises when the bytes are not what the format promises.
 _SIGNS_OF_DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError, ValueError),
-    *(SafetensorError, struct.error, zipfile.BadZipFile, zlib.error),
+    *(struct.error, zipfile.BadZipFile, zlib.error),
 )
 
 
@@ -72,7 +70,7 @@ def _read(stream: IO[bytes]) -> Any:
     if signature.startswith(b"PK\x03\x04"):
         return torch_files.read_zip(stream)
     if signature.endswith(b"\0{"):
-        return encoding.decode(stream.read())
+        return encoding.decode(stream)
     require(not signature.startswith(b"version h"), "it is a Git LFS pointer, not the file that it points to")
     require(signature.startswith(b"\x80"), "it is not a safetensors file, a torch zip or a torch pickle")
     return torch_files.read_legacy(stream.read())

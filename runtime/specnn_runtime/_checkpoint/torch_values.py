@@ -12,6 +12,7 @@ from specnn_runtime._checkpoint.values import (
     as_key,
     decode_elements,
     named_dtype,
+    naturals,
     require,
     require_shallow,
 )
@@ -74,7 +75,7 @@ class Builder:
             case "builtins.bytes", ():
                 return b""
             case "torch.Size", (lengths,):
-                return Size(_naturals(lengths))
+                return Size(naturals(lengths))
             case "torch.device", _:
                 return device("cpu")
             case "torch._utils._rebuild_tensor" | "torch._utils._rebuild_tensor_v2", (*arguments,):
@@ -98,7 +99,8 @@ class Builder:
     ) -> Tensor:
         require(flags is None, "it holds a lazily negated or conjugated tensor")
         storage = self._storage(reference, element)
-        _naturals((offset, *_naturals(shape), *_naturals(strides)))
+        for numbers in ((offset,), shape, strides):
+            naturals(numbers)
         if 0 in shape:
             return Tensor._wrap(np.empty(shape, storage.dtype)).requires_grad_(requires_grad)
         last = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
@@ -116,15 +118,9 @@ class Builder:
         stored_as, storage = self._storages[key]
         require(stored_as is element, f"one storage is read as both {stored_as} and {element}")
         if legacy and legacy[0] is not None:
-            start, length = _naturals(legacy[0][1:])
+            start, length = naturals(legacy[0][1:])
             return storage[start : start + length]
         return storage
-
-
-def _naturals(values: Any) -> tuple[int, ...]:
-    natural = isinstance(values, tuple) and all(type(n) is int and 0 <= n < 2**63 for n in values)
-    require(natural, "it is damaged: a tensor's offset, shape or strides are not whole numbers in range")
-    return values
 
 
 def _is_module(call: Call) -> bool:

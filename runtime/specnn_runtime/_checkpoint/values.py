@@ -15,6 +15,7 @@ MAX_HEADER_BYTES = 100_000_000
 # A compressed archive may unpack to this many times its size, plus the allowance.
 MAX_EXPANSION = 100
 EXPANSION_ALLOWANCE = 64 * 2**20
+_MAX_AXES = 64
 
 
 class CheckpointError(RuntimeError, pickle.UnpicklingError):
@@ -36,6 +37,14 @@ def as_key(value: Any) -> Any:
         plain = part is None or isinstance(part, str | bytes | int | float | np.generic)
         require(plain, f"a key must be a string, a number, or a tuple of those; got {type(part).__name__}")
     return value
+
+
+def naturals(values: Any) -> tuple[int, ...]:
+    """Return `values` if it could be a tensor's shape or strides."""
+    fits = isinstance(values, tuple) and len(values) <= _MAX_AXES
+    fits = fits and all(type(n) is int and 0 <= n < 2**63 for n in values)
+    require(fits, "it is damaged: a tensor's offset, shape or strides are out of range")
+    return values
 
 
 def named_dtype(name: str) -> dtype:

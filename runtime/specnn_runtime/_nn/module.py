@@ -221,6 +221,6 @@ class Module(StatefulModule):
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
     for parameter in parameters:
         if set_to_none:
-            parameter.grad = None
+            parameter._grad = None
         elif parameter.grad is not None:
             parameter.grad.zero_()
