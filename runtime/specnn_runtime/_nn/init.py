@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     if groups <= 0 or outputs % groups:
         raise ValueError(f"dirac_: groups must divide the {outputs} output channels, got {groups}")
     values = np.zeros(tensor.shape)
-    centre = (slice(None), slice(None), *(size // 2 for size in window))
+    centre: Any = (slice(None), slice(None), *(size // 2 for size in window))
     values[centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
     return _assign(tensor, values)
 
