@@ -22,6 +22,12 @@ __all__: list[str] = [
     "celu",
     "celu_",
     "channel_shuffle",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "cosine_embedding_loss",
     "cosine_similarity",
     "cross_entropy",
@@ -57,6 +63,7 @@ __all__: list[str] = [
     "layer_norm",
     "leaky_relu",
     "leaky_relu_",
+    "linear",
     "local_response_norm",
     "log_softmax",
     "logsigmoid",
@@ -136,6 +143,14 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanhshrink import tanhshrink
     from specnn._modules.activation_threshold import threshold, threshold_
     from specnn._modules.attention_scaled_dot_product_attention import scaled_dot_product_attention
+    from specnn._modules.convolution_convolution import (
+        conv1d,
+        conv2d,
+        conv3d,
+        conv_transpose1d,
+        conv_transpose2d,
+        conv_transpose3d,
+    )
     from specnn._modules.distance_cosine_similarity import cosine_similarity
     from specnn._modules.distance_pairwise_distance import pairwise_distance
     from specnn._modules.dropout_alpha_dropout import alpha_dropout, feature_alpha_dropout
@@ -143,6 +158,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.dropout_dropout import dropout
     from specnn._modules.embedding_embedding import embedding, one_hot
     from specnn._modules.embedding_embedding_bag import embedding_bag
+    from specnn._modules.linear_linear import linear
     from specnn._modules.loss_bce import binary_cross_entropy
     from specnn._modules.loss_bce_with_logits import binary_cross_entropy_with_logits
     from specnn._modules.loss_cosine_embedding import cosine_embedding_loss
@@ -217,6 +233,9 @@ else:
             "specnn._modules.activation_tanhshrink": ["tanhshrink"],
             "specnn._modules.activation_threshold": ["threshold", "threshold_"],
             "specnn._modules.attention_scaled_dot_product_attention": ["scaled_dot_product_attention"],
+            "specnn._modules.convolution_convolution": [
+                "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"
+            ],
             "specnn._modules.distance_cosine_similarity": ["cosine_similarity"],
             "specnn._modules.distance_pairwise_distance": ["pairwise_distance"],
             "specnn._modules.dropout_alpha_dropout": ["alpha_dropout", "feature_alpha_dropout"],
@@ -224,6 +243,7 @@ else:
             "specnn._modules.dropout_dropout": ["dropout"],
             "specnn._modules.embedding_embedding": ["embedding", "one_hot"],
             "specnn._modules.embedding_embedding_bag": ["embedding_bag"],
+            "specnn._modules.linear_linear": ["linear"],
             "specnn._modules.loss_bce": ["binary_cross_entropy"],
             "specnn._modules.loss_bce_with_logits": ["binary_cross_entropy_with_logits"],
             "specnn._modules.loss_cosine_embedding": ["cosine_embedding_loss"],

@@ -4,29 +4,18 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import index
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from specnn_runtime._kernels.convolution.geometry import Window
-from specnn_runtime._kernels.convolution.passes import convolve, weight_gradient
+from specnn_runtime._kernels.convolution.passes import Layout, Sizes, convolve, weight_gradient
 from specnn_runtime._kernels.matrix.multiply import multiply
-from specnn_runtime._native import Array, empty
+from specnn_runtime._native import Array
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.matmul import require_one_dtype
 
-Sizes = tuple[int, ...]
 _LARGEST_SETTING = 2**31 - 1
-
-
-class Layout(NamedTuple):
-    """A convolution whose arguments have been checked. The shapes have a batch axis."""
-
-    source: Sizes
-    out: Sizes
-    windows: tuple[Window, ...]
-    groups: int
-    transposed: bool
 
 
 def _per_axis(name: str, label: str, value: int | Sequence[int], dims: int, least: int) -> Sizes:
@@ -145,9 +134,7 @@ def convolution(
         raise RuntimeError(
             f"{_name(dims, transposed)}: expected a bias of shape {layout.out[1:2]}, got {bias.shape}"
         )
-    out = empty(layout.out, input.dtype)
-    if out.size:
-        convolve(input.reshape(layout.source), weight, bias, out, layout.windows, layout.groups, transposed)
+    out = np.empty(layout.out, input.dtype) if 0 in layout.out else convolve(input, weight, bias, layout)
     return out if input.ndim == out.ndim else out[0]
 
 
@@ -174,22 +161,11 @@ def _convolution_backward(
         ]
     steps = {"stride": stride, "padding": padding, "output_padding": output_padding, "dilation": dilation}
     layout = layout_of(input.shape, weight.shape, dims=dims, transposed=transposed, groups=groups, **steps)
-    source, grad = input.reshape(layout.source), grad.reshape(layout.out)
-    grads: list[Array | None] = [None, None, None]
-    if needs[0]:
-        grads[0] = grad_input = empty(input.shape, input.dtype)
-        convolve(
-            grad,
-            weight,
-            None,
-            grad_input.reshape(layout.source),
-            layout.windows,
-            layout.groups,
-            not transposed,
-        )
-    if needs[1]:
-        wide, narrow = (grad, source) if transposed else (source, grad)
-        grads[1] = weight_gradient(wide, narrow, layout.windows, layout.groups)
+    grads: list[Array | None] = [
+        convolve(grad, weight, None, layout.reversed()).reshape(input.shape) if needs[0] else None,
+        weight_gradient(input, grad, layout) if needs[1] else None,
+        None,
+    ]
     if needs[2]:
         planes = grad.reshape(math.prod(layout.out[:2]), -1)
         grads[2] = (

@@ -7,12 +7,13 @@ the result is already channels first. A band's slabs stay in the L2 cache while 
 from typing import NamedTuple
 
 from specnn_runtime._kernels.convolution.geometry import Bands
-from specnn_runtime._kernels.convolution.staging import Movers, band_at, output_at
+from specnn_runtime._kernels.convolution.staging import Band, Movers, band_at, output_at
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, next_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
-from specnn_runtime._native import Array, kernel
+from specnn_runtime._native import Array, helper, kernel
+from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._native.routines import call_routine
 from specnn_runtime._native.vector import lanes, scratch
 
@@ -30,6 +31,43 @@ class Blocks(NamedTuple):
     channel_step: int
     filter_step: int
     direct: int
+    staged_step: int  # between the runs of consecutive taps, or 0 if it varies
+    in_place: int  # 1 if the input itself serves as the slabs
+
+
+@helper
+def _staged(
+    movers: Movers,
+    source: Array,
+    channel: int,
+    channels: int,
+    staged: Array,
+    slabs: Array,
+    g: Bands,
+    b: Blocks,
+    band: Band,
+) -> int:
+    """Stage a band if it needs it, and return where its slabs start."""
+    if b.in_place:
+        return (band.image * g.in_channels + channel) * g.x_size + band.x
+    call_routine(movers[0], source, channel, channels, staged, slabs, g, band)
+    return 0
+
+
+@helper
+def _look_at_input(
+    lookahead: Array, source: Array, channel: int, channels: int, work: int, g: Bands, band: Band
+) -> None:
+    """Fetch the input that the middle taps of a band read."""
+    plane = g.y_size * g.x_size
+    volume = g.z_size * plane
+    at = (band.image * g.in_channels + channel) * volume + band.z * g.z_stride * plane
+    if band.rows == g.y_count and band.columns == g.x_count and g.z_size == 1:
+        look_ahead(lookahead, source, at, g.in_channels * volume, band.images, channels * volume, work)
+    else:
+        at += band.y * g.y_stride * g.x_size + band.x * g.x_stride
+        run = (band.rows + g.halo - 1) * g.y_stride * g.x_size + band.columns * g.x_stride
+        look_ahead(lookahead, source, at, volume, channels, run, work)
 
 
 @kernel
@@ -49,8 +87,10 @@ def correlate(
 ) -> None:
     """An item is a block of one group's filters over one band."""
     slabs, staged_depths, weight_depths = tables
-    filter_blocks = -(-b.filters // b.filter_block)
-    staged = scratch(out, b.channel_block * (slabs.size // 3) * g.pitch + lanes(out))
+    filter_blocks, lookahead = -(-b.filters // b.filter_block), new_lookahead()
+    staged = (
+        source if b.in_place else scratch(out, b.channel_block * (slabs.size // 3) * g.pitch + lanes(out))
+    )
     aside = scratch(out, 0 if b.direct else b.filter_block * g.pitch)
     target, step = (out, g.out_volume) if b.direct else (aside, g.pitch)
     for item in range(start, stop):
@@ -60,7 +100,16 @@ def correlate(
         pixels, out_at = band.images * band.rows * band.columns, output_at(g, band, out_channel)
         for channel in range(0, b.channels, b.channel_block):
             channels = min(b.channel_block, b.channels - channel)
-            call_routine(movers[0], source, group * b.channels + channel, channels, staged, slabs, g, band)
+            staged_at = _staged(
+                movers, source, group * b.channels + channel, channels, staged, slabs, g, b, band
+            )
+            following, next_band = channel + channels, band
+            if following == b.channels:
+                following, next_band = 0, band_at(g, ((item + 1) // filter_blocks) % g.total)
+            work = filters * pixels * channels * b.taps
+            _look_at_input(
+                lookahead, source, group * b.channels + following, b.channel_block, work, g, next_band
+            )
             adds = channel > 0 or (epilogue.accumulates & b.direct) != 0
             for row in range(0, filters, ROW_MULTIPLE):
                 rows, at = min(ROW_MULTIPLE, filters - row), out_at * b.direct + row * step
@@ -72,10 +121,11 @@ def correlate(
                         engine,
                         (rows, count, channels * b.taps),
                         (weight, weight_at, b.filter_step, weight_depths),
-                        (staged, pixel, staged_depths),
+                        (staged, staged_at + pixel, staged_depths, b.staged_step),
                         (target, at + pixel, step),
                         (target, at + pixel if adds else ABSENT, step),
                         (bias, out_channel + row if channel == 0 and bias.size else ABSENT),
+                        lookahead,
                     )
                     pixel += count
                 if channel + channels == b.channels:
@@ -108,9 +158,9 @@ def weight_gradient(
     width, most = panel_width(grad), g.images * g.rows * g.columns
     channel_blocks, filter_blocks = -(-b.channels // b.channel_block), -(-b.filters // b.filter_block)
     shares = partials.size // (b.groups * b.group_step)
-    staged = scratch(grad, b.channel_block * (slabs.size // 3) * g.pitch)
+    staged = source if b.in_place else scratch(grad, b.channel_block * (slabs.size // 3) * g.pitch)
     panel, sums = scratch(grad, most * width), scratch(grad, b.channel_block * b.taps * b.filter_block)
-    pixel_depths, panel_depths = multiples(1, most), multiples(width, most)
+    pixel_depths, panel_depths, lookahead = multiples(1, most), multiples(width, most), new_lookahead()
     for item in range(start, stop):
         filter0, channel = (
             item % filter_blocks * b.filter_block,
@@ -125,7 +175,15 @@ def weight_gradient(
         for index in range(first_band, (share + 1) * g.total // shares):
             band = band_at(g, index)
             plane = band.rows * band.columns
-            call_routine(movers[0], source, group * b.channels + channel, channels, staged, slabs, g, band)
+            staged_at = _staged(
+                movers, source, group * b.channels + channel, channels, staged, slabs, g, b, band
+            )
+            work, next_band = rows * filters * band.images * plane, band_at(g, (index + 1) % g.total)
+            if filters > channels and g.images == 1:
+                at = output_at(g, next_band, group * b.filters + filter0)
+                look_ahead(lookahead, grad, at, g.out_volume, filters, plane, work)
+            else:
+                _look_at_input(lookahead, source, group * b.channels + channel, channels, work, g, next_band)
             for column in range(0, filters, width):
                 count = min(width, filters - column)
                 for image in range(band.images):
@@ -136,10 +194,12 @@ def weight_gradient(
                 multiply_panel(
                     engine,
                     (rows, count, band.images * plane),
-                    (staged, 0, tap_rows, pixel_depths),
-                    (panel, 0, panel_depths),
+                    (staged, staged_at, tap_rows, pixel_depths),
+                    (panel, 0, panel_depths, width),
                     (sums, column, b.filter_block),
                     (sums, column if index > first_band else ABSENT, b.filter_block),
+                    (sums, ABSENT),
+                    lookahead,
                 )
         to = (share * b.groups + group) * b.group_step + filter0 * b.filter_step + channel * b.channel_step
         transpose_rows(engine, sums, 0, b.filter_block, partials, to, b.filter_step, rows, filters)

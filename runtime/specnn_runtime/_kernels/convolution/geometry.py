@@ -114,10 +114,6 @@ class Banding(NamedTuple):
     def channel_pitch(self) -> int:
         return len(self.slabs) // 3 * self.bands.pitch
 
-    def depths(self, channels: int) -> Array:
-        """Where the run of each tap of each staged channel starts."""
-        return np.add.outer(np.arange(channels) * self.channel_pitch, self.tap_offsets).ravel()
-
 
 class Cut(NamedTuple):
     """The shape of a band."""

@@ -1,83 +1,175 @@
 """The three passes of a convolution, on contiguous, non-empty, batched arrays of one float dtype."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import NamedTuple
 
+import numpy as np
+
+from specnn_runtime._kernels.convolution import depthwise_3x3, winograd
 from specnn_runtime._kernels.convolution.geometry import Window, forward_axes, transposed_phases
-from specnn_runtime._kernels.convolution.plans import Plan, Shape, correlation_plan, weight_gradient_plan
+from specnn_runtime._kernels.convolution.plans import (
+    Plan,
+    Shape,
+    correlation_plan,
+    weight_gradient_plan,
+    winograd_tiling,
+)
 from specnn_runtime._kernels.convolution.staging import movers_for
 from specnn_runtime._kernels.matrix.engine import engine_for
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
+from specnn_runtime._kernels.matrix.multiply import blocks_of, transposed_copy
+from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
+from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native import Array, empty, get_num_threads, launch
 
 Sizes = tuple[int, ...]
 
 
-@lru_cache(maxsize=1024)
-def _correlation_plans(
-    source: Sizes,
-    out: Sizes,
-    itemsize: int,
-    windows: tuple[Window, ...],
-    groups: int,
-    transposed: bool,
-    threads: int,
-) -> list[Plan]:
-    shape = Shape(source[0], groups, source[1] // groups, out[1] // groups, itemsize, transposed)
-    along = (source[2:], out[2:], windows)
-    phases = transposed_phases(*along) if transposed else [forward_axes(*along)]
-    return [correlation_plan(shape, axes, threads) for axes in phases]
+class Layout(NamedTuple):
+    """A convolution, or its transpose, from an array of shape `source` to one of shape `out`."""
 
+    source: Sizes
+    out: Sizes
+    windows: tuple[Window, ...]
+    groups: int
+    transposed: bool
 
-@lru_cache(maxsize=1024)
-def _gradient_plan(
-    source: Sizes, grad: Sizes, itemsize: int, windows: tuple[Window, ...], groups: int
-) -> Plan:
-    shape = Shape(source[0], groups, source[1] // groups, grad[1] // groups, itemsize)
-    return weight_gradient_plan(shape, forward_axes(source[2:], grad[2:], windows))
+    def reversed(self) -> "Layout":
+        """The pass that takes the output's gradient to the input's."""
+        return Layout(self.out, self.source, self.windows, self.groups, not self.transposed)
 
+    def shape(self, itemsize: int) -> Shape:
+        channels, filters = self.source[1] // self.groups, self.out[1] // self.groups
+        return Shape(self.source[0], self.groups, channels, filters, itemsize, self.transposed)
 
-def convolve(
-    source: Array,
-    weight: Array,
-    bias: Array | None,
-    out: Array,
-    windows: tuple[Window, ...],
-    groups: int,
-    transposed: bool = False,
-    epilogue: Epilogue | None = None,
-) -> None:
-    """Fill `out` with the convolution of `source`, or with its transpose, which is also its input gradient."""
-    dtype = out.dtype
-    epilogue = epilogue or no_epilogue(dtype)
-    arrays = (
-        source.ravel(),
-        weight.ravel(),
-        no_epilogue(dtype).parameters if bias is None else bias,
-        out.ravel(),
-    )
-    routines = (engine_for(dtype), movers_for(dtype))
-    for plan in _correlation_plans(
-        source.shape, out.shape, out.itemsize, windows, groups, transposed, get_num_threads()
-    ):
-        launch(
-            plan.kernel,
-            plan.items,
-            *routines,
-            *arrays,
-            plan.tables,
-            plan.bands,
-            plan.blocks,
-            epilogue,
-            work=plan.work,
+    @property
+    def depthwise_3x3_stride(self) -> int:
+        """The stride if the kernels for 3x3 depthwise convolution apply, else 0."""
+        stride = self.windows[0].stride
+        wide, narrow = (self.out, self.source) if self.transposed else (self.source, self.out)
+        fits = self.windows == (Window(3, stride, 1, 1),) * 2 and self.groups == wide[1] == narrow[1]
+        return (
+            stride if fits and stride <= 2 and narrow[2:] == tuple(-(-n // stride) for n in wide[2:]) else 0
         )
 
 
-def weight_gradient(source: Array, grad: Array, windows: tuple[Window, ...], groups: int) -> Array:
-    """Return the gradient of the weights of the convolution that took `source` to the shape of `grad`."""
-    plan = _gradient_plan(source.shape, grad.shape, grad.itemsize, windows, groups)
-    shape = (grad.shape[1], source.shape[1] // groups, *(window.size for window in windows))
+class Method(NamedTuple):
+    """A way to compute a layout. `run(source, prepare(weight), bias, out, epilogue)` takes flat arrays.
+
+    It returns True if it may have spread a NaN or an infinity beyond the windows that held one.
+    """
+
+    run: Callable[[Array, Array, Array, Array, Epilogue], bool | None]
+    prepare: Callable[[Array], Array] = np.ravel
+    # Whether `run` can add to what `out` holds.
+    accumulates: bool = False
+
+
+def _run_plans(
+    plans: list[Plan], source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue
+) -> None:
+    shared = (engine_for(out.dtype), movers_for(out.dtype), source, weight, bias, out)
+    for plan in plans:
+        launch(
+            plan.kernel, plan.items, *shared, plan.tables, plan.bands, plan.blocks, epilogue, work=plan.work
+        )
+
+
+def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
+    wide, narrow = (layout.out, layout.source) if layout.transposed else (layout.source, layout.out)
+    planes, count = depthwise_3x3.Planes(*wide[1:], *narrow[2:]), wide[0] * wide[1]
+
+    def run(source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue) -> None:
+        if layout.transposed and stride == 2:
+            launch(depthwise_3x3.spread_by_2, count, source, weight, out, planes, work=2 * out.size)
+            if bias.size:
+                out.reshape(wide)[...] += bias[:, None, None]
+        else:
+            args = (source, weight, bias, out, planes, int(layout.transposed), epilogue)
+            launch(depthwise_3x3.forward_kernel(stride), count, *args, work=source.size + 2 * out.size)
+
+    return Method(run)
+
+
+def _winograd_method(tiling: winograd.Tiling, flipped: bool) -> Method:
+    width = PANEL_VECTORS * VECTOR_BYTES // 4
+    rows = blocks_of(tiling.filters, width) * tiling.channels
+    items = blocks_of(tiling.tiles, tiling.tile_block) * blocks_of(tiling.filters, tiling.filter_block)
+
+    def prepare(weight: Array) -> Array:
+        points = empty((rows * winograd.POINTS * width,), weight.dtype)
+        args = (weight.ravel(), points, tiling.channels, tiling.filters, int(flipped))
+        launch(winograd.transform_filters, rows, *args, work=points.size)
+        return points
+
+    def run(source: Array, points: Array, bias: Array, out: Array, epilogue: Epilogue) -> bool:
+        not_finite = np.zeros(1, np.int64)
+        args = (engine_for(out.dtype), source, points, bias, out, not_finite, tiling, epilogue)
+        launch(winograd.winograd, items, *args, work=out.size * tiling.channels)
+        return bool(not_finite[0])
+
+    return Method(run, prepare, accumulates=True)
+
+
+@lru_cache(maxsize=1024)
+def method_for(
+    layout: Layout, itemsize: int, threads: int, keeps_weights: bool = False, may_spread: bool = True
+) -> Method:
+    """Choose a method. With `keeps_weights`, the time that its `prepare` takes does not count against it."""
+    if stride := layout.depthwise_3x3_stride:
+        return _depthwise_3x3_method(layout, stride)
+    shape, along = layout.shape(itemsize), (layout.source[2:], layout.out[2:], layout.windows)
+    phases = transposed_phases(*along) if layout.transposed else [forward_axes(*along)]
+    is_3x3 = [(window.size, window.stride, window.dilation) for window in layout.windows] == [(3, 1, 1)] * 2
+    if may_spread and is_3x3 and (tiling := winograd_tiling(shape, phases[0], threads, keeps_weights)):
+        return _winograd_method(tiling, layout.transposed)
+    if layout.transposed and not shape.is_depthwise:
+        # Where a phase would use little of each cache line of the weights, they are first laid out anew.
+        shape = shape._replace(turned=len(phases) > 1 or all(window.size == 1 for window in layout.windows))
+    run = partial(_run_plans, [correlation_plan(shape, axes, threads) for axes in phases])
+    if shape.turned:
+        return Method(
+            run, lambda weight: transposed_copy(weight.reshape(shape.groups, shape.channels, -1)).ravel()
+        )
+    return Method(run, accumulates=not layout.transposed and not shape.is_depthwise)
+
+
+def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -> Array:
+    """Return the convolution of `source`, or its transpose, which is also a convolution's input gradient."""
+    out, epilogue = empty(layout.out, source.dtype), no_epilogue(source.dtype)
+    bias = epilogue.parameters if bias is None else bias
+    for may_spread in (True, False):
+        method = method_for(layout, out.itemsize, get_num_threads(), False, may_spread)
+        if not method.run(source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue):
+            break
+    return out
+
+
+@lru_cache(maxsize=1024)
+def _gradient_plan(layout: Layout, itemsize: int) -> Plan:
+    return weight_gradient_plan(
+        layout.shape(itemsize), forward_axes(layout.source[2:], layout.out[2:], layout.windows)
+    )
+
+
+def weight_gradient(source: Array, grad: Array, layout: Layout) -> Array:
+    """Return the gradient of the weights, from the input and the gradient of the output."""
+    if layout.transposed:
+        source, grad, layout = grad, source, layout.reversed()
+    shape = (layout.out[1], layout.source[1] // layout.groups, *(window.size for window in layout.windows))
+    if stride := layout.depthwise_3x3_stride:
+        result, planes = empty(shape, grad.dtype), depthwise_3x3.Planes(*layout.source[1:], *layout.out[2:])
+        args = (source.ravel(), grad.ravel(), result.ravel(), planes)
+        launch(
+            depthwise_3x3.weight_gradient_kernel(stride),
+            layout.groups,
+            *args,
+            work=source.size + 2 * grad.size,
+        )
+        return result
+    plan = _gradient_plan(layout, grad.itemsize)
     partials = empty(shape if plan.shares == 1 else (plan.shares, *shape), grad.dtype)
-    routines = (engine_for(grad.dtype), movers_for(grad.dtype))
-    arrays = (source.ravel(), grad.ravel(), partials.ravel())
-    launch(plan.kernel, plan.items, *routines, *arrays, plan.tables, plan.bands, plan.blocks, work=plan.work)
-    return partials if plan.shares == 1 else partials.sum(0)
+    shared = (engine_for(grad.dtype), movers_for(grad.dtype), source.ravel(), grad.ravel(), partials.ravel())
+    launch(plan.kernel, plan.items, *shared, plan.tables, plan.bands, plan.blocks, work=plan.work)
+    return partials if plan.shares == 1 else partials.sum(0, out=empty(shape, grad.dtype))

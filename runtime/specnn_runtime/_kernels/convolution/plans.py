@@ -19,6 +19,7 @@ from specnn_runtime._kernels.convolution.geometry import (
     weight_offsets,
 )
 from specnn_runtime._kernels.convolution.staging import is_direct
+from specnn_runtime._kernels.convolution.winograd import POINTS, TILE, Tiling
 from specnn_runtime._kernels.matrix.multiply import (
     CACHE_BYTES,
     DEEPEST_BLOCK,
@@ -32,6 +33,9 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Costs, in vector multiply-adds: to stage a vector, to deliver one, and to fetch a weight for a band.
 _STAGE, _DELIVER, _FETCH_WEIGHT = 12, 10, 0.5
+# For Winograd: to transform a tile's vector of channels each way, and to make or fetch a vector of a filter's points.
+_TO_POINTS, _FROM_POINTS, _MAKE_POINT, _FETCH_POINT = 600, 450, 32, 14
+_MOST_KEPT_BYTES = 12 * 2**20
 _L1_BYTES = 20 * 1024
 _MOST_PIXELS = 2048
 # A weight gradient is cut into at least this many items. It is fixed, so that sums are the same on any machine.
@@ -39,7 +43,11 @@ _GRADIENT_ITEMS = 8
 
 
 class Shape(NamedTuple):
-    """A convolution's sizes. `channels` and `filters` count one group's, and `flipped` weights lie channels first."""
+    """A convolution's sizes, with `channels` and `filters` counting one group's.
+
+    A group's weights lie as (filter, channel, tap); if `flipped`, as (channel, filter, tap); and if also
+    `turned`, as (filter, tap, channel).
+    """
 
     batch: int
     groups: int
@@ -47,6 +55,7 @@ class Shape(NamedTuple):
     filters: int
     itemsize: int
     flipped: bool = False
+    turned: bool = False
 
     @property
     def lanes(self) -> int:
@@ -75,23 +84,30 @@ def _plan(
     cut: Cut,
     channel_block: int,
     filter_block: int,
+    in_place: bool = False,
 ) -> Plan:
     cutting = banding(s.batch, s.groups * s.channels, s.groups * s.filters, axes, cut, s.lanes)
     window, taps = math.prod(axis.window for axis in axes), tap_count(axes)
-    steps = (s.filters * window, window) if s.flipped else (window, s.channels * window)
-    weight_depths = np.add.outer(np.arange(channel_block) * steps[0], weight_offsets(axes)).ravel()
+    channels, staged_step = np.arange(channel_block), axes[2].size if in_place else cutting.channel_pitch
+    staged_depths = np.add.outer(channels * staged_step, cutting.tap_offsets).ravel()
+    if s.turned:
+        steps = (1, window * s.channels)
+        weight_depths = np.add.outer(weight_offsets(axes) * s.channels, channels).ravel()
+        staged_depths = staged_depths.reshape(channel_block, taps).T.ravel()
+    else:
+        steps = (s.filters * window, window) if s.flipped else (window, s.channels * window)
+        weight_depths = np.add.outer(channels * steps[0], weight_offsets(axes)).ravel()
     sizes = (s.groups, s.channels, s.filters, taps, channel_block, filter_block)
-    blocks = Blocks(*sizes, s.channels * s.filters * window, *steps, int(is_direct(cutting.bands)))
+    forms = (int(is_direct(cutting.bands)), staged_step if taps == 1 else 0, int(in_place))
+    blocks = Blocks(*sizes, s.channels * s.filters * window, *steps, *forms)
     outputs = s.batch * s.groups * s.filters * math.prod(axis.count for axis in axes)
     work = outputs * (2 + s.channels * taps // MULTIPLY_ADDS_PER_ELEMENT)
-    return Plan(
-        kernel,
-        items,
-        work,
-        (cutting.slabs, cutting.depths(channel_block), weight_depths),
-        cutting.bands,
-        blocks,
-    )
+    return Plan(kernel, items, work, (cutting.slabs, staged_depths, weight_depths), cutting.bands, blocks)
+
+
+def _is_pointwise(axes: Sequence[Axis]) -> bool:
+    size = axes[2].size
+    return tuple(axes) == (Axis(1, 1, 1), Axis(1, 1, 1), Axis(size, size, size))
 
 
 def _staged_vectors(s: Shape, axes: Sequence[Axis], cut: Cut) -> int:
@@ -132,8 +148,11 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
         return _plan(depthwise.correlate_channels, items, s, axes, cut, block, 1)
     taps = tap_count(axes)
     channel_block = even_block(
-        s.channels, DEEPEST_BLOCK // max(1, taps), 4 if s.channels > 4 and taps < 32 else 1
+        s.channels, DEEPEST_BLOCK // max(2, taps), 4 if s.channels > 4 and taps < 32 else 1
     )
+    if s.turned and taps > 1:
+        # Its depth runs tap by tap, so a last block of fewer channels would need tables of its own.
+        channel_block = next(size for size in range(channel_block, 0, -1) if s.channels % size == 0)
 
     def cost(choice: tuple[Cut, int]) -> float:
         cut, splits = choice
@@ -145,11 +164,18 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
         return blocks_of(s.groups * cut.count(s.batch, axes) * splits, threads) * item
 
     splits = {1, *(count for count in (2, threads // 2, threads) if 0 < count <= s.filters // 8)}
-    candidates = _fitting(s, axes, channel_block, CACHE_BYTES, _MOST_PIXELS, merges=True)
+    # Half the cache is left for the next input, where staging does not multiply it.
+    candidates = _fitting(
+        s, axes, channel_block, CACHE_BYTES // (2 if taps == 1 else 1), _MOST_PIXELS, merges=True
+    )
     cut, split = min(product(candidates, sorted(splits)), key=cost)
     filter_block = blocks_of(s.filters, split)
     items = s.groups * cut.count(s.batch, axes) * blocks_of(s.filters, filter_block)
-    return _plan(direct.correlate, items, s, axes, cut, channel_block, filter_block)
+    # Staging pays when many filters reuse it, or when planes are ragged or would crowd the same cache sets.
+    plane_bytes = axes[2].size * s.itemsize
+    is_orderly = plane_bytes % VECTOR_BYTES == 0 and (plane_bytes % 4096 != 0 or s.channels <= 32)
+    in_place = _is_pointwise(axes) and cut.images == 1 and is_orderly and filter_block <= 128
+    return _plan(direct.correlate, items, s, axes, cut, channel_block, filter_block, in_place)
 
 
 def weight_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
@@ -157,7 +183,7 @@ def weight_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
         cut, block = _channel_cut(s, axes)
         return _plan(depthwise.channel_weight_gradient, blocks_of(s.groups, block), s, axes, cut, block, 1)
     taps = tap_count(axes)
-    channel_block = even_block(s.channels, DEEPEST_BLOCK // taps)
+    channel_block = even_block(s.channels, DEEPEST_BLOCK // max(2, taps))
     filter_block = even_block(s.filters, 256, s.lanes if s.filters < 256 else PANEL_VECTORS * s.lanes)
 
     def cost(cut: Cut) -> float:
@@ -168,5 +194,45 @@ def weight_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
     cut = min(_fitting(s, axes, channel_block, CACHE_BYTES, 512, merges=True), key=cost)
     blocks = s.groups * blocks_of(s.channels, channel_block) * blocks_of(s.filters, filter_block)
     shares = min(blocks_of(_GRADIENT_ITEMS, blocks), cut.count(s.batch, axes))
-    plan = _plan(direct.weight_gradient, shares * blocks, s, axes, cut, channel_block, filter_block)
+    in_place = _is_pointwise(axes) and cut.images == 1
+    plan = _plan(direct.weight_gradient, shares * blocks, s, axes, cut, channel_block, filter_block, in_place)
     return plan._replace(shares=shares)
+
+
+def winograd_tiling(s: Shape, axes: Sequence[Axis], threads: int, keeps_filters: bool) -> Tiling | None:
+    """Return how to tile a 3x3 convolution of stride 1, or None if the direct way should be faster."""
+    _, y, x = axes
+    if s.itemsize != 4 or s.groups != 1:
+        return None
+    down, across, width = blocks_of(y.count, TILE), blocks_of(x.count, TILE), PANEL_VECTORS * s.lanes
+    tiles, panels = s.batch * down * across, blocks_of(s.filters, width)
+    channel_vectors, filter_vectors = blocks_of(s.channels, s.lanes), blocks_of(s.filters, s.lanes)
+    point_vectors = POINTS * s.channels * filter_vectors
+    if keeps_filters and point_vectors * VECTOR_BYTES > _MOST_KEPT_BYTES:
+        return None
+
+    def cost(choice: tuple[int, int]) -> float:
+        block, splits = choice
+        share = blocks_of(panels, splits) / panels
+        # Few tiles leave the products waiting for the filters, and many spill out of the L2 cache.
+        spills = 1.1 if POINTS * block * (s.channels + width) * s.itemsize > 1.5 * CACHE_BYTES else 1
+        products = point_vectors * max(block + 4, _FETCH_POINT) * spills * (1.6 if filter_vectors == 1 else 1)
+        item = (
+            share * (products + block * filter_vectors * _FROM_POINTS) + block * channel_vectors * _TO_POINTS
+        )
+        return blocks_of(blocks_of(tiles, block) * splits, threads) * item
+
+    blocks = {
+        even_block(tiles, most, across if across <= most else 1) for most in (12, 18, 24, 30, 36, 48, 64)
+    }
+    # Whether to use it must not depend on the threads, or the results would.
+    alone = min(
+        blocks_of(tiles, block) * cost((block, 1)) / blocks_of(blocks_of(tiles, block), threads)
+        for block in blocks
+    )
+    directly = 9 * s.channels * s.filters * blocks_of(s.batch * y.count * x.count, s.lanes)
+    if alone + (0 if keeps_filters else point_vectors * _MAKE_POINT) > 0.85 * directly:
+        return None
+    block, splits = min(product(sorted(blocks), sorted({1, min(2, panels), min(threads, panels)})), key=cost)
+    sizes = (s.channels, s.filters, y.size, x.size, y.count, x.count, -min(y.offsets), -min(x.offsets))
+    return Tiling(*sizes, down, across, tiles, block, blocks_of(panels, splits) * width)

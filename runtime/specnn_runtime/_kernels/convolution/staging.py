@@ -80,6 +80,12 @@ def _stage(
                 corner = ((band.image + image) * g.in_channels + plane) * volume + (
                     z * g.y_size + y
                 ) * g.x_size
+                x, end = band.x + slabs[slab + 2], to + image * band.columns
+                if rows == g.x_stride == 1 and 0 <= y < height and 0 <= x <= g.x_size - band.columns:
+                    for column in range(0, band.columns, n):
+                        left = band.columns - column
+                        store(staged, end + column, load(source, corner + x + column, left), left)
+                    continue
                 for column in range(0, band.columns, n):
                     # The masks hold for a whole column of vectors.
                     x, left = (band.x + column) * g.x_stride + slabs[slab + 2], band.columns - column

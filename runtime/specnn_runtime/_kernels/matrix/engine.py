@@ -8,12 +8,13 @@ from numba.core import types
 
 from specnn_runtime._kernels.matrix.panel import panel_width
 from specnn_runtime._kernels.matrix.tile import tile_address
-from specnn_runtime._native import Array, helper
+from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.routines import call_routine, flat_array_of, routine_address
 from specnn_runtime._native.vector import lanes, load, prefetch, store, transpose_block
 
 # The addresses of the register tile and of the transposing copy.
 Engine: TypeAlias = tuple[int, int]
+STRIP_ROWS = 64
 
 
 @cache
@@ -82,3 +83,17 @@ def pack_panels(
             within = column & (width - 1)
             vector = load(right, at + row * depth_step + column, columns - column)
             store(panels, to + (column - within) * depth + row * width + within, vector)
+
+
+@kernel
+def transpose_strips(
+    start: int, stop: int, engine: Engine, source: Array, target: Array, rows: int, columns: int
+) -> None:
+    """An item is a strip of one matrix's rows. It goes a piece at a time, to write few pages at once."""
+    strips = -(-rows // STRIP_ROWS)
+    for item in range(start, stop):
+        corner, row = item // strips * rows * columns, item % strips * STRIP_ROWS
+        for column in range(0, columns, 4 * STRIP_ROWS):
+            at, to = corner + row * columns + column, corner + column * rows + row
+            size = (min(STRIP_ROWS, rows - row), min(4 * STRIP_ROWS, columns - column))
+            transpose_rows(engine, source, at, columns, target, to, rows, *size)

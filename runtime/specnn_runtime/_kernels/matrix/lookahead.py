@@ -36,7 +36,9 @@ def new_lookahead() -> Array:
 
 
 @helper
-def look_ahead(lookahead: Array, array: Array, at: int, step: int, rows: int, run: int, multiply_adds: int) -> None:
+def look_ahead(
+    lookahead: Array, array: Array, at: int, step: int, rows: int, run: int, multiply_adds: int
+) -> None:
     """Have `rows` runs of `run` elements fetched over the course of the next `multiply_adds` scalar ones."""
     pairs = rows * (run * array.itemsize // (2 * _LINE) + 1)
     fetches = multiply_adds // (lanes(array) * _MULTIPLY_ADDS_PER_FETCH) + 1
@@ -48,7 +50,9 @@ def look_ahead(lookahead: Array, array: Array, at: int, step: int, rows: int, ru
 def emit_fetch(builder: Any, address: Any) -> None:
     """Emit one fetch of the lookahead at `address`."""
     state = builder.inttoptr(address, INT64.as_pointer())
-    pairs, row, done, run, step, rows_left = (builder.gep(state, [INT64(slot)]) for slot in range(_ROWS_LEFT + 1))
+    pairs, row, done, run, step, rows_left = (
+        builder.gep(state, [INT64(slot)]) for slot in range(_ROWS_LEFT + 1)
+    )
     with cgutils.for_range(builder, builder.load(pairs)):
         for _ in range(2):
             line = builder.inttoptr(builder.add(builder.load(row), builder.load(done)), cgutils.voidptr_t)

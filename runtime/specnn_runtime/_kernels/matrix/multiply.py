@@ -9,14 +9,13 @@ from numpy.lib.stride_tricks import as_strided
 
 from specnn_runtime._kernels.matrix.product import IN_PLACE, TO_PACK, Product, dot_rows, multiply_blocks
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
-from specnn_runtime._kernels.matrix.engine import engine_for
+from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
 from specnn_runtime._kernels.matrix.epilogue import no_epilogue
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Packed operands of one item take about this much of a core's L2 cache.
 CACHE_BYTES = 384 * 1024 if VECTOR_BYTES == 64 else 160 * 1024
-PANELS_BYTES = CACHE_BYTES
 DEEPEST_BLOCK = 384
 # A multiply-add costs about this fraction of touching an element, which is `launch`'s unit of work.
 MULTIPLY_ADDS_PER_ELEMENT = 8
@@ -57,6 +56,15 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
         no_epilogue(out.dtype),
         work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
     )
+    return out
+
+
+def transposed_copy(matrices: Array) -> Array:
+    """Return a contiguous array of three axes with the last two swapped."""
+    batch, rows, columns = matrices.shape
+    out = empty((batch, columns, rows), matrices.dtype)
+    args = (engine_for(out.dtype), matrices.ravel(), out.ravel(), rows, columns)
+    launch(transpose_strips, batch * blocks_of(rows, STRIP_ROWS), *args, work=out.size)
     return out
 
 
@@ -125,7 +133,9 @@ def _plan(
     streams = rows <= _FEW_ROWS and not transposed
     form = IN_PLACE if streams and columns * itemsize % VECTOR_BYTES == 0 else TO_PACK
     depth_block = even_block(depth, 16 if streams else DEEPEST_BLOCK, min(depth, 16))
-    column_block = even_block(columns, PANELS_BYTES // (depth_block * itemsize), width)
+    # Half the cache is for the next block, unless each block costs a transposition of the left operand.
+    budget = CACHE_BYTES // 2 if left_depth == 1 else CACHE_BYTES
+    column_block = even_block(columns, budget // (depth_block * itemsize), width)
     row_block = rows
     shares = threads // math.gcd(threads, len(starts)) if len(starts) < 4 * threads else 1
     if shares > 1:

@@ -36,9 +36,15 @@ class Product(NamedTuple):
 
 
 @helper
-def _look_at_block(lookahead: Array, right: Array, at: int, depth: int, columns: int, work: int, p: Product) -> None:
+def _look_at_block(
+    lookahead: Array, right: Array, at: int, depth: int, columns: int, work: int, p: Product
+) -> None:
     if p.right_form == PACKED:
-        step, rows, run = p.depth * panel_width(right), -(-columns // panel_width(right)), depth * panel_width(right)
+        step, rows, run = (
+            p.depth * panel_width(right),
+            -(-columns // panel_width(right)),
+            depth * panel_width(right),
+        )
     elif p.right_column_step == 1:
         step, rows, run = p.right_depth_step, depth, columns
     else:
@@ -66,7 +72,9 @@ def multiply_blocks(
     panel_depths, left_depths = multiples(panel_step, p.depth_block), multiples(1, p.depth_block)
     # A transposed left operand would touch a new cache line, often a new page, at every step.
     turns = p.left_depth_step != 1
-    source, row_step = (scratch(out, p.depth_block * _SWEEP_ROWS), p.depth_block) if turns else (left, p.left_row_step)
+    source, row_step = (
+        (scratch(out, p.depth_block * _SWEEP_ROWS), p.depth_block) if turns else (left, p.left_row_step)
+    )
     for item in range(start, stop):
         batch, row0 = item // (row_blocks * column_blocks), item // column_blocks % row_blocks * p.row_block
         column0 = item % column_blocks * p.column_block
@@ -74,13 +82,19 @@ def multiply_blocks(
         corner = starts[batch, 1] + column0 * p.right_column_step
         for depth0 in range(0, p.depth, p.depth_block):
             depth = min(p.depth_block, p.depth - depth0)
-            at, column_step, is_last = corner + depth0 * p.right_depth_step, p.right_column_step, depth0 + depth == p.depth
+            at, column_step, is_last = (
+                corner + depth0 * p.right_depth_step,
+                p.right_column_step,
+                depth0 + depth == p.depth,
+            )
             following = corner + columns * column_step if is_last else at + depth * p.right_depth_step
             if p.right_form == TO_PACK:
                 pack_panels(engine, right, at, p.right_depth_step, column_step, panels, 0, depth, columns)
                 at, column_step = 0, depth
             wanted = min(columns, p.columns - column0 - columns) if is_last else columns
-            _look_at_block(lookahead, right, following, p.depth_block, wanted, (row1 - row0) * columns * depth, p)
+            _look_at_block(
+                lookahead, right, following, p.depth_block, wanted, (row1 - row0) * columns * depth, p
+            )
             for row in range(row0, row1, _SWEEP_ROWS):
                 rows, out_at = min(_SWEEP_ROWS, row1 - row), (batch * p.rows + row) * p.columns + column0
                 left_at = starts[batch, 0] + row * p.left_row_step + depth0 * p.left_depth_step

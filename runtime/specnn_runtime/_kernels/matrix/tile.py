@@ -30,6 +30,8 @@ PANEL_VECTORS = max(_HEIGHTS)
 # Every tile's height divides this, so blocks of rows should be a multiple of it.
 ROW_MULTIPLE = 24
 _UNROLL = 4
+# How many steps down the depth each operand is prefetched.
+_LEFT_LEAD, _RIGHT_LEAD = 32, 8
 
 # A job is these int64 fields. `left`, `right`, `out`, the addend, the bias and the tables are addresses.
 FIELDS = (
@@ -146,25 +148,41 @@ class _Emitter:
                 for slot, vector in zip(slots, vectors, strict=True):
                     self.add(slot, factor * vector)
 
-        def chunks(begin: Any, end: Any, stride: int, body: Callable[[Any], None]) -> None:
+        def chunks(
+            begin: Any, end: Any, stride: int, body: Callable[[Any], None], ahead: Callable[[Any], None]
+        ) -> None:
             with cgutils.for_range_slice(builder, begin, end, INT64(STEPS_PER_FETCH)) as (chunk, _):
-                # Rows are too short for the processor's own prefetcher, so fetch the next tile's as we go.
-                ahead = builder.add(self.entry(left_depths, chunk), next_tile)
-                for left in lefts:
-                    left.prefetch(ahead, level=2)
+                ahead(chunk)
                 if is_tallest:
                     with self.when_set("lookahead"):
                         emit_fetch(builder, self.field("lookahead"))
-                stop = builder.add(chunk, INT64(STEPS_PER_FETCH))
-                stop = call(builder, "llvm.smin", INT64, [stop, end], [INT64])
+                stop = call(
+                    builder, "llvm.smin", INT64, [builder.add(chunk, INT64(STEPS_PER_FETCH)), end], [INT64]
+                )
                 with cgutils.for_range_slice(builder, chunk, stop, INT64(stride)) as (index, _):
                     body(index)
                     latch = builder.basic_block
                 keep_rolled(latch)
 
+        # The left rows are too short for the processor's own prefetcher.
+        def along_rows(chunk: Any) -> None:
+            further = builder.add(chunk, INT64(_LEFT_LEAD))
+            wrapped = builder.add(builder.sub(further, depth), next_tile)
+            at = builder.select(builder.icmp_signed("<", further, depth), further, wrapped)
+            for left in lefts:
+                left.prefetch(at)
+
+        def in_next_tile(chunk: Any) -> None:
+            at = builder.add(self.entry(left_depths, chunk), next_tile)
+            for left in lefts:
+                left.prefetch(at, level=2)
+
         def unrolled(index: Any) -> None:
             for at in (builder.add(index, INT64(extra)) for extra in range(_UNROLL)):
                 step(at, builder.mul(at, right_step))
+                further = builder.mul(builder.add(at, INT64(_RIGHT_LEAD)), right_step)
+                for column in columns[:: 64 // VECTOR_BYTES]:
+                    right.prefetch(builder.add(further, column))
 
         def tabled(index: Any) -> None:
             step(self.entry(left_depths, index), self.entry(right_depths, index))
@@ -173,8 +191,8 @@ class _Emitter:
         if is_tallest:
             # The tiles that do most of the work skip the tables when they can, which is worth a tenth.
             done = builder.and_(self.regular_depth, INT64(-_UNROLL))
-            chunks(INT64(0), done, _UNROLL, unrolled)
-        chunks(done, depth, 1, tabled)
+            chunks(INT64(0), done, _UNROLL, unrolled, along_rows)
+        chunks(done, depth, 1, tabled, in_next_tile)
 
     def add(self, slot: Any, term: Lanes) -> None:
         self.builder.store((term + term.holding(self.builder.load(slot))).value, slot)
