@@ -12,6 +12,9 @@ checks:
   - {require: min_val < max_val, raises: AssertionError, message: "min_val must be below max_val, got {min_val} and {max_val}"}
   - {require: not min_val > max_val, at: call, message: "min_val must not exceed max_val, got {min_val} and {max_val}"}
 forward:
+  before: |
+    if not input.is_floating_point():
+        return (input.clamp_ if inplace else input.clamp)(int(min_val), int(max_val))
   elementwise:
     value: clamp(input, min_val, max_val)
     derivatives: {input: (input > min_val) & (input < max_val)}

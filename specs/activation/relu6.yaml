@@ -3,6 +3,9 @@ module: ReLU6
 include: [_inplace.yaml]
 doc: Limits each element to the range from 0 to 6.
 forward:
+  before: |
+    if not input.is_floating_point():
+        return (input.clamp_ if inplace else input.clamp)(0, 6)
   elementwise:
     value: clamp(input, 0, 6)
     derivatives: {input: (input > 0) & (input < 6)}

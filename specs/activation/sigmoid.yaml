@@ -1,6 +1,6 @@
 format: 1
 module: Sigmoid
-include: [_pointwise.yaml]
+include: [_promoting.yaml]
 doc: "`1 / (1 + exp(-x))`, which maps each element into the range from 0 to 1."
 forward:
   elementwise:

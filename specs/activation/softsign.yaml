@@ -1,6 +1,6 @@
 format: 1
 module: Softsign
-include: [_pointwise.yaml]
+include: [_promoting.yaml]
 doc: "`x / (1 + |x|)`."
 forward:
   elementwise:

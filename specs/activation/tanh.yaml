@@ -1,6 +1,6 @@
 format: 1
 module: Tanh
-include: [_pointwise.yaml]
+include: [_promoting.yaml]
 doc: The hyperbolic tangent of each element.
 forward:
   elementwise:

@@ -1,6 +1,6 @@
 format: 1
 module: Tanhshrink
-include: [_pointwise.yaml]
+include: [_promoting.yaml]
 doc: "`x - tanh(x)`."
 forward:
   elementwise:

@@ -7,6 +7,9 @@ options:
   value: {type: float, doc: What the others become.}
 constructors: [[threshold, value]]
 forward:
+  before: |
+    if not input.is_floating_point():
+        return (input.masked_fill_ if inplace else input.masked_fill)(input <= int(threshold), value)
   elementwise:
     value: where(input <= threshold, value, input)
     derivatives: {input: ~(input <= threshold)}

@@ -37,7 +37,7 @@ variants:
       before: |
         if input.shape == target.shape:
             axis = functions.losses.class_axis_of_probabilities(input, target, weight, ignore_index)
-            return functions.losses.soft_nll(input.log_softmax(axis), target, weight, reduction, label_smoothing)
+            return functions.losses.soft_nll(F.log_softmax(input, axis), target, weight, reduction, label_smoothing)
       operator: >-
         cross_entropy.cross_entropy(input, target, weight, ignore_index=ignore_index, reduction=reduction,
         label_smoothing=label_smoothing)

@@ -35,6 +35,8 @@ def hardtanh(input: TensorLike, min_val: float = -1.0, max_val: float = 1.0, inp
     input = kit.as_operand(input, "hardtanh: input")
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val must not exceed max_val, got {min_val} and {max_val}")
+    if not input.is_floating_point():
+        return (input.clamp_ if inplace else input.clamp)(int(min_val), int(max_val))
     return dispatch(_hardtanh, input, min_val=min_val, max_val=max_val, into=input if inplace else None)
 
 

@@ -25,6 +25,8 @@ def relu6(input: TensorLike, inplace: bool = False) -> Tensor:
         inplace: Write the result into the input.
     """
     input = kit.as_operand(input, "relu6: input")
+    if not input.is_floating_point():
+        return (input.clamp_ if inplace else input.clamp)(0, 6)
     return dispatch(_relu6, input, into=input if inplace else None)
 
 

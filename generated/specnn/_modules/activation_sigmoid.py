@@ -20,6 +20,9 @@ _sigmoid = kit.elementwise("sigmoid", _sigmoid_value, {"input": _sigmoid_by_inpu
 
 def sigmoid(input: TensorLike) -> Tensor:
     """`1 / (1 + exp(-x))`, which maps each element into the range from 0 to 1."""
+    input = kit.as_operand(input, "sigmoid: input")
+    if not input.is_floating_point():
+        input = input * 1.0
     return dispatch(_sigmoid, input)
 
 

@@ -20,6 +20,9 @@ _softsign = kit.elementwise("softsign", _softsign_value, {"input": _softsign_by_
 
 def softsign(input: TensorLike) -> Tensor:
     """`x / (1 + |x|)`."""
+    input = kit.as_operand(input, "softsign: input")
+    if not input.is_floating_point():
+        input = input * 1.0
     return dispatch(_softsign, input)
 
 

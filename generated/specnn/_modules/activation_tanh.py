@@ -20,6 +20,9 @@ _tanh = kit.elementwise("tanh", _tanh_value, {"input": _tanh_by_input}, inputs=(
 
 def tanh(input: TensorLike) -> Tensor:
     """The hyperbolic tangent of each element."""
+    input = kit.as_operand(input, "tanh: input")
+    if not input.is_floating_point():
+        input = input * 1.0
     return dispatch(_tanh, input)
 
 

@@ -22,6 +22,9 @@ _tanhshrink = kit.elementwise(
 
 def tanhshrink(input: TensorLike) -> Tensor:
     """`x - tanh(x)`."""
+    input = kit.as_operand(input, "tanhshrink: input")
+    if not input.is_floating_point():
+        input = input * 1.0
     return dispatch(_tanhshrink, input)
 
 

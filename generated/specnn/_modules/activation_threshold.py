@@ -34,6 +34,8 @@ def threshold(input: TensorLike, threshold: float, value: float, inplace: bool =
         inplace: Write the result into the input.
     """
     input = kit.as_operand(input, "threshold: input")
+    if not input.is_floating_point():
+        return (input.masked_fill_ if inplace else input.masked_fill)(input <= int(threshold), value)
     return dispatch(_threshold, input, threshold=threshold, value=value, into=input if inplace else None)
 
 

@@ -178,6 +178,7 @@ __all__: list[str] = [
     "LeakyReLU",
     "LeakyReLUOptions",
     "Linear",
+    "LinearCrossEntropyOptions",
     "LinearOptions",
     "LocalResponseNorm",
     "LocalResponseNormOptions",
@@ -565,6 +566,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.softmax_softmax2d import Softmax2d, Softmax2dOptions
     from specnn._modules.utility_identity import Identity, IdentityOptions
     from specnn.nn import functional, init, parameter, utils
+    from specnn_runtime._functions.linear_cross_entropy import LinearCrossEntropyOptions
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
@@ -809,5 +811,6 @@ else:
             "specnn._modules.softmax_softmax2d": ["Softmax2d", "Softmax2dOptions"],
             "specnn._modules.utility_identity": ["Identity", "IdentityOptions"],
             "specnn.nn": ["functional", "init", "parameter", "utils"],
+            "specnn_runtime._functions.linear_cross_entropy": ["LinearCrossEntropyOptions"],
         },
     )

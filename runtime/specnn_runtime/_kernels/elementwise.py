@@ -66,13 +66,20 @@ def grid_for(shape: Shape, shapes: tuple[Shape, ...]) -> Grid | None:
     return Grid((planes, rows, width), runs, pieces, planes * rows * pieces, np.array(table, np.int64))
 
 
-def forward_kernel(value: Formula, arrays: int, settings: int) -> Kernel:
+class Signature(NamedTuple):
+    """How many arrays and settings a kernel takes, and whether the arrays may differ in shape."""
+
+    arrays: int
+    settings: int
+    broadcasts: bool
+
+
+def forward_kernel(value: Formula, signature: Signature) -> Kernel:
     """Return `kernel(table, out, *arrays, *settings)`, for flat arrays. `out` may be one of them."""
-    body = [f"store(out, at, f0({_arguments(value)}), left)"]
-    return _build("forward", ["out"], [value], arrays, settings, body)
+    return _build("forward", ["out"], [value], signature, [f"store(out, at, f0({_arguments(value)}), left)"])
 
 
-def backward_kernel(derivatives: dict[int, Formula], arrays: int, settings: int) -> Kernel:
+def backward_kernel(derivatives: dict[int, Formula], signature: Signature) -> Kernel:
     """Return `kernel(table, incoming, *gradients, *arrays, *settings)` for derivatives in some arrays.
 
     An array that runs along the rows gets a gradient for every element of the output. One that repeats gets
@@ -81,14 +88,13 @@ def backward_kernel(derivatives: dict[int, Formula], arrays: int, settings: int)
     before, body, after = [], ["gradient = load(incoming, at, left)"], []
     for n, (array, formula) in enumerate(derivatives.items()):
         before.append(f"total{n} = splat(incoming, 0)")
-        body += [
-            f"term{n} = chain(gradient, f{n}({_arguments(formula)}))",
-            f"if runs{array}: store(gradient{n}, at, term{n}, left)",
-            f"else: total{n} += where(first(incoming, left), term{n}, 0)",
-        ]
+        body.append(f"term{n} = chain(gradient, f{n}({_arguments(formula)}))")
+        kept = f"store(gradient{n}, at, term{n}, left)"
+        added = f"total{n} += where(first(incoming, left), term{n}, 0)"
+        body += [f"if runs{array}: {kept}", f"else: {added}"] if signature.broadcasts else [kept]
         after.append(f"if not runs{array}: gradient{n}[item] = sum_lanes(total{n})")
     own = ["incoming", *(f"gradient{n}" for n in range(len(derivatives)))]
-    return _build("backward", own, [*derivatives.values()], arrays, settings, body, before, after)
+    return _build("backward", own, [*derivatives.values()], signature, body, before, after)
 
 
 @primitive(lambda gradient, derivative: gradient)
@@ -99,7 +105,17 @@ def chain(gradient: Operand, derivative: Operand) -> Lanes:
     return gradient.lanes * derivative.lanes_of(gradient.type)
 
 
-_SOURCE = """
+# Arrays of one shape need only this loop, which compiles sooner.
+_ONE_SHAPE = """
+def {name}(start, stop, table, {parameters}):
+    {once}
+    at, end = start * PIECE, min(stop * PIECE, {like}.size)
+    while at < end:
+            left = end - at
+            {body}
+            at += lanes({like})
+"""
+_BROADCAST = """
 def {name}(start, stop, table, {parameters}):
     rows, width, pieces = table[0], table[1], table[2]
     {once}
@@ -129,28 +145,26 @@ def _build(
     name: str,
     own: list[str],
     formulas: Sequence[Formula],
-    arrays: int,
-    settings: int,
+    signature: Signature,
     body: Sequence[str],
     before: Sequence[str] = (),
     after: Sequence[str] = (),
 ) -> Kernel:
+    arrays, settings, broadcasts = signature
     read = sorted({n for formula in formulas for n in formula.positions if n < arrays})
     once = [f"v{n} = splat({own[0]}, a{n})" for n in range(arrays, arrays + settings)]
-    # A lone array is never broadcast, and saying so removes the branches.
-    once += [f"runs{n} = " + (f"table[{3 * n + 5}] != 0" if arrays > 1 else "True") for n in range(arrays)]
     origins = [f"origin{n} = plane * table[{3 * n + 3}] + row * table[{3 * n + 4}]" for n in read]
-    loads = [
-        f"v{n} = load(a{n}, origin{n} + column, left) if runs{n} else broadcast(a{n}, origin{n})"
-        for n in read
-    ]
-    source = _SOURCE.format(
+    load = "v{0} = load(a{0}, at, left)"
+    if broadcasts:
+        once += [f"runs{n} = table[{3 * n + 5}] != 0" for n in range(arrays)]
+        load = "v{0} = load(a{0}, origin{0} + column, left) if runs{0} else broadcast(a{0}, origin{0})"
+    source = (_BROADCAST if broadcasts else _ONE_SHAPE).format(
         name=f"elementwise_{name}",
         parameters=", ".join([*own, *(f"a{n}" for n in range(arrays + settings))]),
         like=own[0],
         once="\n    ".join(once),
         before="\n        ".join([*origins, *before]),
-        body="\n            ".join([*loads, *body]),
+        body="\n            ".join([*map(load.format, read), *body]),
         after="\n        ".join(after),
     )
     scope = {function: getattr(vector, function) for function in vector.__all__}

@@ -13,6 +13,7 @@ from specnn_runtime._kernels.elementwise import (
     Formula,
     Grid,
     Shape,
+    Signature,
     backward_kernel,
     forward_kernel,
     grid_for,
@@ -61,7 +62,10 @@ class Elementwise(Operator):
 
     @cached_property
     def _forward_kernel(self) -> Kernel:
-        return forward_kernel(self._formula(self._value, self.inputs), len(self.inputs), len(self.settings))
+        return forward_kernel(self._formula(self._value, self.inputs), self._signature(self.inputs))
+
+    def _signature(self, arrays: tuple[str, ...]) -> Signature:
+        return Signature(len(arrays), len(self.settings), len(self.inputs) > 1)
 
     def _formula(self, function: Helper, arrays: tuple[str, ...]) -> Formula:
         return Formula(function, tuple(map((arrays + self.settings).index, _parameters(function))))
@@ -123,7 +127,7 @@ class Elementwise(Operator):
         if needs not in self._backward_kernels:
             arrays = self._backward_arrays
             formulas = {n: self._formula(f, arrays) for n, f in self._derivatives.items() if needs[n]}
-            self._backward_kernels[needs] = backward_kernel(formulas, len(arrays), len(self.settings))
+            self._backward_kernels[needs] = backward_kernel(formulas, self._signature(arrays))
         return self._backward_kernels[needs]
 
     def _numbers(self, settings: dict[str, Any]) -> list[float]:
