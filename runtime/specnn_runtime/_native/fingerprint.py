@@ -1,9 +1,11 @@
 """A digest of everything that Numba freezes into a function's machine code."""
 
+import dis
 import hashlib
 import linecache
 import sys
 from collections.abc import Iterator
+from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -31,8 +33,15 @@ def _function_parts(function: FunctionType, seen: set[int]) -> Iterator[str]:
         yield repr((code.co_code, code.co_names, code.co_argcount))
         yield from _value_parts(constants, names, seen)
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
-    referenced = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    loaded = sorted({name for code in codes for name in _globals_loaded(code)})
+    referenced = {name: function.__globals__[name] for name in loaded if name in function.__globals__}
     yield from _value_parts([function.__defaults__, captured, referenced], names, seen)
+
+
+@cache
+def _globals_loaded(code: CodeType) -> list[str]:
+    """The code's other names are attributes, such as `tanh` in `vector.tanh`, whatever global shares them."""
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
 
 
 def _nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -62,11 +71,11 @@ def _value_parts(value: Any, names: list[str], seen: set[int]) -> Iterator[str]:
             sorted((key, sorted(v) if isinstance(v, set) else v) for key, v in value.targetoptions.items())
         )
         yield from _function_parts(value.py_func, seen)
-    elif callable(value) and hasattr(value, "__qualname__"):
+    elif callable(value) and hasattr(value, "__qualname__") and hasattr(value, "__module__"):
         yield f"{value.__module__}.{value.__qualname__} {getattr(value, '_fields', '')}"
         yield from _callable_parts(value, names, seen)
     else:
-        yield f"{type(value).__name__} {value!r}"
+        yield f"{type(value).__name__} {getattr(value, '__qualname__', None) or repr(value)}"
 
 
 def _callable_parts(value: Any, names: list[str], seen: set[int]) -> Iterator[str]:

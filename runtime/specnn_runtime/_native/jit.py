@@ -10,6 +10,7 @@ from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
+from specnn_runtime._native.borrowing import HelperCompiler
 from specnn_runtime._native.cache import KernelCache
 from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.entry import KernelCompiler
@@ -86,6 +87,5 @@ class _Helper(CPUDispatcher):
 
 def helper(function: _Function) -> _Function:
     """Compile a function that kernels call. It is inlined, so it can take and return vectors."""
-    return cast(
-        _Function, _Helper(function, {}, {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True})
-    )
+    options = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(_Function, _Helper(function, {}, options, pipeline_class=HelperCompiler))

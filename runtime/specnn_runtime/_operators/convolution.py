@@ -12,22 +12,10 @@ from specnn_runtime._kernels.convolution.geometry import Window
 from specnn_runtime._kernels.convolution.passes import Layout, Sizes, convolve, weight_gradient
 from specnn_runtime._kernels.matrix.multiply import multiply
 from specnn_runtime._native import Array
+from specnn_runtime._operators.arguments import per_axis
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.matmul import require_one_dtype
 
-_LARGEST_SETTING = 2**31 - 1
-
-
-def _per_axis(name: str, label: str, value: int | Sequence[int], dims: int, least: int) -> Sizes:
-    try:
-        values = tuple(map(index, value)) if isinstance(value, Sequence) else (index(value),)
-    except TypeError:
-        raise TypeError(f"{name}: expected {label} to be an int or {dims} ints, got {value!r}") from None
-    if len(values) not in (1, dims) or not all(least <= size <= _LARGEST_SETTING for size in values):
-        raise RuntimeError(
-            f"{name}: expected {label} to be 1 or {dims} ints from {least} to 2**31 - 1, got {value}"
-        )
-    return values * (dims // len(values))
 
 
 def _windows(
@@ -36,18 +24,18 @@ def _windows(
     """Return each axis's window, and the output's size along it."""
     dims, padding = len(sizes), settings["padding"]
     strides, dilations = (
-        _per_axis(name, label, settings[label], dims, 1) for label in ("stride", "dilation")
+        per_axis(name, label, settings[label], dims, 1) for label in ("stride", "dilation")
     )
     reaches = [dilation * (size - 1) for size, dilation in zip(kernel, dilations, strict=True)]
     if not isinstance(padding, str) or transposed:
-        both_sides = [2 * side for side in _per_axis(name, "padding", padding, dims, 0)]
+        both_sides = [2 * side for side in per_axis(name, "padding", padding, dims, 0)]
     elif padding == "valid" or (padding == "same" and max(strides) == 1):
         both_sides = reaches if padding == "same" else [0] * dims
     else:
         raise RuntimeError(
             f"{name}: expected padding 'valid', or 'same' with stride 1; got {padding!r}, stride {strides}"
         )
-    extras = _per_axis(name, "output_padding", settings["output_padding"], dims, 0)
+    extras = per_axis(name, "output_padding", settings["output_padding"], dims, 0)
     if any(extra >= max(limits) for extra, *limits in zip(extras, strides, dilations, strict=True)):
         raise RuntimeError(f"{name}: expected output_padding below the stride or the dilation, got {extras}")
     out = tuple(
