@@ -4,6 +4,8 @@
 import typing as _typing
 
 from specnn_runtime import kit as _kit
+from specnn_runtime._native.launcher import get_num_threads, set_num_threads
+from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._tensor.constants import e, inf, nan, newaxis, pi
 from specnn_runtime._tensor.dtypes import (
     bfloat16,
@@ -433,6 +435,7 @@ __all__: list[str] = [
     "e",
     "einsum",
     "empty",
+    "empty_cache",
     "empty_like",
     "enable_grad",
     "eq",
@@ -462,6 +465,7 @@ __all__: list[str] = [
     "gather",
     "ge",
     "get_default_dtype",
+    "get_num_threads",
     "get_rng_state",
     "greater",
     "greater_equal",
@@ -593,6 +597,7 @@ __all__: list[str] = [
     "select",
     "set_default_dtype",
     "set_grad_enabled",
+    "set_num_threads",
     "set_printoptions",
     "set_rng_state",
     "short",
@@ -737,6 +742,7 @@ _kit.publish(
     e,
     einsum,
     empty,
+    empty_cache,
     empty_like,
     enable_grad,
     eq,
@@ -766,6 +772,7 @@ _kit.publish(
     gather,
     ge,
     get_default_dtype,
+    get_num_threads,
     get_rng_state,
     gt,
     half,
@@ -884,6 +891,7 @@ _kit.publish(
     select,
     set_default_dtype,
     set_grad_enabled,
+    set_num_threads,
     set_printoptions,
     set_rng_state,
     short,
