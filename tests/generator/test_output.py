@@ -173,6 +173,13 @@ def test_docs_defaults_and_messages_stay_text(tmp_path, text):
         assert str(raised.value) == f"Gain: label must be one of {text!r}, {'word ' * 40!r}, got 'other'"
 
 
+def test_what_follows_a_keyword_only_option_is_keyword_only(tmp_path):
+    added = "  late: {type: int, keyword_only: true}\nfactory: true\nconstructors: [[late, device, dtype]]\nforward:"
+    with generated_package(write_project(tmp_path, gain=SPEC.replace("forward:", added))) as layers:
+        arguments = inspect.getfullargspec(inspect.unwrap(layers.nn.Gain.__init__))
+        assert (arguments.args, arguments.kwonlyargs) == (["self", "gain"], ["late", "device", "dtype"])
+
+
 def test_docs_stay_text_in_the_reference(root):
     spec = SPEC.replace("Écrase naïvely.", "<b>a</b> *b* [c](d) `e*f`") + "differences: [a | b]"
     command(write_project(root, gain=spec), "generate")

@@ -1,6 +1,8 @@
 """Reads what a member declares: its options, state and inputs."""
 
+import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from specnn_generator.building.context import Context
@@ -65,7 +67,11 @@ def order_arguments(context: Context) -> tuple[Argument, ...]:
     for name in leading:
         if name not in arguments and name not in spec.get("options", ()):
             raise invalid(name.at, unknown("option", name, arguments))
-    arguments = {name: arguments[name] for name in [*leading, *arguments] if name in arguments}
+    listed = [name for name in leading if name in arguments]
+    for earlier, name in itertools.pairwise(listed):
+        if arguments[earlier].keyword_only:
+            arguments[name] = replace(arguments[name], keyword_only=True)
+    arguments = {name: arguments[name] for name in [*listed, *arguments]}
     ordered = sorted(arguments.values(), key=lambda argument: argument.keyword_only)
     require_defaults_last(ordered, spec.key("options"))
     require_defaults_last(context.inputs.values(), spec["forward"].key("inputs"))
