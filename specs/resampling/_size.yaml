@@ -3,9 +3,7 @@ options:
   scale_factor:
     type: float | floats | None
     default: null
-    convert: >-
-      tuple(float(factor) for factor in scale_factor) if isinstance(scale_factor, (tuple, list))
-      else float(scale_factor) if scale_factor else None
+    convert: functions.interpolation.as_floats(scale_factor)
     doc: What multiplies the spatial size. Give this or `size`.
 functional: false
 forward:

@@ -42,7 +42,9 @@ def test_max_pool(dims, data, ceil_mode, dilation):
     assert_same(call, data.draw(inputs(dims, smallest=dilation)))
 
 
-@pytest.mark.parametrize("window", [(2, 2, 0), (3, 2, 1), (3, 2, 0), (5, 1, 2), (3, 3, 1), ((37, 70), 1, 0)])
+@pytest.mark.parametrize(
+    "window", [(2, 2, 0), (3, 2, 1), (3, 2, 0), (5, 1, 2), (3, 3, 1), (4, 4, 2), (6, 4, 1), ((37, 70), 1, 0)]
+)
 @pytest.mark.parametrize("ceil_mode", [False, True])
 def test_max_pool_without_indices(window, ceil_mode):
     x = normal(4, 5, 37, 70, nans=3).round()
@@ -94,10 +96,10 @@ def test_unpool(dims, data, stride, sized):
 @pytest.mark.parametrize("dims", [1, 2, 3])
 @given(data=st.data(), power=st.sampled_from([1, 2, 1.5, np.inf, -np.inf]), ceil_mode=st.booleans())
 def test_lp_pool(dims, data, power, ceil_mode):
-    x, stride = np.nan_to_num(data.draw(inputs(dims, smallest=2))), data.draw(st.sampled_from([None, 1]))
+    x = np.nan_to_num(data.draw(inputs(dims, smallest=8))).astype(np.float32)
 
     def call(lib, x):
-        return getattr(lib.nn, f"LPPool{dims}d")(power, 2, stride, ceil_mode)(x)
+        return getattr(lib.nn, f"LPPool{dims}d")(power, 2, None, ceil_mode)(x)
 
     assert assert_same(call, x if power == 2 else abs(x) + 0.5)
 

@@ -24,7 +24,9 @@ def test_any_axis(name, shape, dim, dtype, nans):
 
 
 @pytest.mark.parametrize("name", ["softmax", "log_softmax"])
-@pytest.mark.parametrize(("shape", "dim"), [((3, 5001), 1), ((3000, 3), -1), ((2, 9, 777), 1)])
+@pytest.mark.parametrize(
+    ("shape", "dim"), [((3, 5001), 1), ((3000, 3), -1), ((2, 9, 777), 1), ((3, 40, 2), 1)]
+)
 def test_methods_past_one_tile(name, shape, dim):
     assert assert_same(lambda lib, x: getattr(x, name)(dim), normal(*shape) + 1000)
 

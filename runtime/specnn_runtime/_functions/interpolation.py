@@ -19,6 +19,13 @@ _MODES = {
 }
 
 
+def as_floats(scale_factor: Any) -> float | tuple[float, ...] | None:
+    """Return a module's `scale_factor` as it is stored."""
+    if isinstance(scale_factor, tuple | list):
+        return tuple([number("Upsample", "scale_factor", factor) for factor in scale_factor])
+    return number("Upsample", "scale_factor", scale_factor) if scale_factor else None
+
+
 def _for_each_axis(argument: str, value: Any, dims: int) -> Sequence[Any]:
     if not isinstance(value, tuple | list):
         return (value,) * dims
@@ -71,5 +78,12 @@ def interpolate(
         sizes = integers("interpolate", "size", given)
     if mode == "area":
         return dispatch(adaptive_pool.adaptive_avg_pool, input, dims=dims, output_size=sizes)
-    settings = {"mode": mode, "align_corners": bool(align_corners), "antialias": bool(antialias)}
-    return dispatch(interpolation.interpolate, input, into=None, size=sizes, scales=scales, **settings)
+    return dispatch(
+        interpolation.interpolate,
+        input,
+        size=sizes,
+        scales=scales,
+        mode=mode,
+        align_corners=bool(align_corners),
+        antialias=bool(antialias),
+    )

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from specnn_runtime._operators import padding
 from specnn_runtime._operators.arguments import integers, number
 from specnn_runtime._tensor import Tensor, as_operand, dispatch
@@ -22,6 +24,6 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
     if filler and mode != "constant":
         raise RuntimeError(f"pad: mode {mode!r} takes no value, got {value}")
     margins = tuple(zip(amounts[-2::-2], amounts[::-2], strict=True))
-    return dispatch(
-        padding.pad, input, margins=margins, mode=mode, value=fill_value("pad", filler, input._array.dtype)
-    )
+    if filler:
+        filler = np.asarray(fill_value("pad", filler, input._array.dtype)).item()
+    return dispatch(padding.pad, input, margins=margins, mode=mode, value=filler)

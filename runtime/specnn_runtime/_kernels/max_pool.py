@@ -8,7 +8,7 @@ from math import inf
 
 import numpy as np
 
-from specnn_runtime._kernels.rows import fill_run, locate_row, next_row
+from specnn_runtime._kernels.rows import AHEAD, fill_run, locate_row, next_row
 from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.vector import (
     Vector,
@@ -21,6 +21,7 @@ from specnn_runtime._native.vector import (
     load_where,
     max_lanes,
     maximum,
+    prefetch,
     splat,
     store,
     where,
@@ -36,17 +37,26 @@ def _load_inside(x: Array, row: int, column: int, width: int) -> Vector:
 
 
 @helper
+def _load_alternate(x: Array, row: int, column: int, odd: int, width: int) -> Vector:
+    evens, odds = deinterleave(
+        _load_inside(x, row, column, width), _load_inside(x, row, column + lanes(x), width)
+    )
+    return odds if odd else evens
+
+
+@helper
 def _load_tap(x: Array, row: int, left: int, tap: int, stride: int, width: int) -> Vector:
     """Load element `tap` of each of a vector's windows, the first of which starts at column `left`."""
     if stride == 1:
         return _load_inside(x, row, left + tap, width)
+    # Neighbouring taps come from the same loads, which an unrolled loop does only once.
     if stride == 2:
-        # Two neighbouring taps come from the same pair of loads.
-        pair = left + (tap & ~1)
-        even, odd = deinterleave(
-            _load_inside(x, row, pair, width), _load_inside(x, row, pair + lanes(x), width)
-        )
-        return odd if tap & 1 else even
+        return _load_alternate(x, row, left + (tap & ~1), tap & 1, width)
+    if stride == 4:
+        low = _load_alternate(x, row, left + (tap & ~3), tap & 1, width)
+        high = _load_alternate(x, row, left + (tap & ~3) + 2 * lanes(x), tap & 1, width)
+        evens, odds = deinterleave(low, high)
+        return odds if tap & 2 else evens
     columns = lane_numbers(x) * stride + (left + tap)
     inside = (columns >= 0) & (columns < width)
     return where(inside, gather(x, row, columns, inside), -inf)
@@ -78,12 +88,15 @@ def sliding_maximum(fixed_taps: int, fixed_stride: int, locate: bool) -> Kernel:
                 for k in range(front, back):
                     for j in range(top, bottom):
                         line = (k * height + j) * width
+                        prefetch(x, base + line + left + 2 * AHEAD)
+                        prefetch(x, base + line + left + 2 * AHEAD + lanes(x))
                         for tap in range(taps):
                             value = _load_tap(x, base + line, left, tap, stride, width)
                             wins = (value > best) | (value != value)
                             best = where(wins, value, best)
                             if locate:
                                 found = where(wins, columns + (line + tap), found)
+                prefetch(out, row * count + column + AHEAD)
                 store(out, row * count + column, best, count - column)
                 if locate:
                     store(indices, row * count + column, found, count - column)
@@ -153,21 +166,16 @@ def row_maximum(start: int, stop: int, x: Array, out: Array, indices: Array) -> 
         indices[row] = found
 
 
-@cache
-def scatter_rows(accumulate: bool) -> Kernel:
+@kernel
+def scatter_rows(start: int, stop: int, values: Array, indices: Array, out: Array, accumulate: bool) -> None:
     """Zero each row of `out`, then put `values` at their `indices`, skipping those outside the row."""
-
-    @kernel
-    def scatter(start: int, stop: int, values: Array, indices: Array, out: Array) -> None:
-        width = out.shape[1]
-        for row in range(start, stop):
-            fill_run(out, row * width, width, splat(out, 0))
-            for i in range(values.shape[1]):
-                at = np.uint64(np.int64(indices[row, i]))
-                if at < np.uint64(width):
-                    out[row, at] = out[row, at] + values[row, i] if accumulate else values[row, i]
-
-    return scatter
+    width = out.shape[1]
+    for row in range(start, stop):
+        fill_run(out, row * width, width, splat(out, 0))
+        for i in range(values.shape[1]):
+            at = np.uint64(np.int64(indices[row, i]))
+            if at < np.uint64(width):
+                out[row, at] = out[row, at] + values[row, i] if accumulate else values[row, i]
 
 
 @kernel

@@ -4,9 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specnn_runtime._kernels.rows import locate_row, next_row
+from specnn_runtime._kernels.rows import AHEAD, copy_run, locate_row, next_row
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import broadcast, lanes, load, scratch, splat, store, transpose_block
+from specnn_runtime._native.vector import (
+    broadcast,
+    interleave,
+    lanes,
+    load,
+    prefetch,
+    scratch,
+    splat,
+    store,
+    transpose_block,
+)
 
 # Output rows and columns of one item. The rows are a multiple of every vector width; the columns keep the
 # scratch small however long a row is.
@@ -59,6 +69,8 @@ def resample(
                         for j in range(top, bottom):
                             weight = broadcast(deep.weights, k) * broadcast(down.weights, j)
                             at = (plane + down.sources[np.uint64(j)]) * width + low + i
+                            prefetch(x, at + AHEAD)
+                            prefetch(x, at + AHEAD + 2 * step)
                             a += weight * load(x, at, reach - i)
                             b += weight * load(x, at + step, reach - i - step)
                             c += weight * load(x, at + 2 * step, reach - i - 2 * step)
@@ -73,6 +85,8 @@ def resample(
             for column in range(tile * TILE_COLUMNS, min((tile + 1) * TILE_COLUMNS, count), step):
                 columns = min(step, count - column)
                 for i in range(columns):
+                    # The stores below go to many rows at once, which the processor cannot foresee.
+                    prefetch(out, (first_row + step + i) * count + column)
                     tap, end = _span(across, column + i)
                     total = splat(x, 0)
                     while tap < end:
@@ -81,3 +95,31 @@ def resample(
                         tap += 1
                     store(block, i * step, total)
                 transpose_block(block, 0, step, out, first_row * count + column, count, columns, rows)
+
+
+@kernel
+def pick_pixels(
+    start: int, stop: int, x: Array, out: Array, deep: Array, down: Array, across: Array, doubles: bool
+) -> None:
+    """Copy one input pixel to each output pixel. Items are rows; `doubles` says that `across` is 0, 0, 1, 1..."""
+    _, depth, height, width = x.shape
+    _, slices, lines, count = out.shape
+    source, target, step, previous = x.reshape(x.size), out.reshape(out.size), lanes(x), -1
+    volume, z, y = locate_row(start, slices, lines)
+    for row in range(start, stop):
+        at, to = ((volume * depth + deep[z]) * height + down[y]) * width, row * count
+        if doubles:
+            for i in range(0, width, step):
+                prefetch(out, to + 2 * i + AHEAD)
+                prefetch(out, to + 2 * i + AHEAD + step)
+                value = load(x, at + i, width - i)
+                low, high = interleave(value, value)
+                store(out, to + 2 * i, low, count - 2 * i)
+                store(out, to + 2 * i + step, high, count - 2 * i - step)
+        elif at == previous:
+            copy_run(target, to - count, target, to, count)
+        else:
+            for i in range(count):
+                target[np.uint64(to + i)] = source[np.uint64(at + across[i])]
+        previous = at
+        volume, z, y = next_row(volume, z, y, slices, lines)

@@ -1,15 +1,20 @@
 """Whole rows: copying, filling and averaging them, and walking the rows of a stack of volumes."""
 
+import numpy as np
+
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import Vector, broadcast, lanes, load, splat, store, sum_lanes
+from specnn_runtime._native.vector import Vector, broadcast, lanes, load, prefetch, splat, store, sum_lanes
 
 # Elements summed in the array's own precision before they join a float64 total.
 _PARTIAL_SUM = 2048
+# Elements ahead of a stream at which to prefetch; the processor's own prefetcher stops at every page.
+AHEAD = 512
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def as_bits(array: Array) -> Array:
     """View an array as unsigned integers, so that kernels which only move data compile once per item size."""
-    return array.view(f"u{array.itemsize}")
+    return array.view(_UNSIGNED[array.itemsize])
 
 
 @helper
@@ -28,13 +33,18 @@ def next_row(volume: int, z: int, y: int, depth: int, height: int) -> tuple[int,
 
 @helper
 def copy_run(source: Array, at: int, target: Array, to: int, count: int) -> None:
-    for i in range(0, count, lanes(source)):
-        store(target, to + i, load(source, at + i, count - i), count - i)
+    whole = max(count - 1, 0) & -lanes(source)
+    for i in range(0, whole, lanes(source)):
+        prefetch(source, at + i + AHEAD)
+        prefetch(target, to + i + AHEAD)
+        store(target, to + i, load(source, at + i))
+    store(target, to + whole, load(source, at + whole, count - whole), count - whole)
 
 
 @helper
 def fill_run(target: Array, to: int, count: int, value: Vector) -> None:
     for i in range(0, count, lanes(target)):
+        prefetch(target, to + i + AHEAD)
         store(target, to + i, value, count - i)
 
 
@@ -42,22 +52,27 @@ def fill_run(target: Array, to: int, count: int, value: Vector) -> None:
 def take_rows(start: int, stop: int, table: Array, picks: Array, out: Array) -> None:
     width = table.shape[1]
     for row in range(start, stop):
+        coming = picks[min(row + 2, stop - 1)] * width
+        for i in range(0, min(width, AHEAD), lanes(table)):
+            prefetch(table, coming + i)
         copy_run(table, picks[row] * width, out, row * width, width)
 
 
 @kernel
 def mean_rows(start: int, stop: int, x: Array, out: Array) -> None:
     width, step = x.shape[1], lanes(x)
+    whole = (width - 1) & -step
     for row in range(start, stop):
-        total = 0.0
-        for begin in range(row * width, (row + 1) * width, _PARTIAL_SUM):
-            end = min(begin + _PARTIAL_SUM, (row + 1) * width)
-            even = odd = splat(x, 0)
-            for at in range(begin, end, 2 * step):
-                even += load(x, at, end - at)
-                odd += load(x, at + step, end - at - step)
-            total += sum_lanes(even + odd)
-        out[row] = total / width
+        at, end, total = row * width, row * width + whole, 0.0
+        prefetch(x, end + AHEAD)
+        partial = load(x, end, width - whole)
+        while at < end:
+            prefetch(x, at + AHEAD)
+            partial += load(x, at)
+            at += step
+            if (end - at) % _PARTIAL_SUM == _PARTIAL_SUM - step:
+                total, partial = total + sum_lanes(partial), splat(x, 0)
+        out[row] = (total + sum_lanes(partial)) * (1 / width)
 
 
 @kernel

@@ -28,7 +28,7 @@ def _output(name: str, input: Array, dims: int, output_size: OutputSize, nonempt
     listed = list(output_size) if isinstance(output_size, tuple | list) else [output_size] * dims
     if dims > 1 and isinstance(output_size, tuple | list) and input.ndim <= dims:
         raise ValueError(f"{name}: expected input of at least {dims + 1} axes, got {list(input.shape)}")
-    require_planes(name, input, dims, nonempty=nonempty)
+    require_planes(name, input.shape, dims, nonempty=nonempty)
     filled = [size if n is None else n for n, size in zip(listed, input.shape[-dims:], strict=False)]
     counts = integers(name, "output_size", filled)
     if len(listed) != dims or min(counts) < 0:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from specnn_runtime._kernels.resampling import TILE_COLUMNS, TILE_ROWS, Taps, resample
+from specnn_runtime._kernels.resampling import TILE_COLUMNS, TILE_ROWS, Taps, pick_pixels, resample
+from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native import Array, empty, launch
 
-# Building a short map costs as much as applying it. A long one is too big to keep.
-_LONGEST_KEPT = 4096
+# Building a map costs more than applying it to a few rows, so many short ones are kept, and a few long ones.
+_SHORT, _LONG = 2**12, 2**18
 
 # For each term of a map: its output, its input and its weight.
 Terms = tuple[Array, Array, Array]
@@ -32,6 +33,10 @@ class AxisMap:
         self.taps = Taps(starts, sources.astype(np.int64), weights.astype(dtype), reach)
         self.widest = int(reach[:, 1].max())
 
+        # Whether each output is a plain copy of one input, and whether each input is then copied twice in turn.
+        self.picks = bool((np.diff(starts) == 1).all() and (weights == 1).all())
+        self.doubles = self.picks and np.array_equal(sources, np.arange(2 * inputs) // 2)
+
     @cached_property
     def transposed(self) -> "AxisMap":
         """The map that carries gradients back."""
@@ -41,15 +46,16 @@ class AxisMap:
 
 def axis_map(terms: Callable[..., Terms], inputs: int, outputs: int, dtype: Any, *settings: Any) -> AxisMap:
     """Return the map whose terms are `terms(inputs, outputs, *settings)`."""
-    build = _kept_map if max(inputs, outputs) <= _LONGEST_KEPT else _kept_map.__wrapped__
+    length = max(inputs, outputs)
+    build = _short_map if length <= _SHORT else _long_map if length <= _LONG else _new_map
     return build(terms, inputs, outputs, dtype, settings)
 
 
-@lru_cache(maxsize=128)
-def _kept_map(
-    terms: Callable[..., Terms], inputs: int, outputs: int, dtype: Any, settings: tuple[Any, ...]
-) -> AxisMap:
+def _new_map(terms: Any, inputs: int, outputs: int, dtype: Any, settings: tuple[Any, ...]) -> AxisMap:
     return AxisMap(inputs, outputs, dtype, terms(inputs, outputs, *settings))
+
+
+_short_map, _long_map = lru_cache(128)(_new_map), lru_cache(4)(_new_map)
 
 
 def picking(sources: Array) -> Terms:
@@ -73,6 +79,10 @@ def apply_maps(maps: Sequence[AxisMap], x: Array, out: Array) -> Array:
     deep, down, across = [axis_map(unchanged, 1, 1, x.dtype)] * (3 - len(maps)) + [*maps]
     source = x.reshape(-1, deep.inputs, down.inputs, across.inputs)
     target = out.reshape(-1, deep.outputs, down.outputs, across.outputs)
+    if deep.picks and down.picks and across.picks:
+        picks = (deep.taps.sources, down.taps.sources, across.taps.sources, across.doubles)
+        launch(pick_pixels, prod(target.shape[:3]), as_bits(source), as_bits(target), *picks, work=out.size)
+        return out
     tiles = -(-prod(target.shape[:3]) // TILE_ROWS) * len(across.taps.reach)
     arguments = (source, target, deep.taps, down.taps, across.taps, across.widest)
     launch(resample, tiles, *arguments, work=2 * (x.size + out.size))

@@ -79,7 +79,7 @@ class _Bags(NamedTuple):
 
     places: Array  # in the flattened input
     picks: Array
-    owners: Array
+    counts: Array  # of each bag
     scales: Array
     winners: Array | None
 
@@ -139,11 +139,11 @@ def embedding_bag(
     out, winners = allocate("embedding_bag", (counts.size, weight.shape[1]), weight.dtype), None
     work = picks.size * weight.shape[1]
     if mode == "max":
-        out[...], winners = 0, np.full(out.shape, -1)
+        winners = np.empty(out.shape, np.int64)
         launch(max_bags, counts.size, weight, picks, starts, out, winners, work=work)
     else:
         launch(sum_bags, counts.size, weight, picks, scales, starts, out, work=work)
-    bags = _Bags(places, picks, np.arange(counts.size).repeat(counts), scales, winners)
+    bags = _Bags(places, picks, counts, scales, winners)
     return out, bags, weight[picks] if recording and per_sample_weights is not None else None
 
 
@@ -152,15 +152,16 @@ def _embedding_bag_backward(
     grad: Array, bags: _Bags, table: Array, *, scale_grad_by_freq: bool, needs: Any, shapes: Any
 ) -> tuple[Array | None, ...]:
     of_weight = of_samples = None
+    owners = np.arange(bags.counts.size).repeat(bags.counts)
     if bags.winners is not None:
         of_weight, found = np.zeros(shapes[1], grad.dtype), bags.winners >= 0
         cells = bags.winners * grad.shape[1] + np.arange(grad.shape[1])
         np.add.at(of_weight.reshape(-1), cells[found], grad[found])
     elif needs[1]:
-        of_weight = _table_gradient(shapes[1], grad, bags.owners, bags.scales, bags.picks, scale_grad_by_freq)
+        of_weight = _table_gradient(shapes[1], grad, owners, bags.scales, bags.picks, scale_grad_by_freq)
     if needs[3]:
         of_samples = np.zeros(shapes[3], grad.dtype)
-        of_samples.reshape(-1)[bags.places] = np.einsum("ij,ij->i", table, grad[bags.owners])
+        of_samples.reshape(-1)[bags.places] = np.einsum("ij,ij->i", table, grad[owners])
     return None, of_weight, None, of_samples
 
 

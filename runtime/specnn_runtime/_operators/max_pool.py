@@ -1,6 +1,7 @@
 """Max pooling over one, two or three axes, with regular or listed windows, and its partial inverse."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from specnn_runtime._operators.avg_pool import pooled_size
 from specnn_runtime._operators.contract import operator
 
 # Widths and strides of the windows that networks use most. Each gets a kernel of its own.
-_UNROLLED = ((2, 2), (3, 2))
+_UNROLLED = ((2, 2), (3, 2), (4, 4))
 # With fewer windows to a row, gathering their elements is slower than visiting them one by one.
 _WORTH_GATHERING = 4
 
@@ -30,12 +31,12 @@ class Windows(NamedTuple):
     counts: tuple[int, ...]
 
 
-def require_planes(name: str, input: Array, dims: int, *, nonempty: int) -> None:
+def require_planes(name: str, shape: tuple[int, ...], dims: int, *, nonempty: int) -> None:
     """Require channels and `dims` axes, perhaps in a batch. The last `nonempty` axes must have elements."""
-    if input.ndim - dims not in (1, 2) or 0 in input.shape[-nonempty:]:
+    if len(shape) - dims not in (1, 2) or 0 in shape[-nonempty:]:
         raise RuntimeError(
             f"{name}: expected {dims + 1}D or {dims + 2}D input whose last {nonempty} axes are not empty, "
-            f"got {list(input.shape)}"
+            f"got {list(shape)}"
         )
 
 
@@ -89,36 +90,44 @@ def regular_maxima(x: Array, windows: Windows, out: Array, indices: Array | None
         listed_maxima(x, bounds, out, empty(out.shape, np.int64) if indices is None else indices, dilation)
 
 
-def _pool(
-    input: Array,
-    index_type: Any,
+def _windows(
+    shape: tuple[int, ...],
     dims: int,
     kernel_size: Sizes,
     stride: Sizes | None,
     padding: Sizes,
     dilation: Sizes,
     ceil_mode: bool,
-) -> tuple[Array, Array | None]:
+) -> Windows:
     name = f"max_pool{dims}d"
     kernel = per_axis(name, "kernel_size", kernel_size, dims, 1)
     strides = kernel if stride in (None, (), []) else per_axis(name, "stride", stride, dims, 1)
     pads, gaps = per_axis(name, "padding", padding, dims, 0), per_axis(name, "dilation", dilation, dims, 1)
-    require_planes(name, input, dims, nonempty=dims + 1)
+    require_planes(name, shape, dims, nonempty=dims + 1)
     counts = []
-    for size, width, step, pad, gap in zip(input.shape[-dims:], kernel, strides, pads, gaps, strict=True):
+    for size, width, step, pad, gap in zip(shape[-dims:], kernel, strides, pads, gaps, strict=True):
         if 2 * pad > width:
             raise RuntimeError(f"{name}: padding must be at most half of kernel_size {kernel}, got {pads}")
         counts.append(pooled_size(size, (width - 1) * gap + 1, step, pad, ceil_mode))
     if min(counts) < 1:
         raise RuntimeError(
-            f"{name}: kernel_size {kernel} with dilation {gaps} does not fit in input {list(input.shape)}"
+            f"{name}: kernel_size {kernel} with dilation {gaps} does not fit in input {list(shape)}"
         )
+    return Windows(kernel, strides, pads, gaps, tuple(counts))
+
+
+_known_windows = lru_cache(typed=True)(_windows)
+
+
+def _pool(input: Array, index_type: Any, dims: int, *options: Any) -> tuple[Array, Array | None]:
+    plain = all(isinstance(option, int) for option in options)
+    windows = (_known_windows if plain else _windows)(input.shape, dims, *options)
     if input.dtype.kind not in "iu":
-        nothing_like(name, input)
-    out = empty((*input.shape[:-dims], *counts), input.dtype)
+        nothing_like(f"max_pool{dims}d", input)
+    out = empty(input.shape[:-dims] + windows.counts, input.dtype)
     indices = None if index_type is None else empty(out.shape, index_type)
     if out.size:
-        regular_maxima(input, Windows(kernel, strides, pads, gaps, tuple(counts)), out, indices)
+        regular_maxima(input, windows, out, indices)
     return out, indices
 
 
@@ -130,7 +139,7 @@ def route_back(grad: Array, indices: Array, shape: tuple[int, ...], dims: int) -
     """Return the gradient of an input of `shape`: each window's goes to its maximum."""
     out = empty(shape, grad.dtype)
     planes = _by_plane((grad, indices, out), dims)
-    launch(kernels.scatter_rows(True), len(planes[0]), *planes, work=out.size + 4 * grad.size)
+    launch(kernels.scatter_rows, len(planes[0]), *planes, True, work=out.size + 4 * grad.size)
     return out
 
 
@@ -205,7 +214,7 @@ def max_unpool(
     output_size: Sequence[int] | None,
 ) -> Array:
     name = f"max_unpool{dims}d"
-    require_planes(name, input, dims, nonempty=max(dims, input.ndim - 1))
+    require_planes(name, input.shape, dims, nonempty=max(dims, input.ndim - 1))
     sizes = _unpooled_sizes(name, input.shape[-dims:], kernel_size, stride, padding, output_size)
     if indices.dtype != np.int64 or indices.shape != input.shape:
         raise RuntimeError(
@@ -219,7 +228,7 @@ def max_unpool(
             f"{name}: indices must lie in [0, {prod(sizes)}), got {indices.min()} to {indices.max()}"
         )
     planes = _by_plane((input, indices, out), dims)
-    launch(kernels.scatter_rows(False), len(planes[0]), *planes, work=out.size + 4 * input.size)
+    launch(kernels.scatter_rows, len(planes[0]), *planes, False, work=out.size + 4 * input.size)
     return out
 
 

@@ -1,5 +1,6 @@
 """Padding and cropping, in every mode."""
 
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -18,6 +19,7 @@ MODES = {"constant": CONSTANT, "reflect": REFLECT, "replicate": REPLICATE, "circ
 Margins = tuple[tuple[int, int], ...]
 
 
+@lru_cache
 def _check(shape: tuple[int, ...], margins: Margins, mode: str) -> None:
     leading = len(shape) - len(margins)
     if mode != "constant" and not (1 <= len(margins) <= 3 and leading in (1, 2)):
@@ -45,22 +47,27 @@ def _check(shape: tuple[int, ...], margins: Margins, mode: str) -> None:
             )
 
 
+@lru_cache
+def _layout(shape: tuple[int, ...], margins: Margins) -> tuple[tuple[int, ...], ...]:
+    """Return the output's shape, both shapes with four axes, and what goes before the last three."""
+    leading, ones = len(shape) - len(margins), (1,) * (3 - len(margins))
+    sizes = tuple(size + sum(margin) for size, margin in zip(shape[leading:], margins, strict=True))
+    front, before = (prod(shape[:leading]), *ones), (0,) * len(ones) + tuple(margin[0] for margin in margins)
+    return shape[:leading] + sizes, front + shape[leading:], front + sizes, before
+
+
 def _padded(x: Array, margins: Margins, mode: str, value: Any = 0) -> Array:
-    leading = x.ndim - len(margins)
-    sizes = [size + sum(margin) for size, margin in zip(x.shape[leading:], margins, strict=True)]
+    shape, source, target, before = _layout(x.shape, margins)
     if len(margins) > 3:
         # Once the later axes are padded, they count as one.
-        inner = _padded(x, margins[1:], mode, value)
-        folded = inner.reshape(*x.shape[: leading + 1], prod(sizes[1:]))
-        return _padded(folded, (margins[0], (0, 0)), mode, value).reshape(*x.shape[:leading], *sizes)
-    out = allocate("pad", (*x.shape[:leading], *sizes), x.dtype)
+        rest = x.ndim - len(margins) + 1
+        folded = _padded(x, margins[1:], mode, value).reshape(*x.shape[:rest], prod(shape[rest:]))
+        return _padded(folded, (margins[0], (0, 0)), mode, value).reshape(shape)
+    out = allocate("pad", shape, x.dtype)
     if out.size:
-        volumes, missing = prod(x.shape[:leading]), 3 - len(margins)
-        source = as_bits(x).reshape(volumes, *(1,) * missing, *x.shape[leading:])
-        target = as_bits(out).reshape(volumes, *(1,) * missing, *sizes)
-        before = (0,) * missing + tuple([margin[0] for margin in margins])
-        arguments = (source, target, before, MODES[mode], as_bits(np.array([value], x.dtype)))
-        launch(pad_rows, out.size // target.shape[3], *arguments, work=out.size)
+        arrays = as_bits(x.reshape(source)), as_bits(out.reshape(target))
+        kernel, filler = pad_rows(mode == "constant"), as_bits(np.array(value, x.dtype, ndmin=1))
+        launch(kernel, out.size // target[3], *arrays, before, MODES[mode], filler, work=out.size)
     return out
 
 

@@ -24,7 +24,7 @@ def _move(deep: Array, wide: Array, factor: int, to_space: bool) -> None:
         height, width = deep.shape[-2:]
         deep = as_bits(deep).reshape(-1, factor, factor, height, width)
         wide = as_bits(wide).reshape(-1, height, factor, width, factor)
-        launch(move_pixels(to_space), len(deep) * height, deep, wide, work=deep.size)
+        launch(move_pixels, len(deep) * height, deep, wide, to_space, work=deep.size)
 
 
 @operator()
