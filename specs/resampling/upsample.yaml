@@ -34,4 +34,5 @@ bench: {options: {scale_factor: 2, mode: bilinear}, input: [4, 32, 64, 64]}
 reference: torch.nn.Upsample
 differences:
   - uint8 images are blended in float32 and rounded once.
+  - The gradient of mode nearest always follows the pixels that were picked; torch's can name others when a fractional scale_factor keeps or doubles a size.
   - Antialiasing to a width of 1 gives each row its own value; torch repeats the first.

@@ -85,6 +85,9 @@ def test_bytes_are_rounded_and_clamped():
     "text",
     [
         "F.interpolate(r(0, 1, 2, 2), 3)",
+        "F.interpolate(r(1, 1, 7), scale_factor=1.1)",
+        "F.interpolate(r(1, 1, 7, 7), scale_factor=(1.1, 2.1))",
+        "F.interpolate(r(1, 1, 7, 70), scale_factor=(1.1, 2.002))",
         "F.interpolate((r(1, 1, 3, 4).abs() * 50).to(lib.uint8), 5)",
         "F.interpolate(r(1, 1, 3, 4), r(5, 6).shape)",
         "nn.UpsamplingNearest2d(scale_factor=2)(r(1, 2, 3, 4))",

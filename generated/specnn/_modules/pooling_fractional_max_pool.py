@@ -32,10 +32,12 @@ def fractional_max_pool2d(
         raise ValueError("fractional_max_pool2d: expected output_size or output_ratio")
     if not input.ndim > 2:
         raise IndexError(f"fractional_max_pool2d: expected 3D or 4D input, got {input.ndim}D")
-    if output_size is None and len(output_ratio) != 2:
+    if output_size is None and len(kit.expand(output_ratio, 2)) != 2:
         raise ValueError(f"fractional_max_pool2d: output_ratio must be one number or 2, got {output_ratio}")
     if output_size is None:
-        output_size = [int(n * ratio) for n, ratio in zip(input.shape[-2:], output_ratio, strict=False)]
+        output_size = [
+            int(n * ratio) for n, ratio in zip(input.shape[-2:], kit.expand(output_ratio, 2), strict=False)
+        ]
     if _random_samples is None:
         _random_samples = specnn.rand(math.prod(input.shape[:-3]), input.shape[-3], 2, dtype=input.dtype)
     output = dispatch(
@@ -72,10 +74,12 @@ def fractional_max_pool3d(
         raise ValueError("fractional_max_pool3d: expected output_size or output_ratio")
     if not input.ndim > 3:
         raise IndexError(f"fractional_max_pool3d: expected 4D or 5D input, got {input.ndim}D")
-    if output_size is None and len(output_ratio) != 3:
+    if output_size is None and len(kit.expand(output_ratio, 3)) != 3:
         raise ValueError(f"fractional_max_pool3d: output_ratio must be one number or 3, got {output_ratio}")
     if output_size is None:
-        output_size = [int(n * ratio) for n, ratio in zip(input.shape[-3:], output_ratio, strict=False)]
+        output_size = [
+            int(n * ratio) for n, ratio in zip(input.shape[-3:], kit.expand(output_ratio, 3), strict=False)
+        ]
     if _random_samples is None:
         _random_samples = specnn.rand(math.prod(input.shape[:-4]), input.shape[-4], 3, dtype=input.dtype)
     output = dispatch(
@@ -188,7 +192,10 @@ class FractionalMaxPool2d(kit.SpecModule):
             raise ValueError("FractionalMaxPool2d: expected output_size or output_ratio")
         if not (self.output_size is None or self.output_ratio is None):
             raise ValueError("FractionalMaxPool2d: expected output_size or output_ratio, not both")
-        if self.output_ratio is not None and not all(0 < ratio < 1 for ratio in self.output_ratio):
+        if (
+            self.output_ratio is not None
+            and not all(0 < ratio < 1 for ratio in kit.expand(self.output_ratio, 2))
+        ):
             raise ValueError(
                 f"FractionalMaxPool2d: output_ratio must lie between 0 and 1, got {self.output_ratio}"
             )
@@ -252,7 +259,10 @@ class FractionalMaxPool3d(kit.SpecModule):
             raise ValueError("FractionalMaxPool3d: expected output_size or output_ratio")
         if not (self.output_size is None or self.output_ratio is None):
             raise ValueError("FractionalMaxPool3d: expected output_size or output_ratio, not both")
-        if self.output_ratio is not None and not all(0 < ratio < 1 for ratio in self.output_ratio):
+        if (
+            self.output_ratio is not None
+            and not all(0 < ratio < 1 for ratio in kit.expand(self.output_ratio, 3))
+        ):
             raise ValueError(
                 f"FractionalMaxPool3d: output_ratio must lie between 0 and 1, got {self.output_ratio}"
             )

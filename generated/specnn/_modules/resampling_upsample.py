@@ -96,13 +96,7 @@ class Upsample(kit.SpecModule):
         recompute_scale_factor: bool | None = None,
     ) -> None:
         super().__init__()
-        scale_factor = (
-            tuple(float(factor) for factor in scale_factor)
-            if isinstance(scale_factor, (tuple, list))
-            else float(scale_factor)
-            if scale_factor
-            else None
-        )
+        scale_factor = interpolation_functions.as_floats(scale_factor)
         self._store_options(
             size=size,
             scale_factor=scale_factor,

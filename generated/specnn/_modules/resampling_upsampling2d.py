@@ -4,6 +4,7 @@ from typing import Any
 
 from specnn.nn import functional as F
 from specnn_runtime import kit
+from specnn_runtime._functions import interpolation as interpolation_functions
 from specnn_runtime.kit import Tensor, TensorLike
 
 
@@ -53,13 +54,7 @@ class UpsamplingNearest2d(kit.SpecModule):
         self, size: int | Sequence[int] | None = None, scale_factor: float | Sequence[float] | None = None
     ) -> None:
         super().__init__()
-        scale_factor = (
-            tuple(float(factor) for factor in scale_factor)
-            if isinstance(scale_factor, (tuple, list))
-            else float(scale_factor)
-            if scale_factor
-            else None
-        )
+        scale_factor = interpolation_functions.as_floats(scale_factor)
         self._store_options(size=size, scale_factor=scale_factor)
         self._build_state(None)
 
@@ -110,13 +105,7 @@ class UpsamplingBilinear2d(kit.SpecModule):
         self, size: int | Sequence[int] | None = None, scale_factor: float | Sequence[float] | None = None
     ) -> None:
         super().__init__()
-        scale_factor = (
-            tuple(float(factor) for factor in scale_factor)
-            if isinstance(scale_factor, (tuple, list))
-            else float(scale_factor)
-            if scale_factor
-            else None
-        )
+        scale_factor = interpolation_functions.as_floats(scale_factor)
         self._store_options(size=size, scale_factor=scale_factor)
         self._build_state(None)
 

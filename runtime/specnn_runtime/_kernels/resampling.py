@@ -101,7 +101,7 @@ def resample(
 def pick_pixels(
     start: int, stop: int, x: Array, out: Array, deep: Array, down: Array, across: Array, doubles: bool
 ) -> None:
-    """Copy one input pixel to each output pixel. Items are rows; `doubles` says that `across` is 0, 0, 1, 1..."""
+    """Copy one input pixel to each output pixel. Items are rows. With `doubles`, `across` is 0, 0, 1, 1..."""
     _, depth, height, width = x.shape
     _, slices, lines, count = out.shape
     source, target, step, previous = x.reshape(x.size), out.reshape(out.size), lanes(x), -1

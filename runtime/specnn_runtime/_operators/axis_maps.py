@@ -33,7 +33,7 @@ class AxisMap:
         self.taps = Taps(starts, sources.astype(np.int64), weights.astype(dtype), reach)
         self.widest = int(reach[:, 1].max())
 
-        # Whether each output is a plain copy of one input, and whether each input is then copied twice in turn.
+        # Whether each output is a plain copy of one input, and whether that just doubles every input.
         self.picks = bool((np.diff(starts) == 1).all() and (weights == 1).all())
         self.doubles = self.picks and np.array_equal(sources, np.arange(2 * inputs) // 2)
 

@@ -24,6 +24,9 @@ from specnn_runtime._operators.axis_maps import (
 )
 from specnn_runtime._operators.contract import operator
 
+# Up to this height plus width, torch's nearest mode disregards a scale that keeps or doubles an axis.
+_SMALL_IMAGE = 128
+
 
 def _triangle(distance: Array) -> Array:
     return np.maximum(1 - distance, 0)
@@ -83,17 +86,15 @@ def _filtering(inputs: int, outputs: int, step: float, dtype: Any, mode: str) ->
 def _map(
     inputs: int, outputs: int, scale: float | None, dtype: Any, mode: str, corners: bool, antialias: bool
 ) -> AxisMap:
-    if inputs == outputs and mode != "nearest-exact" and (mode != "bicubic" or antialias):
-        return axis_map(unchanged, inputs, outputs, dtype)
     if corners:
         step = (inputs - 1) / (outputs - 1) if outputs > 1 else 0.0
     else:
         step = 1 / scale if scale else inputs / outputs
-    if mode == "nearest":
-        step = 0.5 if outputs == 2 * inputs else float(np.float32(step))
-        return axis_map(_nearest, inputs, outputs, dtype, step, 0.0)
-    if mode == "nearest-exact":
-        return axis_map(_nearest, inputs, outputs, dtype, float(np.float32(step)), 0.5)
+    if mode in ("nearest", "nearest-exact"):
+        offset = 0.0 if mode == "nearest" else 0.5
+        return axis_map(_nearest, inputs, outputs, dtype, float(np.float32(step)), offset)
+    if inputs == outputs and (mode != "bicubic" or antialias):
+        return axis_map(unchanged, inputs, outputs, dtype)
     step = float(dtype.type(step))
     if antialias:
         return axis_map(_filtering, inputs, outputs, dtype, step, dtype, mode)
@@ -119,6 +120,9 @@ def interpolate(
             f"interpolate: channels and sizes must be positive, got {list(x.shape)} and size {list(size)}"
         )
     out, maps = allocate("interpolate", x.shape[:2] + size, x.dtype), []
+    if mode == "nearest" and len(size) == 2 and sum(size) <= _SMALL_IMAGE:
+        pairs = zip(x.shape[2:], size, scales, strict=True)
+        scales = tuple([None if after in (before, 2 * before) else scale for before, after, scale in pairs])
     if out.size:
         axes = zip(x.shape[2:], size, scales, strict=True)
         maps = [_map(*axis, x.dtype, mode, align_corners, antialias) for axis in axes]
