@@ -5,6 +5,7 @@ When `length` would leave vectors mostly empty, the `columns` kernels put neighb
 in the lanes instead, and an item is a tile of channels.
 """
 
+from specnn_runtime._kernels.loops import rolled
 from specnn_runtime._kernels.moments import (
     AHEAD,
     backward_terms,
@@ -19,29 +20,32 @@ from specnn_runtime._kernels.moments import (
     spread,
 )
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import convert, first, lanes, load, load_where, scratch, splat, store
+from specnn_runtime._native.vector import (
+    convert,
+    first,
+    lanes,
+    load,
+    load_where,
+    prefetch,
+    scratch,
+    splat,
+    store,
+)
 
 # The most columns in a tile, a multiple of every vector width.
 TILE_COLUMNS = 256
 # Rows that are summed in registers before their totals move to float64.
 _ROWS = 16
+_ROWS_AHEAD = 4
 
 
 @helper
-def _record(
-    statistics: Array,
-    running_mean: Array,
-    running_var: Array,
-    channel: int,
-    mean: float,
-    variance: float,
-    count: int,
-    momentum: float,
+def _update_running(
+    running_mean: Array, running_var: Array, statistics: Array, channel: int, count: int, momentum: float
 ) -> None:
-    statistics[channel, 0], statistics[channel, 1] = mean, variance
     if running_mean.size:
-        unbiased = variance * count / (count - 1)
-        running_mean[channel] = momentum * mean + (1 - momentum) * running_mean[channel]
+        unbiased = statistics[channel, 1] * (count / (count - 1))
+        running_mean[channel] = momentum * statistics[channel, 0] + (1 - momentum) * running_mean[channel]
         running_var[channel] = momentum * unbiased + (1 - momentum) * running_var[channel]
 
 
@@ -61,8 +65,9 @@ def train_channels(
 ) -> None:
     batch, channels, length = x.shape
     for channel in range(start, stop):
-        mean, variance = moments(x, channel * length, batch, channels * length, length)
-        _record(statistics, running_mean, running_var, channel, mean, variance, batch * length, momentum)
+        mean, variance = moments(x, out, channel * length, batch, channels * length, length, True)
+        statistics[channel, 0], statistics[channel, 1] = mean, variance
+        _update_running(running_mean, running_var, statistics, channel, batch * length, momentum)
         terms = forward_terms(x, weight, bias, channel, mean, inverse_deviation(variance, eps))
         for sample in range(batch):
             map_run(x, out, (sample * channels + channel) * length, length, terms, length)
@@ -129,10 +134,12 @@ def backward_channels(
     batch, channels, length = x.shape
     for channel in range(start, stop):
         mean = statistics[channel, 0]
-        total, product = centred_sums(grad, 0.0, x, mean, channel * length, batch, channels * length, length)
+        total, product = centred_sums(
+            grad, 0.0, x, mean, out, channel * length, batch, channels * length, length
+        )
         terms = _gradient_terms(x, weight, statistics, sums, channel, total, product, eps, training)
         for sample in range(batch if out.size else 0):
-            map_gradient_run(grad, x, out, (sample * channels + channel) * length, length, terms)
+            map_gradient_run(grad, x, out, (sample * channels + channel) * length, length, terms, length)
 
 
 @helper
@@ -150,6 +157,9 @@ def _sum_columns(
             center = load(centers, column)
             total = products = splat(a, 0)
             for row in range(top, min(batch, top + _ROWS)):
+                rolled(row)
+                prefetch(a, at + (row + _ROWS) * step + column)
+                prefetch(b, at + (row + _ROWS) * step + column)
                 value = load(a, at + row * step + column, width - column)
                 if centre_a:
                     value -= center
@@ -164,6 +174,7 @@ def _sum_columns(
 def _channel_sums(sums: Array, column: int, length: int) -> tuple[float, float]:
     total = product = 0.0
     for i in range(column, column + length):
+        rolled(i)
         total += sums[i]
         product += sums[TILE_COLUMNS + i]
     return total, product
@@ -174,14 +185,20 @@ def _set_terms(table: Array, column: int, length: int, terms: tuple[float, ...])
     """Give each column of one channel its terms; the table has one row of TILE_COLUMNS for each term."""
     for term in range(len(terms)):
         for i in range(0, length, lanes(table)):
+            rolled(i)
             store(table, term * TILE_COLUMNS + column + i, splat(table, terms[term]), length - i)
 
 
 @helper
 def _map_columns(x: Array, out: Array, at: int, width: int, table: Array) -> None:
+    step = x.shape[1] * x.shape[2]
+    ahead = _ROWS_AHEAD * step
     for row in range(x.shape[0]):
         for column in range(0, width, lanes(x)):
-            i, left = at + row * x.shape[1] * x.shape[2] + column, width - column
+            i, left = at + row * step + column, width - column
+            rolled(i)
+            prefetch(x, i + ahead)
+            prefetch(out, i + ahead)
             scaled = (load(x, i, left) - load(table, column)) * load(table, TILE_COLUMNS + column)
             store(out, i, scaled + load(table, 2 * TILE_COLUMNS + column), left)
 
@@ -190,6 +207,7 @@ def _map_columns(x: Array, out: Array, at: int, width: int, table: Array) -> Non
 def _blank_table(like: Array, terms: int) -> Array:
     table = scratch(like, terms * TILE_COLUMNS)
     for i in range(0, terms * TILE_COLUMNS, lanes(like)):
+        rolled(i)
         store(table, i, splat(like, 0))
     return table
 
@@ -213,22 +231,25 @@ def train_columns(
     table, sums = _blank_table(x, 3), _blank_table(statistics, 2)
     for low in range(start * tile, stop * tile, tile):
         count = min(tile, channels - low)
-        # Centring on a first estimate of each mean keeps the second pass free of cancellation.
-        for attempt in range(2):
-            if attempt == 0:
-                for column in range(0, count * length, lanes(x)):
-                    store(table, column, splat(x, 0))
+        for column in range(0, TILE_COLUMNS, lanes(x)):
+            store(table, column, splat(x, 0))
+        # As in `moments`, a second pass centres on the first one's means if any of them was large.
+        passes_left = 2
+        while passes_left:
             _sum_columns(x, x, table, True, low * length, count * length, sums)
+            all_accurate = True
             for i in range(count):
                 total, squares = _channel_sums(sums, i * length, length)
-                mean, variance, _ = spread(total, squares, batch * length)
-                mean += table[i * length]
-                terms = mean, 0.0, 0.0
-                if attempt == 1:
-                    values = batch * length
-                    _record(statistics, running_mean, running_var, low + i, mean, variance, values, momentum)
-                    terms = forward_terms(x, weight, bias, low + i, mean, inverse_deviation(variance, eps))
+                mean, variance, accurate = spread(total, squares, batch * length)
+                statistics[low + i, 0], statistics[low + i, 1] = mean + table[i * length], variance
+                all_accurate &= accurate
+            passes_left = 0 if all_accurate else passes_left - 1
+            for i in range(count):
+                mean, variance = statistics[low + i, 0], statistics[low + i, 1]
+                terms = forward_terms(x, weight, bias, low + i, mean, inverse_deviation(variance, eps))
                 _set_terms(table, i * length, length, terms)
+        for channel in range(low, low + count):
+            _update_running(running_mean, running_var, statistics, channel, batch * length, momentum)
         _map_columns(x, out, low * length, count * length, table)
 
 
@@ -285,6 +306,8 @@ def backward_columns(
         for row in range(batch if out.size else 0):
             for column in range(0, width, lanes(x)):
                 at, left = (row * channels + low) * length + column, width - column
+                rolled(at)
+                prefetch(out, at + _ROWS_AHEAD * channels * length)
                 centred = load(x, at, left) - load(table, TILE_COLUMNS + column)
                 rest = centred * load(table, 2 * TILE_COLUMNS + column) + load(
                     table, 3 * TILE_COLUMNS + column

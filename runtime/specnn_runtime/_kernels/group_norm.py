@@ -28,7 +28,7 @@ def normalize_groups(
 ) -> None:
     _, channels, length = x.shape
     for group in range(start, stop):
-        mean, variance = moments(x, group * size * length, 1, 0, size * length)
+        mean, variance = moments(x, out, group * size * length, 1, 0, size * length, True)
         statistics[group, 0], statistics[group, 1] = mean, variance
         inverse, low = inverse_deviation(variance, eps), group * size % channels
         for i in range(size):
@@ -57,7 +57,7 @@ def backward_groups(
         group_total = group_product = 0.0
         for i in range(size):
             plane, gain = group * size + i, element_or(weight, low + i, 1.0)
-            total, product = centred_sums(grad, 0.0, x, center, plane * length, 1, 0, length)
+            total, product = centred_sums(grad, 0.0, x, center, out, plane * length, 1, 0, length)
             product -= (mean - center) * total
             sums[0, plane], sums[1, plane] = product * inverse, total
             group_total += total * gain
@@ -65,4 +65,4 @@ def backward_groups(
         slope, offset = backward_terms(group_total, group_product, mean - center, inverse, size * length)
         for i in range(size if out.size else 0):
             terms = element_or(weight, low + i, 1.0) * inverse, center, slope, offset
-            map_gradient_run(grad, x, out, (group * size + i) * length, length, terms)
+            map_gradient_run(grad, x, out, (group * size + i) * length, length, terms, size * length)

@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from specnn_runtime._kernels.loops import load_wide, prefetch_wide, rolled, splat_wide
 from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.vector import (
     Vector,
     exp,
     lanes,
-    load,
     log,
-    prefetch,
     reinterpret,
     scratch,
-    splat,
     store,
     where,
 )
+
+# A power is one long chain of instructions, so several registers go through it side by side.
+REGISTERS = 4
 
 Power = Callable[[Vector, float], Vector]
 
@@ -64,9 +65,10 @@ def three_quarters_power(base: Vector, exponent: float) -> Vector:
 @helper
 def _base(x: Array, at: int, left: int, channel: int, window: Window) -> Vector:
     _, channels, length = x.shape
-    squares = splat(x, 0)
+    squares = splat_wide(x, REGISTERS, 0)
     for other in range(max(0, channel - window.below), min(channels, channel + window.above + 1)):
-        value = load(x, at + other * length, left)
+        rolled(other)
+        value = load_wide(x, REGISTERS, at + other * length, left)
         squares += value * value
     return squares * window.gain + window.k
 
@@ -87,12 +89,12 @@ def forward(power: Power) -> Kernel:
         for item in range(start, stop):
             origin, width = _strip(x, item, tile)
             for channel in range(channels):
-                for i in range(0, width, lanes(x)):
+                for i in range(0, width, REGISTERS * lanes(x)):
                     at, left = origin + channel * length + i, width - i
-                    prefetch(x, at + (window.above + 1) * length)
-                    prefetch(out, at + length)
+                    prefetch_wide(x, REGISTERS, at + (window.above + 1) * length)
+                    prefetch_wide(out, REGISTERS, at + length)
                     factor = power(_base(x, origin + i, left, channel, window), window.exponent)
-                    store(out, at, load(x, at, left) * factor, left)
+                    store(out, at, load_wide(x, REGISTERS, at, left) * factor, left)
 
     return damp
 
@@ -115,22 +117,32 @@ def backward(power: Power) -> Kernel:
         for item in range(start, stop):
             origin, width = _strip(x, item, tile)
             for channel in range(channels + window.below):
-                for i in range(0, width if channel < channels else 0, lanes(x)):
+                for i in range(0, width if channel < channels else 0, REGISTERS * lanes(x)):
                     at, left = origin + channel * length + i, width - i
-                    prefetch(x, at + (window.above + 1) * length)
-                    prefetch(grad, at + length)
-                    prefetch(out, at - window.below * length)
+                    prefetch_wide(x, REGISTERS, at + (window.above + 1) * length)
+                    prefetch_wide(grad, REGISTERS, at + length)
+                    prefetch_wide(out, REGISTERS, at - window.below * length)
                     base = _base(x, origin + i, left, channel, window)
-                    term = load(grad, at, left) * power(base, window.exponent)
+                    term = load_wide(grad, REGISTERS, at, left) * power(base, window.exponent)
                     store(direct, (channel & (slots - 1)) * tile + i, term)
-                    store(shared, (channel & (slots - 1)) * tile + i, term * load(x, at, left) / base)
+                    store(
+                        shared,
+                        (channel & (slots - 1)) * tile + i,
+                        term * load_wide(x, REGISTERS, at, left) / base,
+                    )
                 done = channel - window.below
-                for i in range(0, width if done >= 0 else 0, lanes(x)):
+                for i in range(0, width if done >= 0 else 0, REGISTERS * lanes(x)):
                     at, left = origin + done * length + i, width - i
-                    total = splat(x, 0)
+                    total = splat_wide(x, REGISTERS, 0)
                     for other in range(max(0, done - window.above), min(channels, channel + 1)):
-                        total += load(shared, (other & (slots - 1)) * tile + i)
-                    indirect = load(x, at, left) * total * (2 * window.gain * window.exponent)
-                    store(out, at, load(direct, (done & (slots - 1)) * tile + i) + indirect, left)
+                        rolled(other)
+                        total += load_wide(shared, REGISTERS, (other & (slots - 1)) * tile + i)
+                    indirect = load_wide(x, REGISTERS, at, left) * total * (2 * window.gain * window.exponent)
+                    store(
+                        out,
+                        at,
+                        load_wide(direct, REGISTERS, (done & (slots - 1)) * tile + i) + indirect,
+                        left,
+                    )
 
     return damp_backward

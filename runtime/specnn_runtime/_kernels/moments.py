@@ -6,40 +6,52 @@ bias that is switched off is an array without elements.
 
 import math
 
+from specnn_runtime._kernels.loops import load_wide, prefetch_wide, rolled, splat_wide
 from specnn_runtime._native import Array, helper
-from specnn_runtime._native.vector import lanes, load, prefetch, splat, store, sum_lanes
+from specnn_runtime._native.vector import lanes, store, sum_lanes
 
 # Lanes add up this many elements in the array's own precision before their total moves to float64.
-_CHUNK = 2048
+CHUNK = 4096
 # How many elements ahead of itself a streaming loop asks for memory.
 AHEAD = 512
 
 
 @helper
 def centred_sums(
-    a: Array, a_center: float, b: Array, b_center: float, at: int, runs: int, step: int, length: int
+    a: Array,
+    a_center: float,
+    b: Array,
+    b_center: float,
+    out: Array,
+    at: int,
+    runs: int,
+    step: int,
+    length: int,
 ) -> tuple[float, float]:
-    """Sum `a - a_center`, and its products with `b - b_center`, over runs that start `step` apart."""
+    """Sum `a - a_center`, and its products with `b - b_center`, over runs that start `step` apart.
+
+    Meanwhile the same places in `out`, which the next pass writes, are fetched.
+    """
     total = product_total = 0.0
-    partial = products = splat(a, 0)
-    pending = 0
-    for _ in range(runs):
-        done = 0
-        while done < length:
-            end = min(length, done + _CHUNK)
-            for i in range(done, end, lanes(a)):
-                deviation = load(a, at + i, end - i, a_center) - a_center
-                partial += deviation
-                products += deviation * (load(b, at + i, end - i, b_center) - b_center)
-            pending += end - done
-            done = end
-            if pending >= _CHUNK:
-                total += sum_lanes(partial)
-                product_total += sum_lanes(products)
-                partial = products = splat(a, 0)
-                pending = 0
-        at += step
-    return total + sum_lanes(partial), product_total + sum_lanes(products)
+    piece = min(length, CHUNK)
+    runs_at_once = CHUNK // piece if runs > 1 else 1
+    run = 0
+    while run < runs:
+        for done in range(0, length, CHUNK):
+            partial = products = splat_wide(a, 2, 0)
+            piece = min(length - done, CHUNK)
+            for member in range(run, min(runs, run + runs_at_once)):
+                for i in range(0, piece, 2 * lanes(a)):
+                    rolled(i)
+                    place = at + member * step + done + i
+                    prefetch_wide(out, 2, place)
+                    deviation = load_wide(a, 2, place, piece - i, a_center) - a_center
+                    partial += deviation
+                    products += deviation * (load_wide(b, 2, place, piece - i, b_center) - b_center)
+            total += sum_lanes(partial)
+            product_total += sum_lanes(products)
+        run += runs_at_once
+    return total, product_total
 
 
 @helper
@@ -52,17 +64,20 @@ def spread(total: float, squares: float, count: int) -> tuple[float, float, bool
 
 
 @helper
-def moments(x: Array, at: int, runs: int, step: int, length: int) -> tuple[float, float]:
-    """Return the mean and the variance: in one pass, or two if the mean is large beside the spread."""
-    center = mean = variance = 0.0
-    for _ in range(2):
-        total, squares = centred_sums(x, center, x, center, at, runs, step, length)
-        mean, variance, accurate = spread(total, squares, runs * length)
-        mean += center
-        if accurate:
-            break
-        center = rounded(x, mean)
-    return mean, variance
+def moments(
+    x: Array, out: Array, at: int, runs: int, step: int, length: int, centre: bool
+) -> tuple[float, float]:
+    """Return the mean and the variance: in one pass, or two if the mean is large beside the spread.
+
+    Without `centre`, the mean is taken to be zero.
+    """
+    center, again = 0.0, False
+    while True:
+        total, squares = centred_sums(x, center, x, center, out, at, runs, step, length)
+        mean, variance, accurate = spread(total if centre else 0.0, squares, runs * length)
+        if accurate or again:
+            return center + mean, variance
+        center, again = rounded(x, mean), True
 
 
 @helper
@@ -98,29 +113,39 @@ def backward_terms(
 
     `total` sums the weighted gradient, `product` its products with `x - mean`; `residue` is `mean - center`.
     """
-    slope = -product * inverse * inverse * inverse / count
-    return slope, -total * inverse / count - slope * residue
+    share = -inverse * (1.0 / count)
+    slope = product * inverse * inverse * share
+    return slope, total * share - slope * residue
 
 
 @helper
 def map_run(
     x: Array, out: Array, at: int, length: int, terms: tuple[float, float, float], ahead: int
 ) -> None:
+    """Write `(x - center) * scale + offset`, and fetch the input that lies `ahead`."""
     center, scale, offset = terms
-    for i in range(at, at + length, lanes(x)):
-        left = at + length - i
-        prefetch(x, i + ahead)
-        prefetch(out, i + min(ahead, AHEAD))
-        store(out, i, (load(x, i, left) - center) * scale + offset, left)
+    for i in range(0, length, 2 * lanes(x)):
+        rolled(i)
+        prefetch_wide(x, 2, at + i + ahead)
+        prefetch_wide(out, 2, at + i + min(ahead, AHEAD))
+        store(out, at + i, (load_wide(x, 2, at + i, length - i) - center) * scale + offset, length - i)
 
 
 @helper
 def map_gradient_run(
-    grad: Array, x: Array, out: Array, at: int, length: int, terms: tuple[float, float, float, float]
+    grad: Array,
+    x: Array,
+    out: Array,
+    at: int,
+    length: int,
+    terms: tuple[float, float, float, float],
+    ahead: int,
 ) -> None:
-    """Write `grad * scale + (x - center) * slope + offset`."""
+    """Write `grad * scale + (x - center) * slope + offset`, and fetch the inputs that lie `ahead`."""
     scale, center, slope, offset = terms
-    for i in range(at, at + length, lanes(x)):
-        left = at + length - i
-        prefetch(out, i + min(length, AHEAD))
-        store(out, i, load(grad, i, left) * scale + ((load(x, i, left) - center) * slope + offset), left)
+    for i in range(0, length, 2 * lanes(x)):
+        rolled(i)
+        prefetch_wide(x, 2, at + i + ahead)
+        prefetch_wide(grad, 2, at + i + ahead)
+        rest = (load_wide(x, 2, at + i, length - i) - center) * slope + offset
+        store(out, at + i, load_wide(grad, 2, at + i, length - i) * scale + rest, length - i)

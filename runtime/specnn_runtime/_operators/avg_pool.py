@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels import box_sums as kernels
+from specnn_runtime._kernels.plane_sums import sum_planes
 from specnn_runtime._native import Array, Kernel, empty, launch
+from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis
 from specnn_runtime._operators.contract import operator
 
@@ -15,9 +17,8 @@ _TILE_ELEMENTS = 1024
 _WIDEST_VECTOR = 16
 # Windows up to this wide slide over rows that are padded with zeros; wider ones are clipped instead.
 _MOST_TAPS = 64
-# Rows narrower than this leave so many lanes idle that gathering across rows is faster.
-_NARROW = 4
-_LONG_RANGE = 12
+# The most elements in planes that are transposed: at the strides that rows are tuned for, and at others.
+_SMALL_PLANE, _SMALL_STRIDED_PLANE = 1024, 4096
 
 
 class _Axis(NamedTuple):
@@ -42,6 +43,10 @@ class _Axis(NamedTuple):
             return self.covering(np.arange(self.size)).clip(0, self.pooled)
         return self.windows().clip(0, self.size)
 
+    def sizes(self, spreading: bool) -> tuple[int, int]:
+        """Return the sizes of the source and of the target."""
+        return (self.pooled, self.size) if spreading else (self.size, self.pooled)
+
     def counts(self, include_padding: bool) -> Array:
         low, high = self.windows() if include_padding else self.ranges(False)
         return high - low
@@ -53,6 +58,14 @@ class _Pooling(NamedTuple):
     axes: tuple[_Axis, ...]
     include_padding: bool
     divisor: int | None
+
+    def weights(self) -> tuple[Array, Array]:
+        """Return the two factors of each window's weight: one for its depth and height, one for its column."""
+        depths, heights, columns = (
+            np.ones(axis.pooled) if self.divisor else 1 / axis.counts(self.include_padding)
+            for axis in self.axes
+        )
+        return np.outer(depths, heights).ravel() / (self.divisor or 1), columns
 
 
 def pooled_size(size: int, extent: int, stride: int, padding: int, ceil_mode: bool) -> int:
@@ -95,59 +108,70 @@ def _pooling(
 
 def _across(axis: _Axis, spreading: bool) -> tuple[kernels.Across, kernels.Tiling, Array]:
     """Choose how to sum along the last axis, and lay out the buffer for it."""
-    source, target = (axis.pooled, axis.size) if spreading else (axis.size, axis.pooled)
-    if axis.stride > 2 or axis.kernel > _MOST_TAPS or target < _NARROW:
-        rows = max(1, _TILE_ELEMENTS // max(source, target))
-        ranges = axis.ranges(spreading)[:, None] + np.arange(rows)[:, None] * source
-        long = axis.kernel // (axis.stride if spreading else 1) >= _LONG_RANGE
-        return (
-            kernels.collapse if long else kernels.pick,
-            kernels.Tiling(rows, source, 0, 0),
-            ranges.reshape(2, -1),
-        )
+    source, _ = axis.sizes(spreading)
+    if axis.stride > 2 or axis.kernel > _MOST_TAPS:
+        rows = max(1, _TILE_ELEMENTS // axis.size)
+        return kernels.pick, kernels.Tiling(rows, source, 0, 0), axis.ranges(spreading)
     ranges = axis.covering(np.arange(2))
     margin = -int(ranges[0, 0]) if spreading else axis.padding
     pitch = -(-(margin + source + axis.kernel) // _WIDEST_VECTOR) * _WIDEST_VECTOR
     across = kernels.slide if axis.stride == 1 else kernels.double if spreading else kernels.halve
-    return (
-        across,
-        kernels.Tiling(max(1, _TILE_ELEMENTS // pitch), pitch, margin, axis.kernel),
-        ranges + margin,
-    )
+    rows = max(1, _TILE_ELEMENTS // max(pitch, axis.size))
+    return across, kernels.Tiling(rows, pitch, margin, axis.kernel), ranges + margin
 
 
 @lru_cache(maxsize=32)
-def _plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Kernel, tuple[Any, ...]]:
+def _row_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Kernel, tuple[Any, ...]]:
     """Return the kernel, and its arguments after the source and the target."""
     depth, height, width = pooling.axes
     across, tiling, column_ranges = _across(width, spreading)
-    if tiling.rows * tiling.pitch >= 2**31:
-        raise RuntimeError(f"avg_pool: rows of {width.size} elements are too long to index with 32 bits")
     depths, heights = depth.ranges(spreading).T, height.ranges(spreading).T
     row_ranges = np.hstack([depths.repeat(len(heights), 0), np.tile(heights, (len(depths), 1))])
-    weights = [
-        np.ones(axis.pooled) if pooling.divisor else 1 / axis.counts(pooling.include_padding)
-        for axis in pooling.axes
-    ]
-    row_weights = np.outer(weights[0], weights[1]).ravel() / (pooling.divisor or 1)
-    column_weights = np.tile(weights[2], 1 if spreading or tiling.taps else tiling.rows)
-    tables = (
-        np.ascontiguousarray(row_ranges),
-        row_weights.astype(dtype),
-        np.ascontiguousarray(column_ranges, np.int32),
-        column_weights.astype(dtype),
-    )
-    return kernels.box_sums(across, spreading), (*tables, tiling)
+    row_weights, column_weights = (weights.astype(dtype) for weights in pooling.weights())
+    weights = column_weights, np.ones(width.size, dtype) if spreading else column_weights
+    tables = np.ascontiguousarray(row_ranges), row_weights, np.ascontiguousarray(column_ranges.T), *weights
+    return kernels.sum_rows(across, spreading), (*tables, tiling)
+
+
+@lru_cache(maxsize=32)
+def _plane_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Any, ...]:
+    """Return the arguments of `sum_planes` after the source and the target."""
+    shape = [axis.sizes(spreading)[0] for axis in pooling.axes]
+    stages, ranges, room = [], np.empty((0, 2), np.int64), math.prod(shape)
+    for number in (2, 1, 0) if spreading else (0, 1, 2):
+        axis = pooling.axes[number]
+        if (axis.kernel, axis.stride) != (1, 1):
+            outside, inside = math.prod(shape[:number]), math.prod(shape[number + 1 :])
+            stages.append((*axis.sizes(spreading), outside, inside, len(ranges)))
+            ranges = np.vstack([ranges, axis.ranges(spreading).T])
+            shape[number] = axis.sizes(spreading)[1]
+            room = max(room, math.prod(shape))
+    weights = np.outer(*pooling.weights()).ravel().astype(dtype)
+    sides = (weights, weights[:0]) if spreading else (weights[:0], weights)
+    return np.array(stages, np.int64).reshape(-1, 5), np.ascontiguousarray(ranges), *sides, room
 
 
 def _sum_boxes(source: Array, shape: tuple[int, ...], pooling: _Pooling, spreading: bool) -> Array:
     target = empty(shape, source.dtype)
-    if target.size:
-        kernel, args = _plan(pooling, source.dtype, spreading)
-        planes = source.reshape(-1, *[axis.pooled if spreading else axis.size for axis in pooling.axes])
-        rows = target.reshape(len(planes), -1, shape[-1])
-        tiles = -(-target.size // (shape[-1] * args[-1].rows))
-        launch(kernel, tiles, planes, rows, *args, work=source.size + target.size)
+    if not target.size:
+        return target
+    depth, height, width = pooling.axes
+    plane, work = depth.size * height.size * width.size, source.size + target.size
+    planes, lanes = (target if spreading else source).size // plane, VECTOR_BYTES // source.itemsize
+    if 2 * planes >= lanes and plane <= (_SMALL_PLANE if width.stride <= 2 else _SMALL_STRIDED_PLANE):
+        arrays = source.reshape(planes, -1), target.reshape(planes, -1)
+        launch(
+            sum_planes,
+            -(-planes // lanes),
+            *arrays,
+            *_plane_plan(pooling, source.dtype, spreading),
+            work=work,
+        )
+    else:
+        kernel, args = _row_plan(pooling, source.dtype, spreading)
+        boxes = source.reshape(planes, *[axis.sizes(spreading)[0] for axis in pooling.axes])
+        rows = target.reshape(planes, -1, shape[-1])
+        launch(kernel, -(-planes * rows.shape[1] // args[-1].rows), boxes, rows, *args, work=work)
     return target
 
 

@@ -13,7 +13,7 @@ _SATURATION = 1.7580993408473766
 _NO_OFFSET = -0.0
 
 
-def _outcomes(p: float, alpha: bool) -> Outcomes:
+def outcomes_of(p: float, alpha: bool) -> Outcomes:
     threshold = min(round(p * 2**32), 2**32 - 1)
     if p == 1:
         return Outcomes(threshold, 0.0, _NO_OFFSET, _NO_OFFSET)
@@ -59,10 +59,10 @@ def dropout(
     if input.dtype.kind != "f":
         raise RuntimeError(f"dropout: expected floating-point input, got {input.dtype}")
     nothing_like("dropout", input)
-    return _drop(input, out, _outcomes(p, alpha), mask_axes, seed)
+    return _drop(input, out, outcomes_of(p, alpha), mask_axes, seed)
 
 
 @dropout.define_backward
 def _dropout_backward(grad: Array, *, p: float, seed: int, mask_axes: int | None, alpha: bool) -> Array:
-    threshold, scale, _, _ = _outcomes(float(p), alpha)
+    threshold, scale, _, _ = outcomes_of(float(p), alpha)
     return _drop(grad, None, Outcomes(threshold, scale, _NO_OFFSET, _NO_OFFSET), mask_axes, seed)

@@ -59,7 +59,8 @@ def _taps_by_phase(down: Axis, across: Axis) -> tuple[Array, Array]:
     order = np.argsort(keys, kind="stable")
     row_keys = np.arange(min(down.stride, down.size))[:, None] * across.stride
     bounds = np.searchsorted(keys[order], row_keys + np.arange(min(across.stride, across.size + 1) + 1))
-    return np.stack([numbers, -rows, -columns], 1)[order], bounds
+    offsets = (numbers * down.blocks - rows) * across.blocks
+    return np.stack([offsets, -rows, -columns], 1)[order], bounds
 
 
 def _fold(blocks: Array, down: Axis, across: Axis) -> Array:

@@ -12,7 +12,7 @@ from specnn_runtime._operators.contract import operator
 # Backward sums the parameters' gradients in blocks of rows that do not depend on the number of threads.
 _MOST_BLOCKS = 32
 _FEWEST_ROWS = 32
-_WIDEST_VECTOR = 16
+_WIDEST_VECTOR = 32
 
 _UNRECORDED = np.empty((0, 2))
 

@@ -12,7 +12,7 @@ from specnn_runtime._operators.contract import operator
 
 _NAME = "local_response_norm"
 _WIDEST_STRIP = 512
-_WIDEST_VECTOR = 16
+_WIDEST_VECTOR = 16 * kernels.REGISTERS
 _SMALLEST_SAFE_BASE = 1e-30
 
 
