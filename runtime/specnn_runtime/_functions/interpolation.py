@@ -65,7 +65,8 @@ def interpolate(
         raise ValueError(f"interpolate: expected one of size and scale_factor, got {size} and {scale_factor}")
     if size is not None and recompute_scale_factor:
         raise ValueError(f"interpolate: recompute_scale_factor needs a scale_factor, got size={size}")
-    given = _for_each_axis(*(("scale_factor", scale_factor) if size is None else ("size", size)), dims)
+    argument, value = ("scale_factor", scale_factor) if size is None else ("size", size)
+    given = _for_each_axis(argument, value, dims)
     _check_mode(mode, dims, align_corners, antialias)
     scales: tuple[float | None, ...] = (None,) * dims
     if size is None:
