@@ -7,6 +7,7 @@ constructors: [[weight, size_average, reduce]]
 checks:
   - {require: input.shape == target.shape, at: call, message: "target must have shape {list(input.shape)}, got {list(target.shape)}"}
   - require: functions.losses.broadcasts_to(weight, input)
+    when: weight is not None
     at: call
     raises: RuntimeError
     message: "weight must broadcast to shape {list(input.shape)}, got {list(weight.shape)}"

@@ -8,6 +8,7 @@ buffers:
   pos_weight: {value: pos_weight}
 checks:
   - require: functions.losses.broadcasts_to(pos_weight, input)
+    when: pos_weight is not None
     at: call
     raises: RuntimeError
     message: "pos_weight must broadcast to shape {list(input.shape)}, got {list(pos_weight.shape)}"

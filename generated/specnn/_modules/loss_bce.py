@@ -61,7 +61,7 @@ def binary_cross_entropy(
         raise ValueError(
             f"binary_cross_entropy: target must have shape {list(input.shape)}, got {list(target.shape)}"
         )
-    if not losses_functions.broadcasts_to(weight, input):
+    if weight is not None and not losses_functions.broadcasts_to(weight, input):
         raise RuntimeError(
             f"binary_cross_entropy: weight must broadcast to shape {list(input.shape)}, got "
             f"{list(weight.shape)}"

@@ -103,12 +103,12 @@ def binary_cross_entropy_with_logits(
             f"binary_cross_entropy_with_logits: target must have shape {list(input.shape)}, got "
             f"{list(target.shape)}"
         )
-    if not losses_functions.broadcasts_to(weight, input):
+    if weight is not None and not losses_functions.broadcasts_to(weight, input):
         raise RuntimeError(
             f"binary_cross_entropy_with_logits: weight must broadcast to shape {list(input.shape)}, got "
             f"{list(weight.shape)}"
         )
-    if not losses_functions.broadcasts_to(pos_weight, input):
+    if pos_weight is not None and not losses_functions.broadcasts_to(pos_weight, input):
         raise RuntimeError(
             f"binary_cross_entropy_with_logits: pos_weight must broadcast to shape {list(input.shape)}, got "
             f"{list(pos_weight.shape)}"

@@ -38,10 +38,8 @@ def is_complex(value: object) -> bool:
     return isinstance(value, complex)
 
 
-def broadcasts_to(tensor: Tensor | None, like: Tensor) -> bool:
-    """Return whether `tensor` is None, or broadcasts to the shape of `like`."""
-    if tensor is None:
-        return True
+def broadcasts_to(tensor: Tensor, like: Tensor) -> bool:
+    """Return whether `tensor` broadcasts to the shape of `like`."""
     sizes = zip(reversed(tensor.shape), reversed(like.shape), strict=False)
     return tensor.ndim <= like.ndim and all(size in (1, wanted) for size, wanted in sizes)
 

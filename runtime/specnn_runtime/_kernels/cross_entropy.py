@@ -6,9 +6,9 @@ their sum would lose the digits of a small loss beside a large score. An optiona
 
 import math
 
+from specnn_runtime._kernels.wide import load_like, wide_zeros
 from specnn_runtime._native import Array, kernel
 from specnn_runtime._native.vector import (
-    broadcast,
     exp,
     first,
     lanes,
@@ -16,6 +16,7 @@ from specnn_runtime._native.vector import (
     log,
     max_lanes,
     maximum,
+    prefetch,
     splat,
     store,
     sum_lanes,
@@ -31,15 +32,18 @@ def normalise_rows(
     start: int, stop: int, scores: Array, weights: Array, peaks: Array, log_totals: Array, spreads: Array
 ) -> None:
     """For one place per sample. A spread is the weighted sum of `-log_softmax` over all the classes."""
-    classes = scores.shape[1]
+    classes, zeros = scores.shape[1], wide_zeros(scores, 4)
     for row in range(start, stop):
         at = row * classes
-        highest, total, spread = splat(scores, -math.inf), splat(scores, 0), splat(scores, 0)
-        for c in range(0, classes, lanes(scores)):
-            highest = maximum(highest, load(scores, at + c, classes - c, -math.inf))
+        highest, total, spread = splat(zeros, -math.inf), zeros, splat(scores, 0)
+        for c in range(0, classes, lanes(zeros)):
+            highest = maximum(highest, load_like(zeros, scores, at + c, classes - c, -math.inf))
         peak = max_lanes(highest)
-        for c in range(0, classes, lanes(scores)):
-            total += exp(load(scores, at + c, classes - c, -math.inf) - peak)
+        for c in range(0, classes, lanes(zeros)):
+            # The next row arrives while this one is busy with arithmetic.
+            for line in range(0, lanes(zeros), lanes(scores)):
+                prefetch(scores, at + classes + c + line)
+            total += exp(load_like(zeros, scores, at + c, classes - c, -math.inf) - peak)
         log_total = log(splat(scores, sum_lanes(total)))
         peaks[row] = peak
         store(log_totals, row, log_total, 1)
@@ -57,26 +61,34 @@ def normalise_columns(
     """The same for many places. An item is a block of one sample's places."""
     _, classes, places = scores.shape
     blocks = (places + BLOCK - 1) // BLOCK
+    zeros = wide_zeros(scores, 4)
     for item in range(start, stop):
         sample, place = item // blocks, item % blocks * BLOCK
         low = sample * places + place
         high = low + min(BLOCK, places - place)
         shift = sample * (classes - 1) * places
         for c in range(classes):
-            for p in range(low, high, lanes(scores)):
-                score = load(scores, p + shift + c * places, high - p)
-                store(peaks, p, maximum(load(peaks, p, high - p), score) if c else score, high - p)
+            for p in range(low, high, lanes(zeros)):
+                score = load_like(zeros, scores, p + shift + c * places, high - p)
+                store(
+                    peaks, p, maximum(load_like(zeros, peaks, p, high - p), score) if c else score, high - p
+                )
         for c in range(classes):
-            for p in range(low, high, lanes(scores)):
-                total = exp(load(scores, p + shift + c * places, high - p) - load(peaks, p, high - p))
+            for p in range(low, high, lanes(zeros)):
+                total = exp(
+                    load_like(zeros, scores, p + shift + c * places, high - p)
+                    - load_like(zeros, peaks, p, high - p)
+                )
                 if c:
-                    total += load(log_totals, p, high - p)
+                    total += load_like(zeros, log_totals, p, high - p)
                 store(log_totals, p, log(total) if c == classes - 1 else total, high - p)
         for c in range(classes if spreads.size else 0):
-            for p in range(low, high, lanes(scores)):
-                below = load(peaks, p, high - p) - load(scores, p + shift + c * places, high - p)
-                term = (below + load(log_totals, p, high - p)) * broadcast(weights, c)
-                store(spreads, p, load(spreads, p, high - p) + term if c else term, high - p)
+            for p in range(low, high, lanes(zeros)):
+                below = load_like(zeros, peaks, p, high - p) - load_like(
+                    zeros, scores, p + shift + c * places, high - p
+                )
+                term = (below + load_like(zeros, log_totals, p, high - p)) * weights[c]
+                store(spreads, p, load_like(zeros, spreads, p, high - p) + term if c else term, high - p)
 
 
 @kernel

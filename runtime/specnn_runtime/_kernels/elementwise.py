@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core import types
 
+from specnn_runtime._kernels.wide import load_like, wide_zeros
 from specnn_runtime._native import Array, Kernel, kernel, vector
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import Operand, primitive
@@ -85,12 +86,12 @@ def backward_kernel(derivatives: dict[int, Formula], signature: Signature) -> Ke
     An array that runs along the rows gets a gradient for every element of the output. One that repeats gets
     a sum for every item.
     """
-    before, body, after = [], ["gradient = load(incoming, at, left)"], []
+    before, body, after = [], ["gradient = load_like(zeros, incoming, at, left)"], []
     for n, (array, formula) in enumerate(derivatives.items()):
-        before.append(f"total{n} = splat(incoming, 0)")
+        before.append(f"total{n} = zeros")
         body.append(f"term{n} = chain(gradient, f{n}({_arguments(formula)}))")
         kept = f"store(gradient{n}, at, term{n}, left)"
-        added = f"total{n} += where(first(incoming, left), term{n}, 0)"
+        added = f"total{n} += where(first(zeros, left), term{n}, 0)"
         body += [f"if runs{array}: {kept}", f"else: {added}"] if signature.broadcasts else [kept]
         after.append(f"if not runs{array}: gradient{n}[item] = sum_lanes(total{n})")
     own = ["incoming", *(f"gradient{n}" for n in range(len(derivatives)))]
@@ -108,15 +109,18 @@ def chain(gradient: Operand, derivative: Operand) -> Lanes:
 # Arrays of one shape need only this loop, which compiles sooner.
 _ONE_SHAPE = """
 def {name}(start, stop, table, {parameters}):
+    zeros = wide_zeros({like}, 4)
     {once}
     at, end = start * PIECE, min(stop * PIECE, {like}.size)
     while at < end:
             left = end - at
             {body}
-            at += lanes({like})
+            at += lanes(zeros)
 """
+# Rows may be short, so these vectors are narrower.
 _BROADCAST = """
 def {name}(start, stop, table, {parameters}):
+    zeros = wide_zeros({like}, 2)
     rows, width, pieces = table[0], table[1], table[2]
     {once}
     line, piece = start // pieces, start % pieces
@@ -127,7 +131,7 @@ def {name}(start, stop, table, {parameters}):
         while column < end:
             at, left = line * width + column, end - column
             {body}
-            column += lanes({like})
+            column += lanes(zeros)
         {after}
         piece += 1
         if piece == pieces:
@@ -152,12 +156,12 @@ def _build(
 ) -> Kernel:
     arrays, settings, broadcasts = signature
     read = sorted({n for formula in formulas for n in formula.positions if n < arrays})
-    once = [f"v{n} = splat({own[0]}, a{n})" for n in range(arrays, arrays + settings)]
+    once = [f"v{n} = splat(zeros, a{n})" for n in range(arrays, arrays + settings)]
     origins = [f"origin{n} = plane * table[{3 * n + 3}] + row * table[{3 * n + 4}]" for n in read]
-    load = "v{0} = load(a{0}, at, left)"
+    load = "v{0} = load_like(zeros, a{0}, at, left)"
     if broadcasts:
         once += [f"runs{n} = table[{3 * n + 5}] != 0" for n in range(arrays)]
-        load = "v{0} = load(a{0}, origin{0} + column, left) if runs{0} else broadcast(a{0}, origin{0})"
+        load = "v{0} = load_like(zeros, a{0}, origin{0} + column, left) if runs{0} else splat(zeros, a{0}[origin{0}])"
     source = (_BROADCAST if broadcasts else _ONE_SHAPE).format(
         name=f"elementwise_{name}",
         parameters=", ".join([*own, *(f"a{n}" for n in range(arrays + settings))]),
@@ -169,6 +173,12 @@ def _build(
     )
     scope = {function: getattr(vector, function) for function in vector.__all__}
     scope |= {f"f{n}": formula.function for n, formula in enumerate(formulas)}
-    scope |= {"__name__": __name__, "chain": chain, "PIECE": _PIECE}
+    scope |= {
+        "__name__": __name__,
+        "chain": chain,
+        "load_like": load_like,
+        "wide_zeros": wide_zeros,
+        "PIECE": _PIECE,
+    }
     exec(compile(source, "<elementwise>", "exec"), scope)
     return kernel(scope[f"elementwise_{name}"])

@@ -54,10 +54,11 @@ class Elementwise(Operator):
         used = {argument for function in self._derivatives.values() for argument in _parameters(function)}
         self._require_known("a derivative uses", tuple(used), self.inputs + self.outputs + settings)
         self._backward_arrays = self.inputs + (self.outputs if "output" in used else ())
-        self._backward_kernels: dict[tuple[bool, ...], Kernel] = {}
+        self._backward_kernels: dict[tuple[bool, ...], tuple[list[int], Kernel]] = {}
+        self._saved_positions = [n for n, array in enumerate(self._backward_arrays) if array in used]
         if self._derivatives:
             self.backward = self._backward
-            self.saves = tuple(array for array in self._backward_arrays if array in used)
+            self.saves = tuple(self._backward_arrays[n] for n in self._saved_positions)
             self.backward_keywords = ("needs", "shapes", *settings)
 
     @cached_property
@@ -73,22 +74,26 @@ class Elementwise(Operator):
     def _forward(self, /, *arrays: Array, out: Array | None = None, **settings: Any) -> Array:
         if len(arrays) != len(self.inputs):
             raise TypeError(f"{self.name}: expected {', '.join(self.inputs)}, got {len(arrays)} inputs")
-        try:
-            dtype = arrays[0].dtype
-            shapes = tuple([array.shape for array in arrays])
-        except AttributeError:
-            missing = next(name for name, array in zip(self.inputs, arrays, strict=True) if array is None)
-            raise TypeError(f"{self.name}: {missing} must be a Tensor or an ndarray, got None") from None
-        if dtype not in _FLOATS or (len(arrays) > 1 and any(array.dtype != dtype for array in arrays)):
+        # Plain loops: this is most of the time of a small call.
+        flat, shapes, mixed = [], [], False
+        for array in arrays:
+            if array is None:
+                raise TypeError(
+                    f"{self.name}: {self.inputs[len(flat)]} must be a Tensor or an ndarray, got None"
+                )
+            flat.append(array.ravel())
+            shapes.append(array.shape)
+            mixed = mixed or array.dtype is not arrays[0].dtype
+        dtype = arrays[0].dtype
+        if mixed or dtype not in _FLOATS:
             dtype = self._promoted(arrays)
-            arrays = tuple([array.astype(dtype, copy=False) for array in arrays])
+            flat = [array.astype(dtype, copy=False) for array in flat]
         numbers = self._numbers(settings) if settings or self.settings else ()
-        shape, grid, expansions = _plan(self, shapes)
+        shape, grid, expansions = _plan(self, tuple(shapes))
         if expansions:
-            arrays = _expanded(arrays, expansions, shape)
+            flat = _expanded(flat, expansions, shape)
         if out is None or out.dtype != dtype or out.shape != shape:
             out = empty(shape, dtype)
-        flat = [array.ravel() for array in arrays]
         launch(self._forward_kernel, grid.items, grid.table, out.ravel(), *flat, *numbers, work=out.size)
         return out
 
@@ -101,21 +106,20 @@ class Elementwise(Operator):
         shapes: tuple[Shape, ...],
         **settings: Any,
     ) -> Any:
-        wanted = [n for n in self._derivatives if needs[n]]
+        wanted, kernel = self._backward_kernels.get(needs) or self._backward_kernel(needs)
         gradients: list[Array | None] = [None] * len(shapes)
         if wanted:
-            dtype = gradient.dtype
-            shape, grid, expansions = _plan(self, shapes, len(self._backward_arrays) > len(shapes))
-            kept = dict(zip(self.saves, saved, strict=True))
-            arrays: Sequence[Array] = [
-                kept.get(name, _UNREAD[dtype]).astype(dtype, copy=False) for name in self._backward_arrays
-            ]
+            dtype, flat = gradient.dtype, [_UNREAD[gradient.dtype]] * len(self._backward_arrays)
+            shape, grid, expansions = _plan(self, shapes, len(flat) > len(shapes))
+            for position, array in zip(self._saved_positions, saved, strict=True):
+                flat[position] = array.astype(dtype, copy=False).ravel()
             if expansions:
-                arrays = _expanded(arrays, expansions, shape)
+                flat = _expanded(flat, expansions, shape)
             terms = [empty((gradient.size if grid.runs[n][2] else grid.items,), dtype) for n in wanted]
-            flat = [array.ravel() for array in (gradient, *terms, *arrays)]
-            kernel = self._backward_kernel(needs)
-            launch(kernel, grid.items, grid.table, *flat, *self._numbers(settings), work=gradient.size)
+            numbers = self._numbers(settings) if settings else ()
+            launch(
+                kernel, grid.items, grid.table, gradient.ravel(), *terms, *flat, *numbers, work=gradient.size
+            )
             for n, term in zip(wanted, terms, strict=True):
                 total = (
                     sum_to_shape(term.reshape(shape), expansions[n]) if expansions else _total(term, grid, n)
@@ -123,11 +127,11 @@ class Elementwise(Operator):
                 gradients[n] = total.reshape(shapes[n])
         return gradients[0] if len(gradients) == 1 else tuple(gradients)
 
-    def _backward_kernel(self, needs: tuple[bool, ...]) -> Kernel:
-        if needs not in self._backward_kernels:
-            arrays = self._backward_arrays
-            formulas = {n: self._formula(f, arrays) for n, f in self._derivatives.items() if needs[n]}
-            self._backward_kernels[needs] = backward_kernel(formulas, self._signature(arrays))
+    def _backward_kernel(self, needs: tuple[bool, ...]) -> tuple[list[int], Kernel]:
+        """Return the inputs that both need a gradient and have one, and the kernel for just those."""
+        arrays = self._backward_arrays
+        formulas = {n: self._formula(f, arrays) for n, f in self._derivatives.items() if needs[n]}
+        self._backward_kernels[needs] = [*formulas], backward_kernel(formulas, self._signature(arrays))
         return self._backward_kernels[needs]
 
     def _numbers(self, settings: dict[str, Any]) -> list[float]:
@@ -220,11 +224,11 @@ def _plan(
     return shape, whole, aligned
 
 
-def _expanded(arrays: Sequence[Array], shapes: Sequence[Shape], shape: Shape) -> tuple[Array, ...]:
-    return tuple(
-        contiguous(np.broadcast_to(array.reshape(own), shape)) if array.size else array
+def _expanded(arrays: Sequence[Array], shapes: Sequence[Shape], shape: Shape) -> list[Array]:
+    return [
+        contiguous(np.broadcast_to(array.reshape(own), shape)).ravel() if array.size else array
         for array, own in zip(arrays, shapes, strict=True)
-    )
+    ]
 
 
 def _total(terms: Array, grid: Grid, position: int) -> Array:

@@ -4,7 +4,7 @@ float64 stays, because NumPy's vector maths beats the C library that kernels cal
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,7 @@ from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.elementwise import elementwise
 from specnn_runtime._operators.large.copying import contiguous
 
-_DTYPES = (np.dtype(np.float32), np.dtype(np.bool_))
+_FLOAT = np.dtype(np.float32)
 
 
 def threaded(
@@ -36,22 +36,29 @@ def threaded(
 
     def function(*arrays: Array, out: Array | None = None) -> Array:
         for array in arrays:
-            if array.size >= large.LARGE and _suits(arrays, out):
-                return engine().forward(*_laid_out(arrays), out=out)
+            if array.size >= large.LARGE and (prepared := _prepared(arrays, out)):
+                return engine().forward(*prepared, out=out)
         return plain(*arrays, out=out, order="C") if is_ufunc else np.asarray(plain(*arrays), order="C")
 
     return function
 
 
-def _suits(arrays: tuple[Array, ...], out: Array | None) -> bool:
-    dtypes = {array.dtype for array in arrays}
-    if _DTYPES[0] not in dtypes or not dtypes.issubset(_DTYPES):
-        return False
-    return out is None or (
-        out.flags.carray
-        and out.dtype == _DTYPES[0]
-        and all(array is out or not np.may_share_memory(array, out) for array in arrays)
-    )
+def _prepared(arrays: tuple[Array, ...], out: Array | None) -> Sequence[Array] | None:
+    """Return the arrays as the engine takes them, or None if they are for NumPy."""
+    if out is not None and not (out.flags.carray and out.dtype == _FLOAT):
+        return None
+    floats, ready = False, True
+    for array in arrays:
+        if array.dtype == _FLOAT:
+            floats = True
+        elif array.dtype != np.bool_:
+            return None
+        if out is not None and array is not out and np.may_share_memory(array, out):
+            return None
+        ready = ready and array.flags.carray
+    if not floats:
+        return None
+    return arrays if ready else _laid_out(arrays)
 
 
 def _laid_out(arrays: tuple[Array, ...]) -> list[Array]:
