@@ -1,0 +1,47 @@
+import re
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import specnn
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+WITHOUT_TORCH = """
+import runpy, sys
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+assert "torch" not in sys.modules, "the example imported torch"
+"""
+
+
+def run(name, *arguments):
+    command = [sys.executable, "-c", WITHOUT_TORCH, EXAMPLES / name, *arguments]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def test_demo_learns():
+    output = run("demo.py").stdout
+    first, *_, last = map(float, re.findall(r"loss (\S+)", output))
+    assert "torch::nn::Fold(output_size=[16, 16]" in output
+    assert last < first / 2
+
+
+def test_train_digits(tmp_path):
+    result = run("train_digits.py", "--epochs", "4", "--save", tmp_path / "digits")
+    assert "100%" in result.stderr
+    assert float(result.stdout.split()[-1]) > 0.95
+    assert specnn.load(tmp_path / "digits")["9.weight"].shape == (10, 512)
+
+
+def test_classify_image():
+    flower = files("sklearn") / "datasets/images/flower.jpg"
+    assert "daisy" in run("classify_image.py", flower).stdout
+
+
+def test_embed_sentences():
+    ranking = [line.split(maxsplit=1) for line in run("embed_sentences.py").stdout.splitlines()]
+    assert [sentence.split()[1] for _, sentence in ranking] == ["cat", "kitten", "dog", "central"]
+    assert float(ranking[1][0]) > 0.6 and abs(float(ranking[3][0])) < 0.1
