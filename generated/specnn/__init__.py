@@ -105,6 +105,8 @@ from specnn_runtime._tensor.functions.creation import (
     ones,
     ones_like,
     tensor,
+    tril_indices,
+    triu_indices,
     zeros,
     zeros_like,
 )
@@ -584,6 +586,7 @@ __all__: list[str] = [
     "repeat_interleave",
     "reshape",
     "result_type",
+    "return_types",
     "roll",
     "rot90",
     "round",
@@ -633,7 +636,9 @@ __all__: list[str] = [
     "trace",
     "transpose",
     "tril",
+    "tril_indices",
     "triu",
+    "triu_indices",
     "true_divide",
     "trunc",
     "uint8",
@@ -923,7 +928,9 @@ _kit.publish(
     trace,
     transpose,
     tril,
+    tril_indices,
     triu,
+    triu_indices,
     trunc,
     uint16,
     uint32,
@@ -943,14 +950,14 @@ _kit.publish(
 )
 
 if _typing.TYPE_CHECKING:
-    from specnn import autograd, backends, cuda, linalg, nn, optim, utils
+    from specnn import autograd, backends, cuda, linalg, nn, optim, return_types, utils
     from specnn_runtime._checkpoint.files import load, save
     from specnn_runtime._nn.summary import summary
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
-            "specnn": ["autograd", "backends", "cuda", "linalg", "nn", "optim", "utils"],
+            "specnn": ["autograd", "backends", "cuda", "linalg", "nn", "optim", "return_types", "utils"],
             "specnn_runtime._checkpoint.files": ["load", "save"],
             "specnn_runtime._nn.summary": ["summary"],
         },

@@ -52,7 +52,7 @@ exports:
       [matmul, mm, bmm, mv, dot, outer, addmm, baddbmm, einsum, tensordot]
     specnn_runtime._tensor.functions.creation:
       [tensor, as_tensor, from_numpy, from_dlpack, empty, full, zeros, ones, empty_like, full_like,
-       zeros_like, ones_like, arange, linspace, logspace, eye]
+       zeros_like, ones_like, arange, linspace, logspace, eye, tril_indices, triu_indices]
     specnn_runtime._tensor.functions.sampling:
       [bernoulli, multinomial, rand, randn, rand_like, randn_like, randint, randint_like, randperm, normal]
     specnn_runtime._tensor.functions.conversion: [clone, detach]
@@ -65,5 +65,9 @@ exports:
       [is_available, device_count, empty_cache, manual_seed_all, manual_seed_all as manual_seed]
   specnn.backends.mps:
     specnn_runtime._tensor.cuda: [is_available]
+  specnn.backends.cudnn:
+    specnn_runtime._tensor.cuda: [is_available]
+  specnn.return_types:
+    specnn_runtime._tensor.functions.sorting: [ValuesAndIndices]
   specnn.linalg:
     specnn_runtime._tensor.functions.reductions: [vector_norm, linalg_norm as norm]

@@ -64,7 +64,13 @@ def test_a_gradient_is_contiguous_and_writable():
 
 
 @pytest.mark.parametrize(
-    "write", [lambda y: y.add_(1), lambda y: y[0].zero_(), lambda y: y.detach().mul_(2), lambda y: y.__setitem__([0], 1)]
+    "write",
+    [
+        lambda y: y.add_(1),
+        lambda y: y[0].zero_(),
+        lambda y: y.detach().mul_(2),
+        lambda y: y.__setitem__([0], 1),
+    ],
 )
 def test_overwriting_a_saved_value_raises(write):
     y = leaf(1.0, 2.0).exp()

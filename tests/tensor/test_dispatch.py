@@ -45,7 +45,13 @@ def test_forward_and_backward_get_what_they_ask_for():
     forward, backward = calls[-2:]
     assert forward["input"].flags.c_contiguous and forward["recording"] and forward["out"] is None
     assert backward.pop("by_input") is x.grad._array
-    assert backward == {"by_order": None, "power": 2, "needs": (True, True), "shapes": ((2, 3), (1,)), "seed": forward["seed"]}
+    assert backward == {
+        "by_order": None,
+        "power": 2,
+        "needs": (True, True),
+        "shapes": ((2, 3), (1,)),
+        "seed": forward["seed"],
+    }
     assert not order.requires_grad
     assert (x.grad == 2).all() and scale.grad.tolist() == [15] and scale.grad.dtype is specnn.float32
 

@@ -20,7 +20,11 @@ def test_numpy_and_dlpack_share_memory():
 
 @pytest.mark.parametrize(
     "array",
-    [np.array([3.0, 2, 1])[::-1], np.array([1, 2, 3], ">f8"), np.frombuffer(b"\0" + np.arange(1.0, 4).tobytes(), offset=1)],
+    [
+        np.array([3.0, 2, 1])[::-1],
+        np.array([1, 2, 3], ">f8"),
+        np.frombuffer(b"\0" + np.arange(1.0, 4).tobytes(), offset=1),
+    ],
     ids=["reversed", "big-endian", "read-only and unaligned"],
 )
 def test_unusual_arrays_compute_like_plain_ones(array):
@@ -34,7 +38,12 @@ def test_writes_reach_a_reversed_array_but_not_a_read_only_one():
     specnn.from_numpy(array[::-1])[0] = 1
     array.flags.writeable = False
     tensor = specnn.from_numpy(array)
-    for write in (tensor.zero_, tensor[1:].exp_, tensor.expand(1, 3).zero_, lambda: tensor.__setitem__([0], 5)):
+    for write in (
+        tensor.zero_,
+        tensor[1:].exp_,
+        tensor.expand(1, 3).zero_,
+        lambda: tensor.__setitem__([0], 5),
+    ):
         with pytest.raises(RuntimeError, match="read-only"):
             write()
     assert array.tolist() == [0, 0, 1]
@@ -72,7 +81,12 @@ def test_only_leaves_are_deep_copied_and_with_their_gradient():
 def test_the_only_device_is_the_cpu():
     x = specnn.ones(1, device=specnn.device("cuda" if specnn.cuda.is_available() else "cpu"))
     assert x.to("cpu") is x.to(x.device, x.dtype) is x.cpu() is x
-    for request in (x.cuda, lambda: x.to("cuda:0"), lambda: specnn.ones(1, device=0), lambda: specnn.device("mps")):
+    for request in (
+        x.cuda,
+        lambda: x.to("cuda:0"),
+        lambda: specnn.ones(1, device=0),
+        lambda: specnn.device("mps"),
+    ):
         with pytest.raises(RuntimeError, match="only on the CPU"):
             request()
 

@@ -109,7 +109,7 @@ class TensorBase:
                 raise RuntimeError("requires_grad can be switched off only on a leaf; use detach()")
             return
         if requires_grad:
-            if self._array.dtype.kind not in "fc":
+            if self._array.dtype.kind != "f":
                 raise RuntimeError(f"requires_grad: expected a floating-point tensor, got {self.dtype}")
             self._base = None
         self._requires_grad = requires_grad

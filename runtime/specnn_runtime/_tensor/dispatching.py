@@ -171,7 +171,7 @@ def _record(
 
 
 def _differentiable(output: Tensor | None) -> bool:
-    return output is not None and output._array.dtype.kind in "fc"
+    return output is not None and output._array.dtype.kind == "f"
 
 
 def _attach(node: Node, outputs: list[Any], start: int = 0) -> None:

@@ -14,7 +14,7 @@ class dtype:
     def __init__(self, name: str) -> None:
         self._name = name
         self.is_floating_point = "float" in name
-        self.is_complex = name.startswith("complex")
+        self.is_complex = False
         self.is_signed = not name.startswith(("uint", "bool"))
         # NumPy has no bfloat16. The name exists so that code may compare a dtype with it.
         self._numpy: np.dtype[Any] | None = None if name == "bfloat16" else np.dtype(name)

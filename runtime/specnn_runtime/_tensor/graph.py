@@ -112,11 +112,12 @@ class Window:
     def read_backward(self, gradient: Array) -> Array:
         """Turn the view's gradient into the base's."""
         whole, part = self._zeros()
-        if part.size:
-            # An expanded view shows one element many times, and a sliding window shows some twice.
+        if not _may_repeat_elements(part):
+            part[...] = gradient
+        else:
             steps = np.ix_(*(np.arange(n) * step for n, step in zip(part.shape, part.strides, strict=True)))
-            positions = (self.view[1] + sum(steps)) // self.dtype.itemsize
-            np.add.at(np.frombuffer(whole.base, self.dtype), positions, gradient)  # type: ignore[call-overload]
+            memory: Any = whole.base
+            np.add.at(memory.view(self.dtype), (self.view[1] + sum(steps)) // self.dtype.itemsize, gradient)
         return whole
 
     def write_backward(self, gradient: Array) -> tuple[Array, Array]:
@@ -126,3 +127,13 @@ class Window:
         written = part.copy()
         part[...] = 0
         return whole, written
+
+
+def _may_repeat_elements(view: Array) -> bool:
+    """Return whether a view may show one element twice, as an expanded one or a sliding window does."""
+    reach = 0
+    for step, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if length > 1 and step <= reach:
+            return view.size > 0
+        reach += step * (length - 1)
+    return False

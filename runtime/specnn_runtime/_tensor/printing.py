@@ -51,7 +51,7 @@ def _values(array: Array) -> str:
     shown = array
     for axis, length in enumerate(array.shape):
         if shortened and length > 2 * edge:
-            shown = shown[(*[slice(None)] * axis, [*range(edge), *range(-edge, 0)])]
+            shown = shown.take([*range(edge), *range(-edge, 0)], axis)
     floats = array.dtype.kind == "f"
     style: Callable[[Any], str] = _float_style(shown) if floats else str
     measured = shown[np.isfinite(shown) & (shown != 0)] if floats else shown

@@ -29,7 +29,8 @@ def require_writable(name: str, tensor: TensorBase, recording: bool) -> None:
         return
     if base is not None and tensor._unrecorded_view:
         raise RuntimeError(
-            f"{name}: a view made under no_grad or by a Function cannot be written in place while recording; clone() it first"
+            f"{name}: a view made under no_grad or by a Function cannot be written in place "
+            "while recording; clone() it first"
         )
     if owner._requires_grad and owner._node is None:
         what = "a leaf tensor" if base is None else "a view of a leaf tensor"
@@ -59,7 +60,7 @@ def may_compute_in_place(into: TensorBase, inputs: Sequence[Any], arrays: Sequen
     for array in arrays[1:]:
         if array is None or array is target:
             continue
-        if array.dtype != target.dtype and array.dtype.kind in "fc":
+        if array.dtype != target.dtype and array.dtype.kind == "f":
             return False
         if array.shape != target.shape and _broadcasts_up(target.shape, array.shape):
             return False

@@ -62,7 +62,7 @@ def uniform(*, shape: Shape, dtype: Dtype, low: float, high: float, generator: S
     # torch rounds once, in a fused multiply-add, which a wider type imitates. Blocks keep that in cache.
     wide = np.longdouble if bits > 32 and (low, high) != (0, 1) else np.float64
     for start in range(0, words.size, 2**15):
-        block = words[start : start + 2**15].astype(wide)
+        block: Array = words[start : start + 2**15].astype(wide)
         block *= wide(span) / 2**bits
         block += wide(low)
         output.reshape(-1)[start : start + 2**15] = block
@@ -73,7 +73,7 @@ def uniform(*, shape: Shape, dtype: Dtype, low: float, high: float, generator: S
 
 @operator()
 def normal(*, shape: Shape, dtype: Dtype, mean: float, std: float, generator: Stream) -> Array:
-    values = generator._numpy.standard_normal(shape, np.promote_types(dtype, np.float32))  # type: ignore[call-overload]
+    values = generator._numpy.standard_normal(shape, np.promote_types(dtype, np.float32))
     if (mean, std) != (0, 1):
         values *= std
         values += mean

@@ -35,7 +35,8 @@ def stack(*inputs: Array, axis: int) -> Array:
     for position, array in enumerate(inputs):
         if array.shape != first:
             raise RuntimeError(
-                f"stack: shapes must match; tensor 0 has {list(first)} and tensor {position} has {list(array.shape)}"
+                f"stack: shapes must match; tensor 0 has {list(first)} "
+                f"and tensor {position} has {list(array.shape)}"
             )
     return np.stack(inputs, axis, out=empty((*first[:axis], len(inputs), *first[axis:]), inputs[0].dtype))
 

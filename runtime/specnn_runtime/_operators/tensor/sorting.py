@@ -1,5 +1,7 @@
 """Operators that find positions. Values are then gathered from them, which gives the gradients."""
 
+from typing import Any
+
 import numpy as np
 
 from specnn_runtime._native.memory import Array
@@ -12,7 +14,8 @@ def _positions(array: Array) -> Array:
 
 @operator(strided=True)
 def arg_extreme(input: Array, *, axis: int | None, keepdim: bool, largest: bool) -> Array:
-    return _positions((input.argmax if largest else input.argmin)(axis, keepdims=keepdim))
+    find: Any = input.argmax if largest else input.argmin
+    return _positions(find(axis, keepdims=keepdim))
 
 
 @operator(strided=True)
@@ -39,7 +42,7 @@ def arg_topk(input: Array, *, axis: int, k: int, largest: bool) -> Array:
 @operator(strided=True)
 def arg_running_extreme(input: Array, *, axis: int, largest: bool) -> Array:
     running = (np.maximum if largest else np.minimum).accumulate(input, axis)
-    places = np.indices(input.shape, sparse=True)[axis]
+    places: Array = np.indices(input.shape, sparse=True)[axis]
     return _positions(np.maximum.accumulate(np.where((input == running) | (input != input), places, 0), axis))
 
 

@@ -58,8 +58,16 @@ def _refuse_booleans(*operands: Any) -> None:
             raise RuntimeError("sub: booleans cannot be subtracted; use ~ to invert a mask, or ^")
 
 
+def _scaled_half(op: Operator, input: Tensor, factor: Any, into: Tensor | None) -> Tensor:
+    """Scale float16 by a number in float32, since the number may be out of float16's range."""
+    scaled = dispatch(op, *promote(input.float(), factor), into=into)
+    return scaled.half()
+
+
 def _product(input: Operand, other: Operand, into: Tensor | None) -> Tensor:
     left, right = promote(input, other)
+    if left._array.dtype.char == "e" and isinstance(other, NUMBERS):
+        return _scaled_half(ops.mul_constant, left, other, into)
     if not right.requires_grad:
         return dispatch(ops.mul_constant, left, right, into=into)
     if not left.requires_grad:
@@ -80,6 +88,8 @@ def mul_(input: Tensor, other: Operand) -> Tensor:
 def _quotient(input: Operand, other: Operand, rounding_mode: str | None, into: Tensor | None) -> Tensor:
     if rounding_mode is None:
         left, right = promote(input, other, to_float=True)
+        if left._array.dtype.char == "e" and isinstance(other, NUMBERS):
+            return _scaled_half(ops.div_constant, left, other, into)
         return dispatch(ops.div if right.requires_grad else ops.div_constant, left, right, into=into)
     if rounding_mode not in _ROUNDED_DIVISIONS:
         raise RuntimeError(f"div: rounding_mode must be None, 'trunc' or 'floor', got {rounding_mode!r}")

@@ -20,6 +20,7 @@ from specnn_runtime._tensor.functions.operands import (
     fill_value,
     named,
     overwritten,
+    owning,
 )
 from specnn_runtime._tensor.placement import DeviceLike, contiguous_format, preserve_format, require_cpu
 
@@ -50,10 +51,7 @@ def _copied(input: Tensor, dtype: NumpyDtype, memory_format: placement.memory_fo
         raise RuntimeError(
             f"{memory_format} needs {_CHANNELS_LAST_AXES[memory_format]} axes, got shape {list(input.shape)}"
         )
-    copy = dispatch(copies.convert, input.movedim(1, -1), dtype=dtype).movedim(-1, 1)
-    # Nothing else can see the memory under this view, so it is a tensor in its own right.
-    copy._base, copy._unrecorded_view = None, False
-    return copy
+    return owning(dispatch(copies.convert, input.movedim(1, -1), dtype=dtype).movedim(-1, 1))
 
 
 def contiguous(self: Tensor, memory_format: placement.memory_format = contiguous_format) -> Tensor:
@@ -76,7 +74,7 @@ def to(
     copy: bool = False,
     memory_format: placement.memory_format | None = None,
 ) -> Tensor:
-    """Convert to a dtype, or to another tensor's. The only device is the CPU, where nothing is asynchronous."""
+    """Convert to a dtype, or to another tensor's. The only device is the CPU, where no copy is deferred."""
     require_cpu(device)
     for target in targets:
         if isinstance(target, TensorBase):

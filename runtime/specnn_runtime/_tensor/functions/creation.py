@@ -12,6 +12,8 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import creation as ops
+from specnn_runtime._operators.tensor.copies import convert
+from specnn_runtime._operators.tensor.indexing import nonzero
 from specnn_runtime._tensor import dtypes, placement
 from specnn_runtime._tensor.base import TensorBase, native, wrap
 from specnn_runtime._tensor.dispatching import dispatch, quiet
@@ -275,3 +277,19 @@ def logspace(
 def eye(n: int, m: int | None = None, **options: Unpack[Creation]) -> Tensor:
     """Return an `n` by `m` matrix with ones on the diagonal."""
     return made(ops.eye, options, shape=checked_shape((n, n if m is None else m)))
+
+
+def tril_indices(row: int, col: int, offset: int = 0, **options: Unpack[Creation]) -> Tensor:
+    """Return the rows, then the columns, of a matrix's elements on and below a diagonal."""
+    return _positions(ones(row, col, dtype=dtypes.bool).tril(offset), options)
+
+
+def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Creation]) -> Tensor:
+    """Return the rows, then the columns, of a matrix's elements on and above a diagonal."""
+    return _positions(ones(row, col, dtype=dtypes.bool).triu(offset), options)
+
+
+def _positions(mask: Tensor, options: Creation) -> Tensor:
+    return finished(
+        dispatch(convert, dispatch(nonzero, mask).t(), dtype=chosen_dtype(options, INT64)), options
+    )

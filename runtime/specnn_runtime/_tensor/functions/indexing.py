@@ -131,9 +131,9 @@ def _scatter_source(name: str, input: Tensor, index: Tensor, src: Operand | None
     if isinstance(src, NUMBERS):
         return as_operand(fill_value(name, src, input._array.dtype)), index
     src = _like(name, input, src)  # type: ignore[arg-type]
-    if src.ndim != index.ndim or any(
-        mine < needed for mine, needed in zip(src.shape, index.shape, strict=True)
-    ):
+    if src.ndim != index.ndim:
+        raise IndexError(f"{name}: src must have the {index.ndim} axes of index, got {src.ndim}")
+    if any(mine < needed for mine, needed in zip(src.shape, index.shape, strict=True)):
         raise RuntimeError(
             f"{name}: src of shape {list(src.shape)} does not cover index, of shape {list(index.shape)}"
         )

@@ -30,8 +30,8 @@ def is_floating_point(input: Tensor) -> bool:
 
 
 def is_complex(input: Tensor) -> bool:
-    """Return whether the elements are complex numbers."""
-    return input._array.dtype.kind == "c"
+    """Return False: tensors hold no complex numbers."""
+    return input.dtype.is_complex
 
 
 def numel(input: Tensor) -> int:
@@ -127,7 +127,7 @@ def tolist(self: Tensor) -> Any:
 
 
 def numpy(self: Tensor, *, force: bool = False) -> Array:
-    """Return an array on the same memory. A tensor that requires grad needs `force`, `detach` or `no_grad`."""
+    """Return an array on the same memory. If it requires grad, use `force`, `detach` or `no_grad`."""
     if self.requires_grad and state.grad_enabled and not force:
         raise RuntimeError("numpy(): the tensor requires grad; use tensor.detach().numpy()")
     return self._read_out("numpy()").view()

@@ -20,6 +20,7 @@ from specnn_runtime._tensor.functions.operands import (
     integers,
     numpy_keywords,
     overwritten,
+    owning,
 )
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def flip(input: Tensor, *axes: int | Sequence[int], dims: Sequence[int] | None =
 def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Tensor:
     """Shift elements along `dims`, or in flattened order, wrapping around."""
     if dims is None:
-        return roll(shapes.reshape(input, -1), shifts, 0).view(input.shape)
+        return owning(roll(shapes.reshape(input, -1), shifts, 0).view(input.shape))
     steps, axes = (
         integers((shifts,)),
         tuple([axis_of(dim, as_operand(input).ndim) for dim in integers((dims,))]),
@@ -102,7 +103,8 @@ def repeat(self: Tensor, *counts: int | Sequence[int], repeats: Sequence[int] | 
         raise RuntimeError(f"repeat: expected at least {self.ndim} counts, none negative, got {list(times)}")
     pairs = list(zip(times, (1,) * (len(times) - self.ndim) + self._array.shape, strict=True))
     spaced = self.view([n for _, length in pairs for n in (1, length)])
-    return spaced.expand([n for pair in pairs for n in pair]).clone().view([count * n for count, n in pairs])
+    copies = spaced.expand([n for pair in pairs for n in pair]).clone()
+    return owning(copies.view([count * n for count, n in pairs]))
 
 
 def tile(input: Tensor, *counts: int | Sequence[int], dims: Sequence[int] | None = None) -> Tensor:
@@ -137,7 +139,7 @@ def repeat_interleave(
             raise RuntimeError(f"repeat_interleave: repeats must not be negative, got {repeats}")
         else:
             spread = input.unsqueeze(axis + 1).expand(*shape[: axis + 1], int(repeats), *shape[axis + 1 :])
-            result = spread.clone().flatten(axis, axis + 1)
+            result = owning(spread.clone().flatten(axis, axis + 1))
     if output_size not in (None, result.shape[axis]):
         raise RuntimeError(f"repeat_interleave: output_size must be {result.shape[axis]}, got {output_size}")
     return result

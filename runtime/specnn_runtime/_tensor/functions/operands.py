@@ -46,7 +46,7 @@ def cast(tensor: Tensor, dtype: NumpyDtype) -> Tensor:
 def floating(value: Tensor) -> Tensor:
     """Return a tensor of integers or booleans in the default dtype, and any other as it is."""
     tensor = as_operand(value)
-    return tensor if tensor._array.dtype.kind in "fc" else cast(tensor, numpy_dtype())
+    return tensor if tensor._array.dtype.kind == "f" else cast(tensor, numpy_dtype())
 
 
 def constant(number: Any, dtype: NumpyDtype) -> Array:
@@ -104,7 +104,7 @@ def promote(*values: Any, to_float: bool = False) -> Sequence[Any]:
         elif dtype.kind == "f" and type(second) in (float, int):
             return first, wrap(constant(second, dtype))
     dtype = common_dtype(values)
-    if to_float and dtype.kind not in "fc":
+    if to_float and dtype.kind != "f":
         dtype = numpy_dtype()
     return [
         wrap(constant(v, dtype)) if isinstance(v, NUMBERS) else cast(as_operand(v), dtype) for v in values
@@ -123,7 +123,7 @@ def axes_of(dim: Dims, ndim: int) -> tuple[int, ...]:
     """Return the axes that `dim` names; None or an empty sequence names them all."""
     if dim is None:
         return tuple(range(ndim))
-    axes = tuple([axis_of(one, ndim) for one in (dim if isinstance(dim, tuple | list) else (dim,))])  # type: ignore[arg-type]
+    axes = tuple([axis_of(one, ndim) for one in (dim if isinstance(dim, tuple | list) else (dim,))])
     if len(set(axes)) != len(axes):
         raise RuntimeError(f"dim must not name an axis twice, got {dim}")
     return axes if axes and ndim else tuple(range(ndim))
@@ -160,6 +160,12 @@ def named(function: _Function, name: str, doc: str) -> _Function:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
+
+
+def owning(view: Tensor) -> Tensor:
+    """Make a view of a temporary, which nothing else can see, a tensor in its own right."""
+    view._base, view._unrecorded_view = None, False
+    return view
 
 
 def overwritten(input: Tensor, values: Tensor | Array) -> Tensor:

@@ -35,7 +35,7 @@ def _accumulable(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     input = as_operand(input)
     if dtype is not None:
         return cast(input, dtypes.numpy_dtype(dtype))
-    return input if input._array.dtype.kind in "fc" else cast(input, INT64)
+    return input if input._array.dtype.kind == "f" else cast(input, INT64)
 
 
 def _real(name: str, input: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:

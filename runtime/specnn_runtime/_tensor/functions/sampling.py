@@ -42,7 +42,11 @@ def _floats(
 
 
 def _redrawn(op: Operator, input: Tensor, generator: Generator | None, **settings: Any) -> Tensor:
-    return overwritten(input, _floats(op, input._array.shape, generator, {"dtype": input.dtype}, **settings))
+    # As in torch, the draws fill the tensor in the order of its memory.
+    array = input._array
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    draws = _floats(op, array.transpose(order).shape, generator, {"dtype": input.dtype}, **settings)
+    return overwritten(input, draws.permute([order.index(axis) for axis in range(array.ndim)]))
 
 
 def rand(
@@ -160,11 +164,13 @@ def multinomial(
     input = as_operand(input)
     if input.ndim not in (1, 2) or not input.is_floating_point():
         raise RuntimeError(
-            f"multinomial: expected a vector or matrix of floats, got {input.dtype} of shape {list(input.shape)}"
+            f"multinomial: expected a vector or matrix of floats, "
+            f"got {input.dtype} of shape {list(input.shape)}"
         )
     if num_samples <= 0 or (num_samples > input.shape[-1] and not replacement):
         raise RuntimeError(
-            f"multinomial: num_samples must be positive, and at most {input.shape[-1]} without replacement; got {num_samples}"
+            f"multinomial: num_samples must be positive, and at most {input.shape[-1]} without "
+            f"replacement; got {num_samples}"
         )
     return dispatch(
         ops.multinomial, input, count=num_samples, replacement=replacement, generator=_stream(generator)

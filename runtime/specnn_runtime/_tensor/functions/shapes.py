@@ -19,6 +19,7 @@ from specnn_runtime._tensor.functions.operands import (
     axis_of,
     integers,
     numpy_keywords,
+    owning,
 )
 from specnn_runtime._tensor.placement import Size
 
@@ -42,7 +43,7 @@ def reshape(input: Tensor, *sizes: int | Sequence[int], shape: Sequence[int] | N
         return dispatch(ops.view, input, shape=lengths)
     except ops.NeedsCopy:
         pass
-    return dispatch(ops.view, as_operand(input).contiguous(), shape=lengths)
+    return owning(dispatch(ops.view, as_operand(input).contiguous(), shape=lengths))
 
 
 def view_as(self: Tensor, other: Tensor) -> Tensor:

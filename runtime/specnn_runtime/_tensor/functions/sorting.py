@@ -18,6 +18,7 @@ from specnn_runtime._tensor.functions.operands import (
     axis_of,
     cast,
     numpy_keywords,
+    owning,
     promote,
 )
 
@@ -58,7 +59,7 @@ def _picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool = True) -> V
     return (
         ValuesAndIndices(values, indices)
         if keepdim
-        else ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+        else ValuesAndIndices(owning(values.squeeze(dim)), owning(indices.squeeze(dim)))
     )
 
 
@@ -88,7 +89,7 @@ def min(input: Tensor, other: Tensor = ...) -> Tensor: ...
 def min(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
 @numpy_keywords  # type: ignore[misc]
 def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
-    """Return the smallest value; the smallest along `dim`, with their indices; or the smaller of two tensors."""
+    """Return the smallest value; the smallest along `dim`, with indices; or the smaller of two tensors."""
     return _extreme(input, dim, keepdim, other, False)
 
 

@@ -32,6 +32,12 @@ def _both(
     )
 
 
+def _integral(input: Tensor) -> Tensor:
+    if as_operand(input).is_floating_point():
+        raise TypeError(f"bitwise_not: expected integers or booleans, got {input.dtype}")
+    return input
+
+
 def _test(op: Operator, what: str) -> Callable[[Tensor], Tensor]:
     return _both(op, what, as_operand)[0]
 
@@ -72,7 +78,7 @@ erf, erf_ = _both(ops.erf, "the error function of x")
 erfc, erfc_ = _both(ops.erfc, "1 - erf(x)")
 erfinv, erfinv_ = _both(ops.erfinv, "the inverse error function of x")
 logical_not, logical_not_ = _both(ops.logical_not, "whether x is zero", as_operand)
-bitwise_not, bitwise_not_ = _both(ops.bitwise_not, "~x", as_operand)
+bitwise_not, bitwise_not_ = _both(ops.bitwise_not, "~x", _integral)
 isnan = _test(ops.isnan, "whether x is NaN")
 isinf = _test(ops.isinf, "whether x is infinite")
 isfinite = _test(ops.isfinite, "whether x is neither infinite nor NaN")
