@@ -20,7 +20,7 @@ NO_MASK, BY_KEY, BY_QUERY, BY_BOTH = range(4)
 
 
 class Matrices(NamedTuple):
-    """A batch of matrices whose rows are contiguous: element (b, i, j) is `data[starts[b] + i * step + j]`."""
+    """A batch of matrices with contiguous rows: element (b, i, j) is `data[starts[b] + i * step + j]`."""
 
     data: Array
     starts: Array

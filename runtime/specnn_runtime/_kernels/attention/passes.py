@@ -1,8 +1,8 @@
 """Attention on arrays that have been checked. None of their axes is empty.
 
-Every array has contiguous rows and any other forward strides: see `with_contiguous_rows`. The output's leading
-axes are the batch. Each leading axis of an input divides the output's, and its entries are repeated to fit,
-which covers both broadcasting and grouped heads.
+Every array has contiguous rows and any other forward strides: see `with_contiguous_rows`. The output's
+leading axes are the batch. Each leading axis of an input divides the output's, and its entries are repeated
+to fit, which covers both broadcasting and grouped heads.
 """
 
 import math
@@ -15,6 +15,7 @@ import numpy as np
 from specnn_runtime._kernels.attention.backward import Gradients, differentiate_panels
 from specnn_runtime._kernels.attention.blocks import BY_BOTH, BY_KEY, BY_QUERY, NO_MASK, Attention, Matrices
 from specnn_runtime._kernels.attention.forward import attend_panels
+from specnn_runtime._kernels.attention.rows import attend_rows
 from specnn_runtime._kernels.matrix.engine import engine_for
 from specnn_runtime._kernels.matrix.multiply import blocks_of, even_block, is_spannable, span_of
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
@@ -25,6 +26,7 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 _KEY_BLOCK = 128
 # Backward splits a matrix's queries until it has this many items, but leaves each this many panels.
 _ENOUGH_ITEMS, _FEWEST_PANELS = 8, 4
+_FEW_QUERIES = 3
 _LOWEST = {4: float(np.finfo(np.float32).min), 8: float(np.finfo(np.float64).min)}
 
 
@@ -71,6 +73,11 @@ def prepare_attention(
     """
     engine, plan, *operands = _arguments(query, key, value, mask, out, weighting)
     items = len(operands[0].starts) * _panels(out)
+    whole_vectors = plan.value_features * out.itemsize % VECTOR_BYTES == 0
+    # Backward must find the very same scores again, so it needs the panels' order of summing.
+    if plan.queries <= _FEW_QUERIES and whole_vectors and statistics is None and not weighting.dropout:
+        rows = items * plan.queries
+        return partial(launch, attend_rows, rows, engine, plan, *operands, work=_work(plan, rows) // 2)
     kept = np.empty(0, out.dtype) if statistics is None else statistics
     return partial(launch, attend_panels, items, engine, plan, *operands, kept, work=_work(plan, items))
 

@@ -1,0 +1,1 @@
+"""The time loops of recurrent layers, on the matrix engine."""
