@@ -9,12 +9,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import specnn
 from specnn.nn.functional import scaled_dot_product_attention as attend
-from specnn_runtime._native import get_num_threads, set_num_threads
 from support.sequences import assert_same, normal, results
 
 # On both sides of a vector, a panel and a block of keys.
 LENGTHS = st.sampled_from([1, 2, 7, 16, 17, 33, 64, 65, 150])
-FEATURES = st.sampled_from([1, 5, 16, 24, 70])
+FEATURES = st.sampled_from([1, 5, 16, 24, 70, 80])
 DTYPES = st.sampled_from([np.float32, np.float64])
 LAYOUTS = {
     "plain": lambda a: a,
@@ -30,6 +29,8 @@ def assert_matches_torch(*arrays, **options):
     with sdpa_kernel(SDPBackend.MATH):
         expected = results(torch, torch.nn.functional.scaled_dot_product_attention, arrays, options)
     assert_same(results(specnn, attend, arrays, options), expected)
+    # Without gradients, a few queries take a kernel of their own.
+    assert_same([attend(*arrays, **options).numpy()], expected[:1])
 
 
 @settings(max_examples=120)
@@ -52,18 +53,18 @@ def test_any_size_and_layout(sizes, layouts, scale, is_causal, dtype):
 def test_masks_broadcast(queries, keys, varies, is_bool, expanded, dtype):
     scores = (2, 3, queries, keys)
     shape = [size if vary else 1 for size, vary in zip(scores[4 - len(varies) :], varies, strict=True)]
-    *arrays, mask = normal([(2, 3, queries, 6), (2, 3, keys, 6), (2, 3, keys, 4), shape], dtype)
+    *arrays, mask = normal([(2, 3, queries, 6), (2, 3, keys, 6), (2, 3, keys, 16), shape], dtype)
     mask = np.asarray(mask > -0.5) if is_bool else np.where(mask > -1, mask, dtype(-np.inf))
     assert_matches_torch(*arrays, np.broadcast_to(mask, scores) if expanded else mask)
 
 
-@pytest.mark.parametrize("mask_rows", [1, 4])
+@pytest.mark.parametrize("mask_rows", [1, 3])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("lowest", [True, False])
 def test_rows_that_are_wholly_masked(mask_rows, dtype, lowest):
     mask = np.zeros((3, mask_rows, 150), dtype)
-    mask[0] = mask[1, :, :100] = mask[2, :, 30:] = np.finfo(dtype).min if lowest else -np.inf
-    assert_matches_torch(*normal([(3, 4, 8), (3, 150, 8), (3, 150, 8)], dtype), mask)
+    mask[0] = mask[1, :, :130] = mask[2, :, 30:] = np.finfo(dtype).min if lowest else -np.inf
+    assert_matches_torch(*normal([(3, 3, 8), (3, 150, 8), (3, 150, 16)], dtype), mask)
 
 
 def test_a_mask_and_is_causal_both_apply():
@@ -95,10 +96,11 @@ def test_shapes(shapes, options):
     assert_matches_torch(*normal(shapes), **options)
 
 
-def test_nan_reaches_only_its_own_query():
-    query, key, value = normal([(20, 4), (70, 4), (70, 4)], np.float32)
-    query[3, 1] = np.nan
-    assert np.isnan(attend(query, key, value).numpy()).all(1).nonzero()[0].tolist() == [3]
+@pytest.mark.parametrize("queries", [2, 20])
+def test_nan_reaches_only_its_own_query(queries):
+    query, key, value = normal([(queries, 4), (70, 4), (70, 16)], np.float32)
+    query[1, 1] = np.nan
+    assert np.isnan(attend(query, key, value).numpy()).all(1).nonzero()[0].tolist() == [1]
     key[9, 0] = np.nan
     assert np.isnan(attend(query, key, value).numpy()).all()
 
@@ -126,9 +128,9 @@ def test_without_dropout_no_random_number_is_drawn():
 
 
 def test_the_result_does_not_depend_on_the_thread_count():
-    arrays, before, seen = normal([(3, 600, 8)] * 3, np.float32), get_num_threads(), []
+    arrays, before, seen = normal([(3, 600, 8)] * 3, np.float32), specnn.get_num_threads(), []
     for threads in (1, 3, before):
-        set_num_threads(threads)
+        specnn.set_num_threads(threads)
         specnn.manual_seed(0)
         seen.append(results(specnn, attend, arrays, {"dropout_p": 0.1, "is_causal": True}))
     np.testing.assert_equal(seen[1:], seen[:1] * 2)

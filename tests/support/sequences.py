@@ -1,6 +1,7 @@
 """Running one call in specnn and in torch, with nested arguments and results, and comparing everything."""
 
 import numpy as np
+import torch
 
 import specnn
 
@@ -48,3 +49,28 @@ def assert_same(ours, theirs):
             continue
         tolerance = TOLERANCES.get(want.dtype, 0) * np.abs(want[np.isfinite(want)]).max(initial=1)
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance, strict=True, err_msg=f"result {index}")
+
+
+def twins(build, dtype=np.float64):
+    """Return `build(lib.nn)` for specnn and for torch, with the same weights, none of them constant."""
+    torch.manual_seed(0)
+    ours, theirs = (build(lib.nn).to(getattr(lib, np.dtype(dtype).name)) for lib in (specnn, torch))
+    for weight in theirs.state_dict().values():
+        weight += 0.05 * torch.randn_like(weight)
+    ours.load_state_dict({name: specnn.from_numpy(w.numpy()) for name, w in theirs.state_dict().items()})
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    return ours, theirs
+
+
+def assert_twins_agree(build, args, options=None, dtype=np.float64):
+    ours, theirs = twins(build, dtype)
+    assert_same(results(specnn, ours, args, options), results(torch, theirs, args, options))
+
+
+def assert_same_start(build):
+    """Under one seed, both libraries draw the same initial weights."""
+    states = []
+    for lib in (specnn, torch):
+        lib.manual_seed(5)
+        states.append([weight.numpy() for weight in build(lib.nn).state_dict().values()])
+    assert_same(*states)

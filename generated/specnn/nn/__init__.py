@@ -16,6 +16,9 @@ __all__: list[str] = [
     "ELU",
     "GELU",
     "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
     "SELU",
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool1dOptions",
@@ -24,6 +27,8 @@ __all__: list[str] = [
     "AdaptiveAvgPool3d",
     "AdaptiveAvgPool3dOptions",
     "AdaptiveAvgPoolOptions",
+    "AdaptiveLogSoftmaxWithLoss",
+    "AdaptiveLogSoftmaxWithLossOptions",
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool1dOptions",
     "AdaptiveMaxPool2d",
@@ -50,6 +55,8 @@ __all__: list[str] = [
     "BatchNorm3d",
     "BatchNorm3dOptions",
     "BatchNormOptions",
+    "Bilinear",
+    "BilinearOptions",
     "Buffer",
     "CELUOptions",
     "CTCLoss",
@@ -111,6 +118,9 @@ __all__: list[str] = [
     "FractionalMaxPool3dOptions",
     "GELUOptions",
     "GLUOptions",
+    "GRUCell",
+    "GRUCellOptions",
+    "GRUOptions",
     "GaussianNLLLoss",
     "GaussianNLLLossOptions",
     "GroupNorm",
@@ -147,6 +157,9 @@ __all__: list[str] = [
     "LPPool3d",
     "LPPool3dOptions",
     "LPPoolOptions",
+    "LSTMCell",
+    "LSTMCellOptions",
+    "LSTMOptions",
     "LayerNorm",
     "LayerNormOptions",
     "LazyBatchNorm1d",
@@ -214,6 +227,8 @@ __all__: list[str] = [
     "MultiLabelSoftMarginLossOptions",
     "MultiMarginLoss",
     "MultiMarginLossOptions",
+    "MultiheadAttention",
+    "MultiheadAttentionOptions",
     "NLLLoss",
     "NLLLossOptions",
     "PReLU",
@@ -231,6 +246,9 @@ __all__: list[str] = [
     "PoissonNLLLossOptions",
     "RMSNorm",
     "RMSNormOptions",
+    "RNNCell",
+    "RNNCellOptions",
+    "RNNOptions",
     "RReLU",
     "RReLUOptions",
     "ReLU",
@@ -277,6 +295,16 @@ __all__: list[str] = [
     "TanhshrinkOptions",
     "Threshold",
     "ThresholdOptions",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerDecoderLayerOptions",
+    "TransformerDecoderOptions",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
+    "TransformerEncoderLayerOptions",
+    "TransformerEncoderOptions",
+    "TransformerOptions",
     "TripletMarginLoss",
     "TripletMarginLossOptions",
     "TripletMarginWithDistanceLoss",
@@ -343,6 +371,16 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanh import Tanh, TanhOptions
     from specnn._modules.activation_tanhshrink import Tanhshrink, TanhshrinkOptions
     from specnn._modules.activation_threshold import Threshold, ThresholdOptions
+    from specnn._modules.attention_multihead_attention import MultiheadAttention, MultiheadAttentionOptions
+    from specnn._modules.attention_transformer import Transformer, TransformerOptions
+    from specnn._modules.attention_transformer_decoder import TransformerDecoder, TransformerDecoderOptions
+    from specnn._modules.attention_transformer_encoder import TransformerEncoder, TransformerEncoderOptions
+    from specnn._modules.attention_transformer_layers import (
+        TransformerDecoderLayer,
+        TransformerDecoderLayerOptions,
+        TransformerEncoderLayer,
+        TransformerEncoderLayerOptions,
+    )
     from specnn._modules.convolution_convolution import (
         Conv1d,
         Conv1dOptions,
@@ -389,7 +427,12 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.dropout_dropout import Dropout
     from specnn._modules.embedding_embedding import Embedding, EmbeddingOptions
     from specnn._modules.embedding_embedding_bag import EmbeddingBag, EmbeddingBagOptions
+    from specnn._modules.linear_bilinear import Bilinear, BilinearOptions
     from specnn._modules.linear_linear import LazyLinear, LazyLinearOptions, Linear, LinearOptions
+    from specnn._modules.loss_adaptive_log_softmax import (
+        AdaptiveLogSoftmaxWithLoss,
+        AdaptiveLogSoftmaxWithLossOptions,
+    )
     from specnn._modules.loss_bce import BCELoss, BCELossOptions
     from specnn._modules.loss_bce_with_logits import BCEWithLogitsLoss, BCEWithLogitsLossOptions
     from specnn._modules.loss_cosine_embedding import CosineEmbeddingLoss, CosineEmbeddingLossOptions
@@ -537,6 +580,15 @@ if _typing.TYPE_CHECKING:
         MaxUnpool3d,
         MaxUnpool3dOptions,
     )
+    from specnn._modules.recurrent_cells import (
+        GRUCell,
+        GRUCellOptions,
+        LSTMCell,
+        LSTMCellOptions,
+        RNNCell,
+        RNNCellOptions,
+    )
+    from specnn._modules.recurrent_layers import GRU, LSTM, RNN, GRUOptions, LSTMOptions, RNNOptions
     from specnn._modules.resampling_upsample import Upsample, UpsampleOptions
     from specnn._modules.resampling_upsampling2d import (
         UpsamplingBilinear2d,
@@ -594,6 +646,22 @@ else:
             "specnn._modules.activation_tanh": ["Tanh", "TanhOptions"],
             "specnn._modules.activation_tanhshrink": ["Tanhshrink", "TanhshrinkOptions"],
             "specnn._modules.activation_threshold": ["Threshold", "ThresholdOptions"],
+            "specnn._modules.attention_multihead_attention": [
+                "MultiheadAttention", "MultiheadAttentionOptions"
+            ],
+            "specnn._modules.attention_transformer": ["Transformer", "TransformerOptions"],
+            "specnn._modules.attention_transformer_decoder": [
+                "TransformerDecoder", "TransformerDecoderOptions"
+            ],
+            "specnn._modules.attention_transformer_encoder": [
+                "TransformerEncoder", "TransformerEncoderOptions"
+            ],
+            "specnn._modules.attention_transformer_layers": [
+                "TransformerDecoderLayer",
+                "TransformerDecoderLayerOptions",
+                "TransformerEncoderLayer",
+                "TransformerEncoderLayerOptions",
+            ],
             "specnn._modules.convolution_convolution": [
                 "Conv1d",
                 "Conv1dOptions",
@@ -640,7 +708,11 @@ else:
             "specnn._modules.dropout_dropout": ["Dropout"],
             "specnn._modules.embedding_embedding": ["Embedding", "EmbeddingOptions"],
             "specnn._modules.embedding_embedding_bag": ["EmbeddingBag", "EmbeddingBagOptions"],
+            "specnn._modules.linear_bilinear": ["Bilinear", "BilinearOptions"],
             "specnn._modules.linear_linear": ["LazyLinear", "LazyLinearOptions", "Linear", "LinearOptions"],
+            "specnn._modules.loss_adaptive_log_softmax": [
+                "AdaptiveLogSoftmaxWithLoss", "AdaptiveLogSoftmaxWithLossOptions"
+            ],
             "specnn._modules.loss_bce": ["BCELoss", "BCELossOptions"],
             "specnn._modules.loss_bce_with_logits": ["BCEWithLogitsLoss", "BCEWithLogitsLossOptions"],
             "specnn._modules.loss_cosine_embedding": ["CosineEmbeddingLoss", "CosineEmbeddingLossOptions"],
@@ -789,6 +861,12 @@ else:
                 "MaxUnpool2dOptions",
                 "MaxUnpool3d",
                 "MaxUnpool3dOptions",
+            ],
+            "specnn._modules.recurrent_cells": [
+                "GRUCell", "GRUCellOptions", "LSTMCell", "LSTMCellOptions", "RNNCell", "RNNCellOptions"
+            ],
+            "specnn._modules.recurrent_layers": [
+                "GRU", "GRUOptions", "LSTM", "LSTMOptions", "RNN", "RNNOptions"
             ],
             "specnn._modules.resampling_upsample": ["Upsample", "UpsampleOptions"],
             "specnn._modules.resampling_upsampling2d": [

@@ -17,6 +17,7 @@ __all__: list[str] = [
     "avg_pool2d",
     "avg_pool3d",
     "batch_norm",
+    "bilinear",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "celu",
@@ -79,6 +80,7 @@ __all__: list[str] = [
     "max_unpool3d",
     "mish",
     "mse_loss",
+    "multi_head_attention_forward",
     "multi_margin_loss",
     "multilabel_margin_loss",
     "multilabel_soft_margin_loss",
@@ -142,6 +144,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.activation_tanh import tanh
     from specnn._modules.activation_tanhshrink import tanhshrink
     from specnn._modules.activation_threshold import threshold, threshold_
+    from specnn._modules.attention_multihead_attention import multi_head_attention_forward
     from specnn._modules.attention_scaled_dot_product_attention import scaled_dot_product_attention
     from specnn._modules.convolution_convolution import (
         conv1d,
@@ -158,6 +161,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.dropout_dropout import dropout
     from specnn._modules.embedding_embedding import embedding, one_hot
     from specnn._modules.embedding_embedding_bag import embedding_bag
+    from specnn._modules.linear_bilinear import bilinear
     from specnn._modules.linear_linear import linear
     from specnn._modules.loss_bce import binary_cross_entropy
     from specnn._modules.loss_bce_with_logits import binary_cross_entropy_with_logits
@@ -232,6 +236,7 @@ else:
             "specnn._modules.activation_tanh": ["tanh"],
             "specnn._modules.activation_tanhshrink": ["tanhshrink"],
             "specnn._modules.activation_threshold": ["threshold", "threshold_"],
+            "specnn._modules.attention_multihead_attention": ["multi_head_attention_forward"],
             "specnn._modules.attention_scaled_dot_product_attention": ["scaled_dot_product_attention"],
             "specnn._modules.convolution_convolution": [
                 "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"
@@ -243,6 +248,7 @@ else:
             "specnn._modules.dropout_dropout": ["dropout"],
             "specnn._modules.embedding_embedding": ["embedding", "one_hot"],
             "specnn._modules.embedding_embedding_bag": ["embedding_bag"],
+            "specnn._modules.linear_bilinear": ["bilinear"],
             "specnn._modules.linear_linear": ["linear"],
             "specnn._modules.loss_bce": ["binary_cross_entropy"],
             "specnn._modules.loss_bce_with_logits": ["binary_cross_entropy_with_logits"],

@@ -13,7 +13,7 @@ from numba.core import types
 
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, Kernel, kernel, launch
-from specnn_runtime._native.board import LINE, _decrement, _pause, _pointer, _read, _write
+from specnn_runtime._native.board import LINE, _decrement, _pause, _pointer, _read
 from specnn_runtime._native.vector.primitive import INT64, Operand, primitive
 
 _ALWAYS_SHARE = 2**62
@@ -31,24 +31,24 @@ def in_lockstep(task: Callable[[int, int, Any], None]) -> Kernel:
     """Return the kernel for `run_phases` whose tasks are the helper `task(phase, seat, job)`."""
 
     def take_seats(start: int, stop: int, board: int, phases: int, seats: int, job: Any) -> None:
-        mode = flush_subnormals(board)
+        mode, failed = flush_subnormals(board), False
         for phase in range(phases):
             for turn in range(seats):
                 seat = (start + turn) % seats
                 if _read(board, (seat + 1) * LINE) == phase and _claim(board, (seat + 1) * LINE, phase):
                     try:
                         task(phase, seat, job)
-                    except Exception:
-                        # Only a bounds check can fail. Nobody may be left waiting for this task.
-                        _write(board, 0, 0)
-                        restore_subnormals(mode)
-                        raise IndexError("an access is out of bounds")  # noqa: B904
+                    except:  # noqa: E722 (Numba cannot match the type of a primitive's exception)
+                        failed = True
                     _decrement(board, 0)
             polls = 0
             while _read(board, 0) > (phases - 1 - phase) * seats:
                 polls += 1
                 _pause(polls)
         restore_subnormals(mode)
+        # Only a bounds check can fail. Leaving at once would have kept the other threads waiting.
+        if failed:
+            raise IndexError("an access is out of bounds")
 
     return kernel(take_seats)
 
