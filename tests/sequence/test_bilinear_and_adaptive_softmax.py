@@ -45,7 +45,10 @@ def test_repr_and_initial_weights(text):
         "nn.Bilinear(2, 3, 4)(r(5, 2), r(5, 4))",
         "nn.Bilinear(2, 3, 4)(r(5, 2).double(), r(5, 3))",
         "F.bilinear(r(2), r(3), r(4, 2, 3), r(1))",
-        *[f"nn.AdaptiveLogSoftmaxWithLoss(16, 10, {bad})" for bad in ([], [0], [5, 2], [2, 2], [2, 10], [2.5])],
+        *[
+            f"nn.AdaptiveLogSoftmaxWithLoss(16, 10, {bad})"
+            for bad in ([], [0], [5, 2], [2, 2], [2, 10], [2.5])
+        ],
         "nn.AdaptiveLogSoftmaxWithLoss(16, 10, [2])(r(2, 16), tensor([0, 10]))",
         "nn.AdaptiveLogSoftmaxWithLoss(16, 10, [2])(r(2, 16), tensor([0]))",
         "nn.AdaptiveLogSoftmaxWithLoss(16, 10, [2])(r(2, 16), tensor(0))",

@@ -27,7 +27,9 @@ def test_packing_and_padding_again(lengths, trailing, flags, total_length):
         packed = utils.pack_padded_sequence(padded, lengths, first_in, enforce_sorted)
         return packed, utils.pad_packed_sequence(packed, first_out, -2.5, total_length)
 
-    assert_both_agree(call, *normal([(len(lengths), 5, *trailing) if first_in else (5, len(lengths), *trailing)]))
+    assert_both_agree(
+        call, *normal([(len(lengths), 5, *trailing) if first_in else (5, len(lengths), *trailing)])
+    )
 
 
 @given(LENGTHS, TRAILING, st.booleans(), st.sampled_from(["left", "right"]))
@@ -35,9 +37,16 @@ def test_lists_of_sequences(lengths, trailing, batch_first, side):
     def call(utils, sequences, counts):
         padded = utils.pad_sequence(sequences, batch_first, 1.5, side)
         packed = utils.pack_sequence(sequences, enforce_sorted=False)
-        return padded, utils.unpad_sequence(padded.clone(), counts, batch_first), packed, utils.unpack_sequence(packed)
+        return (
+            padded,
+            utils.unpad_sequence(padded.clone(), counts, batch_first),
+            packed,
+            utils.unpack_sequence(packed),
+        )
 
-    assert_both_agree(call, normal([(length, *trailing) for length in lengths]), torch.tensor(lengths).numpy())
+    assert_both_agree(
+        call, normal([(length, *trailing) for length in lengths]), torch.tensor(lengths).numpy()
+    )
 
 
 def test_integer_and_empty_sequences_are_padded():

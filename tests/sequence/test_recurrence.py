@@ -38,7 +38,8 @@ def on_packed(lib, layer, lengths):
 
         def forward(self, padded, hx=None):
             packed = lib.nn.utils.rnn.pack_padded_sequence(padded, lengths, enforce_sorted=False)
-            return layer(packed, hx)
+            output, final = layer(packed, hx)
+            return lib.nn.utils.rnn.pad_packed_sequence(output), final
 
     return Packing()
 
@@ -62,7 +63,13 @@ def test_layers(kind, sizes, flags, with_state, dtype):
 
 
 @settings(max_examples=100)
-@given(st.sampled_from(list(KINDS)), SIZES, st.lists(st.integers(1, 6), min_size=1, max_size=9), FLAGS, st.booleans())
+@given(
+    st.sampled_from(list(KINDS)),
+    SIZES,
+    st.lists(st.integers(1, 6), min_size=1, max_size=9),
+    FLAGS,
+    st.booleans(),
+)
 def test_packed_sequences(kind, size, lengths, flags, with_state):
     name, options = KINDS[kind]
     args = normal([(6, len(lengths), 5)])
@@ -77,11 +84,20 @@ def test_packed_sequences(kind, size, lengths, flags, with_state):
 
 
 @settings(max_examples=60)
-@given(st.sampled_from(list(KINDS)[:4]), SIZES, st.sampled_from([(), (0,), (1,), (7,)]), FLAGS, st.booleans(), floats)
+@given(
+    st.sampled_from(list(KINDS)[:4]),
+    SIZES,
+    st.sampled_from([(), (0,), (1,), (7,)]),
+    FLAGS,
+    st.booleans(),
+    floats,
+)
 def test_cells(kind, size, batch, flags, with_state, dtype):
     name, options = KINDS[kind]
     args = normal([(*batch, 6)], dtype) + [initial_state(name, batch, size, 0, dtype)] * with_state
-    assert_twins_agree(lambda nn: getattr(nn, f"{name}Cell")(6, size, flags["bias"], **options), args, dtype=dtype)
+    assert_twins_agree(
+        lambda nn: getattr(nn, f"{name}Cell")(6, size, flags["bias"], **options), args, dtype=dtype
+    )
 
 
 @pytest.mark.parametrize(
@@ -145,7 +161,10 @@ def test_initial_weights_and_torch_s_helpers():
     assert_same_start(lambda nn: nn.GRUCell(3, 5))
     layer = specnn.nn.GRU(3, 5, 2, bias=False)
     layer.flatten_parameters()
-    assert [[w.shape for w in group] for group in layer.all_weights] == [[(15, 3), (15, 5)], [(15, 5), (15, 5)]]
+    assert [[w.shape for w in group] for group in layer.all_weights] == [
+        [(15, 3), (15, 5)],
+        [(15, 5), (15, 5)],
+    ]
 
 
 @pytest.mark.parametrize(

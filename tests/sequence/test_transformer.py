@@ -26,7 +26,9 @@ def mask(kind, *shape):
 
 
 def sequences(batch, batch_first, *sizes):
-    return normal([(*batch, length, size) if batch_first else (length, *batch, size) for length, size in sizes])
+    return normal(
+        [(*batch, length, size) if batch_first else (length, *batch, size) for length, size in sizes]
+    )
 
 
 @settings(max_examples=200)
@@ -51,7 +53,9 @@ def test_the_causal_hint(options, need_weights, is_self, padding):
     query, key = sequences((2,), options["batch_first"], (5, 6), (5, 6))
     call = {"attn_mask": ~np.tri(5, dtype=bool), "key_padding_mask": mask(padding, 2, 5), "is_causal": True}
     args = [query, *[query if is_self else key] * 2]
-    assert_twins_agree(lambda nn: nn.MultiheadAttention(6, 3, **options), args, call | {"need_weights": need_weights})
+    assert_twins_agree(
+        lambda nn: nn.MultiheadAttention(6, 3, **options), args, call | {"need_weights": need_weights}
+    )
 
 
 @pytest.mark.parametrize("need_weights", [False, True])
@@ -60,9 +64,25 @@ def test_the_functional_with_static_keys_and_dropout(need_weights, training):
     query, key, *weights, static_k, static_v = normal(
         [(3, 2, 4), (5, 2, 4), (12, 4), (12,), (4, 4), (4,), (4, 6, 2), (4, 6, 2)]
     )
-    args = [query, key, key, 4, 2, *weights[:2], None, None, True, 1.0, *weights[2:], training, mask(bool, 2, 6)]
+    args = [
+        query,
+        key,
+        key,
+        4,
+        2,
+        *weights[:2],
+        None,
+        None,
+        True,
+        1.0,
+        *weights[2:],
+        training,
+        mask(bool, 2, 6),
+    ]
     options = {"static_k": static_k, "static_v": static_v, "need_weights": need_weights}
-    ours, theirs = (results(lib, lib.nn.functional.multi_head_attention_forward, args, options) for lib in (specnn, torch))
+    ours, theirs = (
+        results(lib, lib.nn.functional.multi_head_attention_forward, args, options) for lib in (specnn, torch)
+    )
     assert_same(ours, theirs)
 
 

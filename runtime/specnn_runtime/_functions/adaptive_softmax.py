@@ -31,7 +31,9 @@ def target_loss(
         return AdaptiveLoss(output.squeeze(0), loss)
     if ((target < 0) | (target >= cutoffs[-1])).any():
         given = f"{target.min().item()} to {target.max().item()}"
-        raise RuntimeError(f"AdaptiveLogSoftmaxWithLoss: expected targets from 0 to {cutoffs[-1] - 1}, got {given}")
+        raise RuntimeError(
+            f"AdaptiveLogSoftmaxWithLoss: expected targets from 0 to {cutoffs[-1] - 1}, got {given}"
+        )
     output, head_target = input.new_zeros(len(target)), target
     for cluster, scorer in enumerate(tail):
         inside = (target >= cutoffs[cluster]) & (target < cutoffs[cluster + 1])
@@ -48,5 +50,7 @@ def target_loss(
 def all_classes(input: Tensor, head: Scorer, tail: Iterable[Scorer], shortlist: int) -> Tensor:
     """Return the log-probability of every class."""
     top = _log_probabilities(head, input)
-    clusters = [_log_probabilities(scorer, input) + top[:, shortlist + i, None] for i, scorer in enumerate(tail)]
+    clusters = [
+        _log_probabilities(scorer, input) + top[:, shortlist + i, None] for i, scorer in enumerate(tail)
+    ]
     return cat([top[:, :shortlist], *clusters], 1)

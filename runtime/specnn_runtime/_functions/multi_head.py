@@ -60,7 +60,9 @@ def multi_head_attention(
     _check_inputs(query, key, value, heads)
     _check_mask_ranks(query, key, heads.count, key_padding_mask, attn_mask)
     if is_causal and attn_mask is None:
-        raise RuntimeError(f"{_NAME}: is_causal only says that attn_mask is causal, but there is no attn_mask")
+        raise RuntimeError(
+            f"{_NAME}: is_causal only says that attn_mask is causal, but there is no attn_mask"
+        )
     is_causal = bool(is_causal) and key_padding_mask is None and not need_weights
     is_self, batched = query is key is value, query.ndim == 3
     if not batched:
@@ -164,7 +166,9 @@ def _projected_heads(inputs: list[Tensor], heads: Heads, batch_first: bool) -> l
         if static is not None:
             if static.ndim != 3 or static.shape[::2] != (batch * split[0], split[1]):
                 expected, given = f"({batch * split[0]}, S, {split[1]})", tuple(static.shape)
-                raise AssertionError(f"{_NAME}: expected static_k and static_v of shape {expected}, got {given}")
+                raise AssertionError(
+                    f"{_NAME}: expected static_k and static_v of shape {expected}, got {given}"
+                )
             parts = [static.unflatten(0, (batch, split[0]))]
         if extra is not None:
             parts.append(extra.reshape(1, split[0], 1, split[1]).expand(batch, -1, -1, -1))

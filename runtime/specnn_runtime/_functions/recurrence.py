@@ -36,7 +36,9 @@ def run_cell(name: str, mode: str, input: Tensor, hx: Any, weights: Weights) -> 
     if not batched:
         input, states = input.unsqueeze(0), [state.unsqueeze(0) for state in states]
     initial = [*states, None, None][:2]
-    _, *finals = dispatch(recurrence, input, None, *initial, *weights, None, name=name, mode=mode, reverse=False)
+    _, *finals = dispatch(
+        recurrence, input, None, *initial, *weights, None, name=name, mode=mode, reverse=False
+    )
     return _as_hx([state if batched else state.squeeze(0) for state in finals if state is not None])
 
 
@@ -72,7 +74,9 @@ def run_layers(
     elif packed is not None and packed.sorted_indices is not None:
         states = [_reordered(name, state, packed.sorted_indices) for state in states]
     batch_sizes = None if packed is None else packed.batch_sizes
-    data, finals = _run_stack(name, mode, data, batch_sizes, states, weights, 1 + bool(bidirectional), dropout_p)
+    data, finals = _run_stack(
+        name, mode, data, batch_sizes, states, weights, 1 + bool(bidirectional), dropout_p
+    )
 
     if packed is not None:
         if packed.unsorted_indices is not None:
@@ -108,4 +112,6 @@ def _run_stack(
             inputs = (data, batch_sizes, *initial, *weights[index])
             results.append(dispatch(recurrence, *inputs, name=name, mode=mode, reverse=index > first))
         data = results[-1][0] if directions == 1 else cat([results[-2][0], results[-1][0]], -1)
-    return data, [stack([result[part] for result in results]) for part in range(1, 3 if mode == "LSTM" else 2)]
+    return data, [
+        stack([result[part] for result in results]) for part in range(1, 3 if mode == "LSTM" else 2)
+    ]

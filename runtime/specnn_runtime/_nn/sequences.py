@@ -40,7 +40,9 @@ class PackedSequence(_PackedFields):
     ) -> PackedSequence:
         if batch_sizes is None:
             if not isinstance(data, tuple | list) or len(data) != 2:
-                raise AssertionError("PackedSequence: expected batch_sizes, or a pair of data and batch_sizes")
+                raise AssertionError(
+                    "PackedSequence: expected batch_sizes, or a pair of data and batch_sizes"
+                )
             data, batch_sizes = data
         if unsorted_indices is None:
             unsorted_indices = invert_permutation(sorted_indices)
@@ -105,7 +107,9 @@ def pack_padded_sequence(
     if counts.min() < 1 or counts.max() > room:
         raise RuntimeError(f"{name}: expected lengths from 1 to {room}, got {counts}")
     if enforce_sorted and (counts[1:] > counts[:-1]).any():
-        raise RuntimeError(f"{name}: expected lengths that never increase, or enforce_sorted=False, got {counts}")
+        raise RuntimeError(
+            f"{name}: expected lengths that never increase, or enforce_sorted=False, got {counts}"
+        )
     order = np.argsort(-counts, kind="stable")
     batch_sizes = np.searchsorted(-counts[order], -np.arange(counts.max()))
     times, ranks = _running(batch_sizes, batch)

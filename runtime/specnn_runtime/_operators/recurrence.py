@@ -40,7 +40,9 @@ def _check_weights(name: str, cell: int, input: Array, weights: Weights) -> tupl
         given = f"{weights.input.shape} and {weights.hidden.shape}"
         raise RuntimeError(f"{name}: expected matrices with rows as weight_ih and weight_hh, got {given}")
     if input.shape[-1] != weights.input.shape[1]:
-        raise RuntimeError(f"{name}: expected an input of {weights.input.shape[1]} features, got {input.shape}")
+        raise RuntimeError(
+            f"{name}: expected an input of {weights.input.shape[1]} features, got {input.shape}"
+        )
     size = len(weights.hidden) // gates
     output_size = size if weights.projection is None else max(1, weights.hidden.shape[1])
     companion(name, "weight_ih", weights.input, (gates * size, input.shape[-1]), nothing)
@@ -100,7 +102,9 @@ def _recurrence_backward(
     grad_hidden = grad_final_hidden.copy()
     grad_cell = np.empty(0, input.dtype) if grad_final_cell is None else grad_final_cell.copy()
     weights = Weights(weight_ih, weight_hh, None, None, weight_hr)
-    gates, recurrent, projected = run_backward(_CELLS[mode], trace, weights, grad_output, grad_hidden, grad_cell)
+    gates, recurrent, projected = run_backward(
+        _CELLS[mode], trace, weights, grad_output, grad_hidden, grad_cell
+    )
     if needs_hidden:
         first, count = trace.schedule.steps[0]
         grad_hidden[:count] += multiply(recurrent[first : first + count], weight_hh)

@@ -10,14 +10,13 @@ from specnn_runtime._kernels.attention.blocks import (
     BY_KEY,
     Attention,
     Matrices,
-    random_bits,
-    random_key,
     read_panel,
     scale_panel,
     score_block,
     visible_keys,
     write_panel,
 )
+from specnn_runtime._kernels.dropout import random_bits, random_key
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, next_panel, panel_width
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals

@@ -8,12 +8,10 @@ Lanes past the last query hold leftovers, which never reach a result.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiply_panel, panel_width
 from specnn_runtime._native import Array, helper
-from specnn_runtime._native.vector import Vector, convert, lane_numbers, lanes, load, store, where
+from specnn_runtime._native.vector import lane_numbers, lanes, load, store, where
 
 # What a mask varies with.
 NO_MASK, BY_KEY, BY_QUERY, BY_BOTH = range(4)
@@ -110,18 +108,3 @@ def score_block(
             for column in range(0, hidden, lanes(scores)):
                 at = row * width + column
                 store(scores, at, where(lane_numbers(scores) < hidden - column, -math.inf, load(scores, at)))
-
-
-@helper
-def random_key(seed: int, counter: int) -> np.uint64:
-    z = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
-
-
-@helper
-def random_bits(like: Array, key: np.uint64, position: int) -> Vector:
-    counters = convert(lane_numbers(like), np.uint32) * 0x9E3779B9 + (key + np.uint64(position * 0x9E3779B9))
-    bits = (counters ^ (counters >> 16)) * 0x7FEB352D + (key >> np.uint64(32))
-    return (bits ^ (bits >> 15)) * 0x846CA68B

@@ -5,7 +5,14 @@ An item is one query. The lanes run along the features instead, and keys and val
 
 import math
 
-from specnn_runtime._kernels.attention.blocks import BY_KEY, BY_QUERY, NO_MASK, Attention, Matrices, visible_keys
+from specnn_runtime._kernels.attention.blocks import (
+    BY_KEY,
+    BY_QUERY,
+    NO_MASK,
+    Attention,
+    Matrices,
+    visible_keys,
+)
 from specnn_runtime._kernels.matrix.engine import Engine
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._native import kernel

@@ -52,7 +52,12 @@ def _differentiate_cell(job: Backward, row0: int, rows: int, column0: int, colum
                 grad = load(job.grad_cell, carried, count) + grad * shown * (1 - squashed * squashed)
                 store(job.grad_cell, carried, grad * forget, count)
                 store(out, at + 2 * size, grad * first * (1 - candidate * candidate), count)
-                store(out, at + size, grad * forget * (1 - forget) * load(job.cells, before + column, count), count)
+                store(
+                    out,
+                    at + size,
+                    grad * forget * (1 - forget) * load(job.cells, before + column, count),
+                    count,
+                )
                 grad = grad * candidate * first * (1 - first)
             elif layer.cell == GRU:
                 update, candidate = load(gates, at + size, count), load(gates, at + 2 * size, count)
@@ -92,7 +97,12 @@ def _retreat(phase: int, seat: int, job: Backward) -> None:
     turn, projecting = phase >> layer.projects, phase & layer.projects
     step = len(layer.steps) - 1 - turn
     if projecting:
-        weight, packed, left, out = job.projection, job.packed_projection, job.grad_projected, job.grad_unprojected
+        weight, packed, left, out = (
+            job.projection,
+            job.packed_projection,
+            job.grad_projected,
+            job.grad_unprojected,
+        )
         columns, depth, source, uses = layer.size, layer.output_size, step, turn + 1
     else:
         weight, packed, left, out = job.weight, job.packed_weight, job.grad_recurrent, job.grad_hidden

@@ -76,7 +76,9 @@ def _advance(phase: int, seat: int, job: Forward) -> None:
             size, right = (rows, count, depth), (packed, at, layer.by_width)
             if projecting:
                 left = (job.unprojected, row0 * depth, depth, layer.by_one)
-                multiply_panel(layer.engine, size, left, right, (job.hidden, row0 * columns + column, columns))
+                multiply_panel(
+                    layer.engine, size, left, right, (job.hidden, row0 * columns + column, columns)
+                )
                 continue
             out = addend = (job.gates, (row0 * gates + gate) * columns + column, gates * columns)
             if layer.cell == GRU and gate == 2:

@@ -101,7 +101,13 @@ def run_forward(
     projection = recurrent[:0] if weights.projection is None else weights.projection
     packed_weight = _room_for_panels(layer, size, recurrent.size // size, dtype)
     packed_projection = _room_for_panels(layer, layer.output_size, layer.projects * size, dtype)
-    arrays: tuple[Array, ...] = (recurrent, projection, packed_weight, packed_projection, hidden_bias[joined:])
+    arrays: tuple[Array, ...] = (
+        recurrent,
+        projection,
+        packed_weight,
+        packed_projection,
+        hidden_bias[joined:],
+    )
     arrays += (schedule.previous * layer.output_size, gates, cells, unprojected, hidden)
     job = Forward(layer, *[array.ravel() for array in arrays])
     run_phases(advance, len(schedule.steps) << layer.projects, layer.seats, job)
@@ -128,7 +134,9 @@ def run_backward(
     grad_projected = empty(grad_output.shape if layer.projects else (0,), dtype)
     grad_unprojected = np.zeros((len(grad_hidden), layer.size), dtype) if layer.projects else grad_hidden
     projection = weights.hidden[:0] if weights.projection is None else weights.projection
-    packed_weight = _room_for_panels(layer, layer.output_size, (len(layer.steps) > 1) * len(weights.hidden), dtype)
+    packed_weight = _room_for_panels(
+        layer, layer.output_size, (len(layer.steps) > 1) * len(weights.hidden), dtype
+    )
     packed_projection = _room_for_panels(layer, layer.size, len(projection), dtype)
     arrays: tuple[Array, ...] = (weights.hidden, projection, packed_weight, packed_projection)
     arrays += (trace.gates, trace.cells, trace.hidden_before, grad_output)
