@@ -17,6 +17,7 @@ from specnn_runtime._tensor.functions import (
     sorting,
     unary,
 )
+from specnn_runtime._tensor.functions import softmax as normalising
 
 
 class Methods(TensorBase):
@@ -133,6 +134,7 @@ class Methods(TensorBase):
     arctan2 = binary.atan2
     where = binary.tensor_where
 
+    softmax, log_softmax = normalising.softmax, normalising.log_softmax
     sum = reductions.sum
     nansum = reductions.nansum
     mean = reductions.mean
