@@ -1,14 +1,21 @@
 """Padding and cropping of the last three axes."""
 
-from functools import cache
-
-import numpy as np
-
-from specnn_runtime._kernels.rows import AHEAD, copy_run
-from specnn_runtime._native import Array, Kernel, helper, kernel
-from specnn_runtime._native.vector import broadcast, first, lanes, load_where, prefetch, scratch, store
+from specnn_runtime._kernels.rows import copy_run, locate_row
+from specnn_runtime._native import Array, helper, kernel
+from specnn_runtime._native.vector import (
+    Vector,
+    broadcast,
+    first,
+    lanes,
+    load,
+    load_where,
+    reverse_lanes,
+    store,
+)
 
 CONSTANT, REFLECT, REPLICATE, CIRCULAR = range(4)
+# Elements whose margins are filled together, while they are still in the nearest cache.
+_BAND = 2048
 
 
 @helper
@@ -27,45 +34,43 @@ def _source(mode: int, at: int, before: int, size: int, padded: int) -> int:
     return -1
 
 
-@cache
-def pad_rows(constant: bool) -> Kernel:
-    """Items are the rows of `out`. Rows are often short, so as little as possible is worked out for each."""
+@helper
+def _margin(mode: int, x: Array, at: int, count: int, filler: Vector) -> Vector:
+    """Return `count` elements of a margin, the first of which copies `x[at]`."""
+    if mode == REFLECT:
+        return reverse_lanes(load_where(x, at + 1 - lanes(x), ~first(x, lanes(x) - count)))
+    if mode == REPLICATE:
+        return broadcast(x, at)
+    return load(x, at, count) if mode == CIRCULAR else filler
 
-    @kernel
-    def pad(
-        start: int, stop: int, x: Array, out: Array, before: tuple[int, int, int], mode: int, value: Array
-    ) -> None:
-        _, depth, height, width = x.shape
-        _, slices, lines, count = out.shape
-        left, right = min(max(before[2], 0), count), max(min(before[2] + width, count), 0)
-        filler, source, target = broadcast(value, 0), x.reshape(x.size), out.reshape(out.size)
-        edges = 0 if constant else left + count - right
-        places = scratch(np.int64, 2 * edges)  # each column of the margins, and the one that it copies
-        for edge in range(edges):
-            i = edge if edge < left else edge - left + right
-            places[2 * edge], places[2 * edge + 1] = i, _source(mode, i, before[2], width, count)
-        plane, y = divmod(start, lines)
-        volume, z = divmod(plane, slices)
-        row = start
-        while row < stop:
-            k = _source(mode, z, before[0], depth, slices)
-            base, rows = (volume * depth + k) * height * width, min(lines - y, stop - row)
+
+@kernel
+def pad_rows(
+    start: int, stop: int, x: Array, out: Array, before: tuple[int, int, int], mode: int, value: Array
+) -> None:
+    """Items are the rows of `out`. They are often short, so they go through each step in bands."""
+    _, depth, height, width = x.shape
+    _, slices, lines, count = out.shape
+    filler, band, row = broadcast(value, 0), max(1, _BAND // count), start
+    volume, z, y = locate_row(start, slices, lines)
+    while row < stop:
+        k, j = _source(mode, z, before[0], depth, slices), _source(mode, y, before[1], height, lines)
+        rows = min(band, height - j, lines - y, stop - row) if 0 <= j == y - before[1] else 1
+        at, to = ((volume * depth + k) * height + j) * width, row * count
+        left = right = 0
+        if min(k, j) >= 0:
+            left, right = min(max(before[2], 0), count), max(min(before[2] + width, count), 0)
             for n in range(rows):
-                j = _source(mode, y + n, before[1], height, lines)
-                at, to = base + j * width, (row + n) * count
-                if not constant:
-                    copy_run(source, at + left - before[2], target, to + left, right - left)
-                    for edge in range(edges):
-                        column, copied = places[2 * edge], places[2 * edge + 1]
-                        target[np.uint64(to + column)] = source[np.uint64(at + copied)]
-                    continue
-                low, high = (left, right) if min(k, j) >= 0 else (0, 0)
-                for i in range(0, count, lanes(x)):
-                    prefetch(x, at + i + AHEAD)
-                    prefetch(out, to + i + AHEAD)
-                    inside = first(x, high - i) & ~first(x, low - i)
-                    store(out, to + i, load_where(x, at + i - before[2], inside, filler), count - i)
-            row, y = row + rows, 0
-            volume, z = (volume, z + 1) if z + 1 < slices else (volume + 1, 0)
-
-    return pad
+                copy_run(x, at + n * width + left - before[2], out, to + n * count + left, right - left)
+        column = 0 if left else right
+        while column < count:
+            length = min(lanes(x), (left if column < left else count) - column)
+            copied = at + _source(mode, column, before[2], width, count)
+            for n in range(rows):
+                store(
+                    out, to + n * count + column, _margin(mode, x, copied + n * width, length, filler), length
+                )
+            column = right if column + length == left else column + length
+        row, y = row + rows, y + rows
+        if y == lines:
+            volume, z, y = (volume, z + 1, 0) if z + 1 < slices else (volume + 1, 0, 0)

@@ -38,6 +38,8 @@ def copy_run(source: Array, at: int, target: Array, to: int, count: int) -> None
         prefetch(source, at + i + AHEAD)
         prefetch(target, to + i + AHEAD)
         store(target, to + i, load(source, at + i))
+    prefetch(source, at + whole + AHEAD)
+    prefetch(target, to + whole + AHEAD)
     store(target, to + whole, load(source, at + whole, count - whole), count - whole)
 
 

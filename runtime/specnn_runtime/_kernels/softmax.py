@@ -92,6 +92,7 @@ def softmax_rows_backward(start: int, stop: int, y: Array, grad: Array, out: Arr
         total = splat(y, sum_lanes(total))
         for at in range(base, end, lanes(y)):
             _fetch(y, grad, at + max(size, _BATCH))
+            prefetch(out, at + _BATCH)
             slope, value = load(grad, at, end - at), load(y, at, end - at)
             store(out, at, slope - exp(value) * total if logarithm else value * (slope - total), end - at)
 

@@ -48,26 +48,27 @@ def _check(shape: tuple[int, ...], margins: Margins, mode: str) -> None:
 
 
 @lru_cache
-def _layout(shape: tuple[int, ...], margins: Margins) -> tuple[tuple[int, ...], ...]:
-    """Return the output's shape, both shapes with four axes, and what goes before the last three."""
+def _plan(shape: tuple[int, ...], margins: Margins, mode: str, dtype: Any, value: Any) -> tuple[Any, ...]:
+    """Return the output's shape, both shapes with four axes, and the kernel's other arguments."""
     leading, ones = len(shape) - len(margins), (1,) * (3 - len(margins))
     sizes = tuple(size + sum(margin) for size, margin in zip(shape[leading:], margins, strict=True))
     front, before = (prod(shape[:leading]), *ones), (0,) * len(ones) + tuple(margin[0] for margin in margins)
-    return shape[:leading] + sizes, front + shape[leading:], front + sizes, before
+    settings = before, MODES[mode], as_bits(np.array([value], dtype))
+    return shape[:leading] + sizes, front + shape[leading:], front + sizes, settings
 
 
 def _padded(x: Array, margins: Margins, mode: str, value: Any = 0) -> Array:
-    shape, source, target, before = _layout(x.shape, margins)
+    shape, source, target, settings = _plan(x.shape, margins, mode, x.dtype, value)
     if len(margins) > 3:
         # Once the later axes are padded, they count as one.
         rest = x.ndim - len(margins) + 1
         folded = _padded(x, margins[1:], mode, value).reshape(*x.shape[:rest], prod(shape[rest:]))
         return _padded(folded, (margins[0], (0, 0)), mode, value).reshape(shape)
     out = allocate("pad", shape, x.dtype)
-    if out.size:
-        arrays = as_bits(x.reshape(source)), as_bits(out.reshape(target))
-        kernel, filler = pad_rows(mode == "constant"), as_bits(np.array(value, x.dtype, ndmin=1))
-        launch(kernel, out.size // target[3], *arrays, before, MODES[mode], filler, work=out.size)
+    if size := out.size:
+        bits = settings[2].dtype
+        arrays = np.ndarray(source, bits, x), np.ndarray(target, bits, out)
+        launch(pad_rows, size // target[3], *arrays, *settings, work=size)
     return out
 
 
