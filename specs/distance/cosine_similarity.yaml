@@ -11,7 +11,8 @@ forward:
     x1, x2 = specnn.broadcast_tensors(x1, x2)
     lengths = [x.norm(2, dim) for x in (x1, x2)]
     first, second = [length + (eps - length.detach()).clamp_min(0) for length in lengths]
-    (x1 * x2).sum(dim) / first / second
+    innermost = x1.ndim > 0 and dim in (-1, x1.ndim - 1)
+    (operators.distance.inner(x1, x2) if innermost else (x1 * x2).sum(dim)) / first / second
 functional: cosine_similarity(x1, x2, dim=1, eps=1e-8)
 repr: []
 pretty_print: [dim, eps]

@@ -17,8 +17,9 @@ forward:
   output: target.shape if reduction == 'none' else ()
   after: null
   compose: |
-    squares = ((input1 * input1).sum(-1) + 1e-12) * ((input2 * input2).sum(-1) + 1e-12)
-    cosine = (input1 * input2).sum(-1) / squares.sqrt()
+    x, y = specnn.broadcast_tensors(input1, input2)
+    squares = (operators.distance.inner(x, x) + 1e-12) * (operators.distance.inner(y, y) + 1e-12)
+    cosine = operators.distance.inner(x, y) / squares.sqrt()
     terms = specnn.where(target == 1, 1 - cosine, specnn.where(target == -1, (cosine - margin).clamp_min(0), 0))
     functions.losses.reduced(terms, reduction)
 functional: cosine_embedding_loss(input1, input2, target, margin=0, size_average=None, reduce=None, reduction='mean')

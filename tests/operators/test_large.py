@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import specnn
 from specnn_runtime._operators import large
 from specnn_runtime._operators.large.copying import contiguous, copy_to
-from specnn_runtime._operators.large.summing import partly_summed
+from specnn_runtime._operators.large.summing import partly_summed, summed_products
 
 SIZES = st.lists(st.sampled_from([1, 2, 3, 5, 16, 17, 70]), min_size=1, max_size=4)
 
@@ -82,6 +82,12 @@ def test_overlapping_and_misshapen_copies_behave_as_in_numpy():
 def test_partial_sums_add_up(shape, axes):
     array = numbered(shape) % 13
     np.testing.assert_array_equal(partly_summed(array, axes).sum(axes), array.sum(axes))
+
+
+@pytest.mark.parametrize("shape", [(9001,), (3, 5, 70)])
+def test_products_add_up(shape):
+    left, right = numbered(shape) % 13, numbered(shape) % 7
+    np.testing.assert_array_equal(summed_products(left, right), (left * right).sum(-1), strict=True)
 
 
 def mixed(x, y, lib):

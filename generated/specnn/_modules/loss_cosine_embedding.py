@@ -2,7 +2,8 @@
 import specnn
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
-from specnn_runtime.kit import Tensor, TensorLike
+from specnn_runtime._operators import distance as distance_operators
+from specnn_runtime.kit import Tensor, TensorLike, dispatch
 
 
 def cosine_embedding_loss(
@@ -36,8 +37,12 @@ def cosine_embedding_loss(
             "cosine_embedding_loss: expected inputs [N, D] with a target [N], or inputs [D] with a target "
             f"[], got {list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
-    squares = ((input1 * input1).sum(-1) + 1e-12) * ((input2 * input2).sum(-1) + 1e-12)
-    cosine = (input1 * input2).sum(-1) / squares.sqrt()
+    x, y = specnn.broadcast_tensors(input1, input2)
+    squares = (
+        (dispatch(distance_operators.inner, x, x) + 1e-12)
+        * (dispatch(distance_operators.inner, y, y) + 1e-12)
+    )
+    cosine = dispatch(distance_operators.inner, x, y) / squares.sqrt()
     terms = specnn.where(
         target == 1, 1 - cosine, specnn.where(target == -1, (cosine - margin).clamp_min(0), 0)
     )

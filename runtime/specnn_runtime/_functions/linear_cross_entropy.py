@@ -11,7 +11,7 @@ _POLICIES = ("auto", "accurate", "balanced", "compact")
 
 @dataclass(frozen=True)
 class LinearCrossEntropyOptions:
-    """Makes `linear_cross_entropy` hold only a few rows' logits at a time, and compute them again in backward.
+    """Makes `linear_cross_entropy` hold a few rows' logits at a time, and compute them again in backward.
 
     Args:
         allow_retain_graph: Backward may always run again, whatever this says.

@@ -40,7 +40,7 @@ def normalise_rows(
             highest = maximum(highest, load_like(zeros, scores, at + c, classes - c, -math.inf))
         peak = max_lanes(highest)
         for c in range(0, classes, lanes(zeros)):
-            # The next row arrives while this one is busy with arithmetic.
+            # The next row arrives during the arithmetic on this one.
             for line in range(0, lanes(zeros), lanes(scores)):
                 prefetch(scores, at + classes + c + line)
             total += exp(load_like(zeros, scores, at + c, classes - c, -math.inf) - peak)

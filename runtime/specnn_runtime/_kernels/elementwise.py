@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core import types
 
-from specnn_runtime._kernels.wide import load_like, wide_zeros
+from specnn_runtime._kernels import wide
 from specnn_runtime._native import Array, Kernel, kernel, vector
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import Operand, primitive
@@ -77,7 +77,9 @@ class Signature(NamedTuple):
 
 def forward_kernel(value: Formula, signature: Signature) -> Kernel:
     """Return `kernel(table, out, *arrays, *settings)`, for flat arrays. `out` may be one of them."""
-    return _build("forward", ["out"], [value], signature, [f"store(out, at, f0({_arguments(value)}), left)"])
+    return _build(
+        "forward", ["out"], [value], signature, [f"store_wide(out, at, f0({_arguments(value)}), left)"]
+    )
 
 
 def backward_kernel(derivatives: dict[int, Formula], signature: Signature) -> Kernel:
@@ -90,7 +92,7 @@ def backward_kernel(derivatives: dict[int, Formula], signature: Signature) -> Ke
     for n, (array, formula) in enumerate(derivatives.items()):
         before.append(f"total{n} = zeros")
         body.append(f"term{n} = chain(gradient, f{n}({_arguments(formula)}))")
-        kept = f"store(gradient{n}, at, term{n}, left)"
+        kept = f"store_wide(gradient{n}, at, term{n}, left)"
         added = f"total{n} += where(first(zeros, left), term{n}, 0)"
         body += [f"if runs{array}: {kept}", f"else: {added}"] if signature.broadcasts else [kept]
         after.append(f"if not runs{array}: gradient{n}[item] = sum_lanes(total{n})")
@@ -157,11 +159,11 @@ def _build(
     arrays, settings, broadcasts = signature
     read = sorted({n for formula in formulas for n in formula.positions if n < arrays})
     once = [f"v{n} = splat(zeros, a{n})" for n in range(arrays, arrays + settings)]
-    origins = [f"origin{n} = plane * table[{3 * n + 3}] + row * table[{3 * n + 4}]" for n in read]
+    origins = [f"at{n} = plane * table[{3 * n + 3}] + row * table[{3 * n + 4}]" for n in read]
     load = "v{0} = load_like(zeros, a{0}, at, left)"
     if broadcasts:
         once += [f"runs{n} = table[{3 * n + 5}] != 0" for n in range(arrays)]
-        load = "v{0} = load_like(zeros, a{0}, origin{0} + column, left) if runs{0} else splat(zeros, a{0}[origin{0}])"
+        load = "v{0} = load_like(zeros, a{0}, at{0} + column, left) if runs{0} else splat(zeros, a{0}[at{0}])"
     source = (_BROADCAST if broadcasts else _ONE_SHAPE).format(
         name=f"elementwise_{name}",
         parameters=", ".join([*own, *(f"a{n}" for n in range(arrays + settings))]),
@@ -171,14 +173,7 @@ def _build(
         body="\n            ".join([*map(load.format, read), *body]),
         after="\n        ".join(after),
     )
-    scope = {function: getattr(vector, function) for function in vector.__all__}
+    scope = vars(vector) | vars(wide) | {"__name__": __name__, "chain": chain, "PIECE": _PIECE}
     scope |= {f"f{n}": formula.function for n, formula in enumerate(formulas)}
-    scope |= {
-        "__name__": __name__,
-        "chain": chain,
-        "load_like": load_like,
-        "wide_zeros": wide_zeros,
-        "PIECE": _PIECE,
-    }
     exec(compile(source, "<elementwise>", "exec"), scope)
     return kernel(scope[f"elementwise_{name}"])

@@ -21,10 +21,25 @@ def partly_summed(array: Array, axes: tuple[int, ...]) -> Array:
     before, after = array.shape[:first], array.shape[last + 1 :]
     planes, length, width = math.prod(before), math.prod(array.shape[first : last + 1]), math.prod(after)
     if width == 1:
-        partials = empty((planes, math.ceil(length / kernels.RUN)), array.dtype)
-        launch(kernels.sum_runs, partials.size, array.reshape(planes, length), partials, work=array.size)
+        partials = _run_sums(array.reshape(planes, length), np.empty(0, array.dtype))
     else:
         partials = empty((planes, math.ceil(length / kernels.DEPTH), width), array.dtype)
         items = partials.size // width * math.ceil(width / kernels.WIDTH)
         launch(kernels.sum_stacks, items, array.reshape(planes, length, width), partials, work=array.size)
     return np.reshape(partials, before + (1,) * (last - first) + partials.shape[1:2] + after)
+
+
+def summed_products(left: Array, right: Array) -> Array:
+    """Return the sum of `left * right` over the last axis. Large contiguous products are never stored."""
+    alike = left.shape == right.shape and left.dtype == right.dtype
+    if alike and is_large(left) and left.flags.carray and right.flags.carray:
+        terms = _run_sums(left.reshape(-1, left.shape[-1]), right.ravel()).reshape(*left.shape[:-1], -1)
+    else:
+        terms = np.multiply(left, right, order="C")
+    return np.asarray(terms.sum(-1))
+
+
+def _run_sums(rows: Array, factors: Array) -> Array:
+    partials = empty((len(rows), math.ceil(rows.shape[1] / kernels.RUN)), rows.dtype)
+    launch(kernels.sum_runs, partials.size, rows, factors, partials, work=rows.size)
+    return partials
