@@ -1,6 +1,5 @@
 """The two decorators that compile code: `kernel` for what is launched, `helper` for what kernels call."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
 from types import FunctionType
@@ -15,6 +14,7 @@ from specnn_runtime._native.cache import KernelCache
 from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.entry import KernelCompiler
 from specnn_runtime._native.fingerprint import fingerprint
+from specnn_runtime._native.locks import hold_across_forks
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -27,13 +27,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-if hasattr(os, "register_at_fork"):
-    # A child forked while another thread compiles would inherit a lock that nobody releases.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+hold_across_forks(global_compiler_lock)
 
 
 def compile_cached(function: Any, pipeline: Any = Compiler) -> Any:

@@ -1,6 +1,7 @@
 """Arrays in the one form that kernels are compiled for."""
 
 import math
+import threading
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -16,11 +17,30 @@ Array: TypeAlias = NDArray[Any]
 _WORTH_ALIGNING = 16384
 
 
+class _Offer(threading.local):
+    array: Array | None = None
+
+
+_offer = _Offer()
+
+
+def offer(array: Array | None) -> None:
+    """Have this thread's next large `empty` of the same size use this contiguous array's memory.
+
+    That is how a planned arena receives the result of an operator that knows nothing of it.
+    """
+    _offer.array = array
+
+
 def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
     """Return an uninitialised array. A large one starts on a cache line, so vectors do not straddle two."""
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     if nbytes < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
+    offered = _offer.array
+    if offered is not None and offered.nbytes == nbytes:
+        _offer.array = None
+        return np.ndarray(shape, dtype, offered)
     if SMALLEST <= nbytes <= LARGEST:
         return np.ndarray(shape, dtype, borrow(int(nbytes)))
     return np.frombuffer(aligned_block(nbytes), dtype).reshape(shape)

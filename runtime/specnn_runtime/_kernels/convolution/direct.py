@@ -10,10 +10,10 @@ from specnn_runtime._kernels.convolution.geometry import Bands
 from specnn_runtime._kernels.convolution.staging import Band, Movers, band_at, output_at
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
+from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, next_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._native.routines import call_routine
 from specnn_runtime._native.vector import lanes, scratch
 

@@ -20,8 +20,8 @@ from specnn_runtime._kernels.matrix.engine import engine_for
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.multiply import blocks_of, transposed_copy
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
-from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native import Array, empty, get_num_threads, launch
+from specnn_runtime._native.cpu import VECTOR_BYTES
 
 Sizes = tuple[int, ...]
 

@@ -7,11 +7,11 @@ together stay in the L2 cache, and sweeps them with a few rows of the left opera
 from typing import NamedTuple
 
 from specnn_runtime._kernels.matrix.engine import Engine, pack_panels, transpose_rows
+from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
+from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
-from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._native.vector import lanes, load, prefetch, scratch, splat, sum_lanes
 
 _SWEEP_ROWS = 2 * ROW_MULTIPLE

@@ -1,0 +1,146 @@
+"""`freeze`, and the model that it returns."""
+
+import copy
+import operator
+import statistics
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from specnn_runtime._freeze.plan import Bound, Plan, Workspace
+from specnn_runtime._freeze.products import Packed
+from specnn_runtime._freeze.structure import flatten, unflatten
+from specnn_runtime._freeze.tracing import trace
+from specnn_runtime._native import Array, get_num_threads
+from specnn_runtime._native.locks import hold_across_forks
+from specnn_runtime._native.pool import empty_cache
+from specnn_runtime._nn.module import Module
+from specnn_runtime._tensor import no_grad
+from specnn_runtime._tensor.dispatch import quiet
+
+_MOST_PLANS = 64
+_PROFILE_RUNS = 5
+
+# Planning runs the model's own Python code, which may not expect threads.
+_planning = threading.RLock()
+hold_across_forks(_planning)
+
+
+class Profile(list[tuple[str, float]]):
+    """A pair of a description and a time in seconds for each step. It prints as a table."""
+
+    def __repr__(self) -> str:
+        total = sum(seconds for _, seconds in self)
+        rows = [*self, ("total", total)]
+        return "\n".join(
+            f"{1e3 * seconds:9.3f} ms {seconds / (total or 1):6.1%}  {step}" for step, seconds in rows
+        )
+
+
+class FrozenModel:
+    """A model's forward pass as a plan of fused steps. `freeze` makes one; call it as you would the model."""
+
+    def __init__(self, _model: Module) -> None:
+        self._model = _model
+        # With the most recently used last.
+        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
+        self._latest: Plan | None = None
+        self._packed = Packed()
+        self._idle: list[Workspace] = []
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """Return the model's result, in new tensors without gradients."""
+        arrays: list[Array] = []
+        arguments = flatten((args, keywords), arrays)
+        plan = self._plan(arguments, arrays)
+        with self._loaded(plan, arrays) as bound:
+            if not quiet().run(any, map(operator.call, bound.runs)):
+                return unflatten(plan.result, iter([output.copy() for output in bound.outputs]))
+        # Winograd has spread a NaN or an infinity over its tile. The model itself keeps it where it belongs.
+        args, keywords = unflatten(arguments, iter([array.copy() for array in arrays]))
+        outputs: list[Array] = []
+        with _planning, no_grad():
+            result = flatten(self._model(*args, **keywords), outputs)
+        return unflatten(result, iter([output.copy() for output in outputs]))
+
+    def profile(self, *args: Any, **keywords: Any) -> Profile:
+        """Return each step's median time on these inputs, as pairs that print as a table."""
+        arrays: list[Array] = []
+        plan = self._plan(flatten((args, keywords), arrays), arrays)
+        rounds = []
+        for _ in range(_PROFILE_RUNS):
+            with self._loaded(plan, arrays) as bound:
+                rounds.append([quiet().run(_seconds, run) for run in bound.runs])
+        times = map(statistics.median, zip(*rounds, strict=True))
+        return Profile(zip((step.description for step in plan.steps), times, strict=True))
+
+    def __repr__(self) -> str:
+        plan = str(self._latest or "planned at the first call").replace("\n", "\n  ")
+        return f"FrozenModel of {type(self._model).__name__}(\n  {plan}\n)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenModel, (self._model,)
+
+    def _plan(self, arguments: Hashable, arrays: list[Array]) -> Plan:
+        key = (arguments, get_num_threads())
+        plan = self._plans.get(key)
+        if plan is None:
+            with _planning:
+                plan = self._plans.get(key) or self._new_plan(arguments, arrays)
+                self._plans[key] = plan
+                while len(self._plans) > _MOST_PLANS:
+                    self._plans.popitem(last=False)
+        elif plan is not self._latest:
+            with suppress(KeyError):  # another thread has just evicted it
+                self._plans.move_to_end(key)
+        self._latest = plan
+        return plan
+
+    def _new_plan(self, arguments: Hashable, arrays: list[Array]) -> Plan:
+        graph, result = trace(self._model, arguments, arrays)
+        # The arena takes the place of the memory that tracing used.
+        empty_cache()
+        return quiet().run(Plan, graph, result, self._packed)
+
+    @contextmanager
+    def _loaded(self, plan: Plan, arrays: list[Array]) -> Iterator[Bound]:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = Workspace()
+        try:
+            bound = workspace.bound(plan)
+            for slot, array in zip(bound.inputs, arrays, strict=True):
+                slot[...] = array
+            yield bound
+        finally:
+            self._idle.append(workspace)
+
+
+def _seconds(run: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    run()
+    return time.perf_counter() - began
+
+
+def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> FrozenModel:
+    """Return a faster stand-in for a model in eval mode, with a private copy of its weights.
+
+    It is planned for the example's shapes now, and for other shapes when it is first called with them.
+
+    Raises:
+        RuntimeError: The model is in train mode, or does something that a plan cannot follow, such as
+            branching on a tensor's values. The message names the place.
+    """
+    if not isinstance(model, Module):
+        raise TypeError(f"freeze: expected a Module, got {type(model).__name__}")
+    for name, module in model.named_modules():
+        if module.training:
+            where = f"{name} ({type(module).__name__})" if name else type(module).__name__
+            raise RuntimeError(f"freeze: {where} is in train mode; call model.eval() first")
+    frozen = FrozenModel(copy.deepcopy(model))
+    frozen(*example_inputs, **example_keywords)
+    return frozen

@@ -1,0 +1,118 @@
+"""Merging calls into the product or the normalisation next to them, so that their results stay in cache."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of
+from specnn_runtime._operators.batch_norm import batch_norm_inference
+from specnn_runtime._operators.convolution import convolution
+from specnn_runtime._operators.elementwise import Elementwise
+from specnn_runtime._operators.layer_norm import layer_norm
+from specnn_runtime._operators.matmul import linear
+from specnn_runtime._operators.tensor.arithmetic import add
+
+
+def has_fixed_weights(call: Call) -> bool:
+    """Whether it takes one non-empty float array that varies, and otherwise only constants."""
+    source, output = call.inputs[0], call.outputs[0]
+    if not isinstance(source, Value) or not isinstance(output, Value) or buffers_of(*call.inputs[1:]):
+        return False
+    return source.dtype == output.dtype and source.dtype.char in "fd" and 0 not in source.shape + output.shape
+
+
+def is_product(call: Call) -> bool:
+    return call.op in (convolution, linear) and has_fixed_weights(call)
+
+
+def _other_term(call: Call, result: Value) -> Value | None:
+    """If `call` adds another array of the same shape to `result`, return that array."""
+    if call.op is not add or result not in call.inputs:
+        return None
+    other = call.inputs[call.inputs[0] == result]
+    if not isinstance(other, Value) or other.buffer is result.buffer:
+        return None
+    return other if (other.shape, other.dtype) == (result.shape, result.dtype) else None
+
+
+def _absorbed(product: Call, result: Value, follower: Call) -> Call | None:
+    """Return `product` with `follower`, which reads its `result`, fused in; or None if that cannot be."""
+    # Is axis 1 of the result the one along which the product's filters lie?
+    has_channels = len(result.shape) == product.settings.get("dims", 0) + 2
+    is_unary = follower.inputs[:1] == (result,) and has_fixed_weights(follower)
+    if product.activation:
+        return None
+    if follower.op is batch_norm_inference:
+        is_first = not product.normalization and not product.residual
+        return replace(product, normalization=follower) if is_unary and has_channels and is_first else None
+    if product.settings.get("transposed"):
+        return None
+    if isinstance(follower.op, Elementwise) and is_unary:
+        constants = [operand for operand in follower.inputs if isinstance(operand, Constant)]
+        by_channel = (
+            has_channels
+            and product.op is convolution
+            and len(constants) == len(follower.op._channel_parameters)
+        )
+        fits = by_channel or all(constant.array.size == 1 for constant in constants)
+        return replace(product, activation=follower) if fits else None
+    other = _other_term(follower, result)
+    # The depthwise kernels cannot add to their output.
+    if other is None or product.residual or product.settings.get("groups", 1) > 1:
+        return None
+    return replace(product, residual=other)
+
+
+def _merged(call: Call, follower: Call) -> Call | None:
+    result, output = call.outputs[0], follower.outputs[0]
+    if not isinstance(result, Value) or not isinstance(output, Value) or not output.is_whole:
+        return None
+    if (output.shape, output.dtype) != (result.shape, result.dtype) or output.buffer in buffers_of(
+        *call.inputs
+    ):
+        return None
+    merged = None
+    if is_product(call):
+        merged = _absorbed(call, result, follower)
+    elif (
+        call.op is add
+        and follower.op is layer_norm
+        and follower.inputs[0] == result
+        and has_fixed_weights(follower)
+    ):
+        term = call.inputs[0]
+        if (
+            isinstance(term, Value)
+            and term[2:] == result[2:]
+            and (other := _other_term(call, term))
+            and other.is_whole
+        ):
+            merged = replace(follower, inputs=(term, *follower.inputs[1:]), summand=other)
+    return merged and replace(merged, outputs=(output,), in_place=False)
+
+
+def fuse(graph: Graph) -> Graph:
+    """Merge each call into the next one that uses its result, at that one's place, for as long as possible."""
+    calls: list[Call | None] = [*graph.calls]
+    returned = set(buffers_of(*graph.outputs))
+    uses: dict[Buffer, list[int]] = defaultdict(list)
+    for index, call in enumerate(graph.calls):
+        for buffer in dict.fromkeys(call.reads + call.writes):
+            uses[buffer].append(index)
+    for index in range(len(calls)):
+        current = calls[index]
+        if current is None or len(current.writes) != 1 or not (is_product(current) or current.op is add):
+            continue
+        (buffer,) = current.writes
+        later = [use for use in uses[buffer] if use > index]
+        follower = calls[later[0]] if later else None
+        if follower is None or follower.op is not graph.calls[later[0]].op or follower.summand:
+            continue
+        is_still_needed = buffer not in follower.writes and (len(later) > 1 or buffer in returned)
+        between = [call for call in calls[index + 1 : later[0]] if call]
+        if is_still_needed or any(written in current.reads for call in between for written in call.writes):
+            continue
+        if merged := _merged(current, follower):
+            calls[index], calls[later[0]] = None, merged
+            for read in merged.reads:
+                uses[read] = sorted({*uses[read], later[0]})
+    return replace(graph, calls=[call for call in calls if call])

@@ -1,0 +1,79 @@
+"""The steps for one set of input shapes, and the memory that they run in."""
+
+import weakref
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from specnn_runtime._freeze.arena import place_buffers
+from specnn_runtime._freeze.fusion import fuse, is_product
+from specnn_runtime._freeze.graph import Call, Graph, Operand, Value
+from specnn_runtime._freeze.products import Packed, product_step
+from specnn_runtime._freeze.steps import Run, Step, add_and_normalize_step, operator_step
+from specnn_runtime._native import Array
+from specnn_runtime._native.pool import aligned_block
+
+
+def _step(call: Call, packed: Packed) -> Step:
+    if is_product(call):
+        return product_step(call, packed)
+    return add_and_normalize_step(call) if call.summand else operator_step(call)
+
+
+class Plan:
+    def __init__(self, graph: Graph, result: Hashable, packed: Packed) -> None:
+        graph = fuse(graph)
+        self.inputs, self.outputs, self.result = graph.inputs, graph.outputs, result
+        self.steps = [_step(call, packed) for call in graph.calls]
+        self.offsets, self.nbytes = place_buffers(graph)
+
+    def __str__(self) -> str:
+        returned = [str(output) if isinstance(output, Value) else "a constant" for output in self.outputs]
+        return "\n".join(
+            [
+                f"given {', '.join(map(str, self.inputs))}, in an arena of {self.nbytes / 2**20:.1f} MiB",
+                *(step.description for step in self.steps),
+                f"return {', '.join(returned)}",
+            ]
+        )
+
+
+class Bound(NamedTuple):
+    """A plan's arrays and steps in one arena."""
+
+    inputs: list[Array]
+    runs: list[Run]
+    outputs: list[Array]
+
+
+class Workspace:
+    """The arena of one call at a time. All plans share it, so it is as large as the largest has needed."""
+
+    def __init__(self) -> None:
+        self._arena = aligned_block(0)
+        self._bound: weakref.WeakKeyDictionary[Plan, Bound] = weakref.WeakKeyDictionary()
+
+    def bound(self, plan: Plan) -> Bound:
+        bound = self._bound.get(plan)
+        if bound is None:
+            if plan.nbytes > len(self._arena):
+                self._bound.clear()
+                self._arena = aligned_block(plan.nbytes)
+            bound = self._bound[plan] = self._bind(plan)
+        return bound
+
+    def _bind(self, plan: Plan) -> Bound:
+        arena, offsets = self._arena, plan.offsets
+
+        def locate(operand: Operand) -> Any:
+            if not isinstance(operand, Value):
+                return operand and operand.array
+            if 0 in operand.shape:
+                return np.empty(operand.shape, operand.dtype)
+            return np.ndarray(
+                operand.shape, operand.dtype, arena, offsets[operand.buffer] + operand.offset, operand.strides
+            )
+
+        runs = [step.bind(locate) for step in plan.steps]
+        return Bound([*map(locate, plan.inputs)], runs, [*map(locate, plan.outputs)])

@@ -1,0 +1,104 @@
+"""A plan's steps. Each is bound once to the arrays of an arena, and then runs without arguments."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from specnn_runtime._freeze.graph import Call, Constant, Operand, Value
+from specnn_runtime._kernels.residual_norm import normalize_sums
+from specnn_runtime._native import Array, dense, launch
+from specnn_runtime._native.memory import offer
+from specnn_runtime._operators.arguments import integers
+from specnn_runtime._operators.large.copying import contiguous
+from specnn_runtime._tensor import default_generator
+
+Locate: TypeAlias = Callable[[Operand], Any]
+# True means that the step's result may hold NaN in places where the operator's would not.
+Run: TypeAlias = Callable[[], bool | None]
+
+
+class Step(NamedTuple):
+    description: str
+    bind: Callable[[Locate], Run]
+
+
+def operator_step(call: Call) -> Step:
+    """Run any operator as it is."""
+    op = call.op
+    settings = call.settings | ({"recording": False} if op.takes_recording else {})
+    returns_one = len(op.outputs) + len(op.extras) == 1
+
+    def bind(locate: Locate) -> Run:
+        given, outputs = [*map(locate, call.inputs)], [*map(locate, call.outputs)]
+        to_copy = [
+            n
+            for n, array in enumerate(given)
+            if not op.strided and array is not None and not array.flags.carray
+        ]
+        out = outputs[0]
+        # As in dispatch, `out` is either new or the first input, with no other in its way.
+        overlapping = [array is not None and np.may_share_memory(array, out) for array in given]
+        is_first = bool(given) and call.inputs[0] == call.outputs[0] and not any(overlapping[1:])
+        keywords = (
+            {**settings, "out": out if is_first and _keeps_layout(out, given) else None}
+            if op.takes_out
+            else settings
+        )
+        offered = out if len(outputs) == 1 and out.flags.c_contiguous and not call.in_place else None
+
+        def run() -> None:
+            arrays = given.copy()
+            for n in to_copy:
+                arrays[n] = dense(contiguous(given[n]))
+            offer(offered)
+            try:
+                seed = {"seed": default_generator._next_seed()} if op.random else {}
+                results = op.forward(*arrays, **keywords, **seed)
+            finally:
+                offer(None)
+            for n in to_copy:
+                if op.mutates and op.inputs[n] in op.mutates:
+                    given[n][...] = arrays[n]
+            for target, result in zip(outputs, (results,) if returns_one else results, strict=False):
+                if target is not None and result is not target:
+                    _store(op.name, target, np.asarray(result))
+
+        return run
+
+    return Step(str(call), bind)
+
+
+def _keeps_layout(out: Array, given: list[Any]) -> bool:
+    return out.flags.c_contiguous and all(array is None or array.dtype == out.dtype for array in given)
+
+
+def _store(name: str, target: Array, result: Array) -> None:
+    if result.shape != target.shape:
+        raise RuntimeError(
+            f"freeze: {name} gave shape {list(result.shape)} where the plan has {list(target.shape)}; "
+            "a plan cannot follow shapes that depend on values"
+        )
+    # NumPy skips the copy when the result already lies there.
+    target[...] = result
+
+
+def add_and_normalize_step(call: Call) -> Step:
+    """A LayerNorm of a sum, which is normalised row by row as it is added up."""
+    source, *parameters = call.inputs
+    assert isinstance(source, Value)
+    width = int(np.prod(integers("layer_norm", "normalized_shape", call.settings["normalized_shape"])))
+    weight, bias = (
+        dense(p.array).ravel() if isinstance(p, Constant) else np.empty(0, source.dtype) for p in parameters
+    )
+
+    def bind(locate: Locate) -> Run:
+        terms, out = (
+            (locate(source).ravel(), locate(call.summand).ravel()),
+            locate(call.outputs[0]).reshape(-1, width),
+        )
+        args = (*terms, weight, bias, out, float(call.settings["eps"]))
+        return partial(launch, normalize_sums, len(out), *args, work=2 * out.size)
+
+    return Step(str(call), bind)
