@@ -342,6 +342,7 @@ __all__: list[str] = [
     "CharTensor",
     "DoubleTensor",
     "FloatTensor",
+    "FrozenModel",
     "Generator",
     "HalfTensor",
     "IntTensor",
@@ -460,6 +461,7 @@ __all__: list[str] = [
     "floor_divide",
     "fmod",
     "frac",
+    "freeze",
     "from_dlpack",
     "from_numpy",
     "full",
@@ -952,6 +954,7 @@ _kit.publish(
 if _typing.TYPE_CHECKING:
     from specnn import autograd, backends, cuda, linalg, nn, optim, return_types, utils
     from specnn_runtime._checkpoint.files import load, save
+    from specnn_runtime._freeze.frozen import FrozenModel, freeze
     from specnn_runtime._nn.summary import summary
 else:
     __getattr__, __dir__ = _kit.lazy_names(
@@ -959,6 +962,7 @@ else:
         {
             "specnn": ["autograd", "backends", "cuda", "linalg", "nn", "optim", "return_types", "utils"],
             "specnn_runtime._checkpoint.files": ["load", "save"],
+            "specnn_runtime._freeze.frozen": ["FrozenModel", "freeze"],
             "specnn_runtime._nn.summary": ["summary"],
         },
     )

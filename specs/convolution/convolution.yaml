@@ -66,11 +66,23 @@ repr:
   - kernel_size
   - stride
   - {show: padding, when: "padding != (0,) * dims"}
-  - {show: dilation, when: "dilation != (1,) * dims"}
-  - {show: "output_padding={output_padding if transposed else 0}", when: transposed and any(output_padding)}
-  - {show: groups, when: groups != 1}
-  - {show: bias=False, when: bias is None}
+  - &dilation {show: dilation, when: "dilation != (1,) * dims"}
+  - &extra {show: "output_padding={output_padding if transposed else 0}", when: transposed and any(output_padding)}
+  - &groups {show: groups, when: groups != 1}
+  - &bias {show: "bias={bias is not None}", when: bias is None}
   - {show: padding_mode, when: padding_mode != 'zeros'}
+pretty_print:
+  - "{in_channels}"
+  - "{out_channels}"
+  - kernel_size
+  - stride
+  - {show: padding, when: "padding != (0,) * dims and not isinstance(padding, str)"}
+  - {show: "padding='{padding}'", when: "isinstance(padding, str)"}
+  - *dilation
+  - *extra
+  - *groups
+  - *bias
+  - {show: "padding_mode=k{padding_mode.title()}", when: padding_mode != 'zeros'}
 examples:
   - {options: {in_channels: 2, out_channels: 3, kernel_size: 3, stride: 2, padding: 1}, input: [2, 2, "*[4] * dims"]}
   - {options: {in_channels: 2, out_channels: 2, kernel_size: 2, dilation: 2, groups: 2}, input: [2, "*[4] * dims"]}
@@ -80,6 +92,9 @@ bench:
 reference: torch.nn.Conv{dims}d
 differences:
   - Integer tensors are refused.
+  - >-
+    Larger float32 3x3 convolutions use Winograd's algorithm, whose rounding errors are a few millionths of the
+    largest output nearby.
   - On x86, subnormal numbers count as zero.
 variants:
   - {}

@@ -5,6 +5,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import specnn
+from specnn import nn
+from specnn.nn import functional as F
 from support.side_by_side import (
     assert_same,
     assert_same_refusal,
@@ -14,10 +18,6 @@ from support.side_by_side import (
     normal,
     widths,
 )
-
-import specnn
-from specnn import nn
-from specnn.nn import functional as F
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -37,9 +37,16 @@ def test_any_geometry_equals_torch(data, dims, transposed, groups, dtype):
     channels, filters = data.draw(st.sampled_from([(1, 1), (1, 2), (3, 1), (2, 7), (5, 17)]))
     batch = data.draw(st.sampled_from([(), (1,), (2,), (5,)]))
     input = (*batch, groups * channels, *per_axis(4, 7)[1:], data.draw(widths) + 3)
-    options = {"stride": per_axis(1, 3), "padding": per_axis(0, 2), "dilation": per_axis(1, 2), "groups": groups}
+    options = {
+        "stride": per_axis(1, 3),
+        "padding": per_axis(0, 2),
+        "dilation": per_axis(1, 2),
+        "groups": groups,
+    }
     if transposed:
-        options["output_padding"] = tuple(data.draw(st.integers(0, stride - 1)) for stride in options["stride"])
+        options["output_padding"] = tuple(
+            data.draw(st.integers(0, stride - 1)) for stride in options["stride"]
+        )
         options["padding"] = per_axis(0, 1)
     weight = (groups * channels, filters) if transposed else (groups * filters, channels)
     compare(f"conv{'_transpose' * transposed}{dims}d", input, (*weight, *per_axis(1, 3)), dtype, **options)
@@ -84,7 +91,9 @@ def test_results_do_not_depend_on_the_thread_count():
 def test_a_bad_value_reaches_only_the_windows_that_hold_it(value):
     input, weight = normal(2, 32, 28, 28), normal(32, 32, 3, 3)
     input[1, 5, 13, 14] = value
-    assert assert_same(lambda lib, x, w: lib.nn.functional.conv2d(x, w, padding=1), input, weight, backward=False)
+    assert assert_same(
+        lambda lib, x, w: lib.nn.functional.conv2d(x, w, padding=1), input, weight, backward=False
+    )
 
 
 def test_there_is_no_full_size_im2col_buffer():
@@ -123,7 +132,9 @@ def test_gradients_match_finite_differences():
     leaf = specnn.tensor(weight, requires_grad=True)
     (F.conv2d(input, leaf, stride=2, padding=1) ** 2).sum().backward()
     direction = normal(36, dtype=np.float64).reshape(weight.shape)
-    up, down = ((F.conv2d(input, weight + h * direction, None, 2, 1) ** 2).sum().item() for h in (1e-6, -1e-6))
+    up, down = (
+        (F.conv2d(input, weight + h * direction, None, 2, 1) ** 2).sum().item() for h in (1e-6, -1e-6)
+    )
     assert (leaf.grad.numpy() * direction).sum() == pytest.approx((up - down) / 2e-6, rel=1e-6)
 
 
@@ -175,7 +186,10 @@ def test_bad_arguments_are_refused_as_in_torch(text):
             "Conv2d(4, 6, (3, 2), 2, (1, 0), 2, 2, False)",
             "Conv2d(4, 6, kernel_size=[3, 2], stride=[2, 2], padding=[1, 0], dilation=[2, 2], groups=2, bias=false)",
         ),
-        ("Conv2d(3, 4, 3, padding='same')", "Conv2d(3, 4, kernel_size=[3, 3], stride=[1, 1], padding='same')"),
+        (
+            "Conv2d(3, 4, 3, padding='same')",
+            "Conv2d(3, 4, kernel_size=[3, 3], stride=[1, 1], padding='same')",
+        ),
         (
             "Conv2d(3, 4, 3, padding=1, padding_mode='reflect')",
             "Conv2d(3, 4, kernel_size=[3, 3], stride=[1, 1], padding=[1, 1], padding_mode=kReflect)",
@@ -188,5 +202,7 @@ def test_bad_arguments_are_refused_as_in_torch(text):
 )
 def test_printing(text, printed, capsys):
     assert_same_repr(f"nn.{text}")
-    eval(text, {name: getattr(nn, name) for name in dir(torch.nn) if text.startswith(f"{name}(")}).pretty_print()
+    eval(
+        text, {name: getattr(nn, name) for name in dir(torch.nn) if text.startswith(f"{name}(")}
+    ).pretty_print()
     assert capsys.readouterr().out == f"torch::nn::{printed}"

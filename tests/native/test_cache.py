@@ -40,7 +40,9 @@ def run(tmp_path):
 
     def run(cache=tmp_path / "cache"):
         env = {**os.environ, "SPECNN_CACHE_DIR": str(cache)}
-        return subprocess.check_output([sys.executable, "-B", tmp_path / "script.py"], env=env, text=True).split()
+        return subprocess.check_output(
+            [sys.executable, "-B", tmp_path / "script.py"], env=env, text=True
+        ).split()
 
     return run
 

@@ -805,7 +805,7 @@ class Conv1d(kit.SpecModule):
             f"padding={self.padding}" if self.padding != (0,) else "",
             f"dilation={self.dilation}" if self.dilation != (1,) else "",
             f"groups={self.groups}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
             f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
@@ -815,11 +815,16 @@ class Conv1d(kit.SpecModule):
             f"{kit.cpp_text(self.out_channels)}",
             f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
             f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"padding={kit.cpp_sizes(self.padding, 1)}" if self.padding != (0,) else "",
+            f"padding={kit.cpp_sizes(self.padding, 1)}"
+            if self.padding != (0,) and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, 1)}'" if isinstance(self.padding, str) else "",
             f"dilation={kit.cpp_sizes(self.dilation, 1)}" if self.dilation != (1,) else "",
             f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
-            f"padding_mode={kit.cpp_text(self.padding_mode)}" if self.padding_mode != "zeros" else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 
@@ -1003,7 +1008,7 @@ class Conv2d(kit.SpecModule):
             f"padding={self.padding}" if self.padding != (0, 0) else "",
             f"dilation={self.dilation}" if self.dilation != (1, 1) else "",
             f"groups={self.groups}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
             f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
@@ -1013,11 +1018,16 @@ class Conv2d(kit.SpecModule):
             f"{kit.cpp_text(self.out_channels)}",
             f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
             f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"padding={kit.cpp_sizes(self.padding, 2)}" if self.padding != (0, 0) else "",
+            f"padding={kit.cpp_sizes(self.padding, 2)}"
+            if self.padding != (0, 0) and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, 2)}'" if isinstance(self.padding, str) else "",
             f"dilation={kit.cpp_sizes(self.dilation, 2)}" if self.dilation != (1, 1) else "",
             f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
-            f"padding_mode={kit.cpp_text(self.padding_mode)}" if self.padding_mode != "zeros" else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 
@@ -1201,7 +1211,7 @@ class Conv3d(kit.SpecModule):
             f"padding={self.padding}" if self.padding != (0, 0, 0) else "",
             f"dilation={self.dilation}" if self.dilation != (1, 1, 1) else "",
             f"groups={self.groups}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
             f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
@@ -1211,11 +1221,16 @@ class Conv3d(kit.SpecModule):
             f"{kit.cpp_text(self.out_channels)}",
             f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
             f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"padding={kit.cpp_sizes(self.padding, 3)}" if self.padding != (0, 0, 0) else "",
+            f"padding={kit.cpp_sizes(self.padding, 3)}"
+            if self.padding != (0, 0, 0) and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, 3)}'" if isinstance(self.padding, str) else "",
             f"dilation={kit.cpp_sizes(self.dilation, 3)}" if self.dilation != (1, 1, 1) else "",
             f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
-            f"padding_mode={kit.cpp_text(self.padding_mode)}" if self.padding_mode != "zeros" else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 
@@ -1402,7 +1417,7 @@ class ConvTranspose1d(kit.SpecModule):
             f"dilation={self.dilation}" if self.dilation != (1,) else "",
             f"output_padding={self.output_padding}" if any(self.output_padding) else "",
             f"groups={self.groups}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
             f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
@@ -1412,12 +1427,17 @@ class ConvTranspose1d(kit.SpecModule):
             f"{kit.cpp_text(self.out_channels)}",
             f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
             f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"padding={kit.cpp_sizes(self.padding, 1)}" if self.padding != (0,) else "",
+            f"padding={kit.cpp_sizes(self.padding, 1)}"
+            if self.padding != (0,) and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, 1)}'" if isinstance(self.padding, str) else "",
             f"dilation={kit.cpp_sizes(self.dilation, 1)}" if self.dilation != (1,) else "",
             f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
             f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
-            f"padding_mode={kit.cpp_text(self.padding_mode)}" if self.padding_mode != "zeros" else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 
@@ -1607,7 +1627,7 @@ class ConvTranspose2d(kit.SpecModule):
             f"dilation={self.dilation}" if self.dilation != (1, 1) else "",
             f"output_padding={self.output_padding}" if any(self.output_padding) else "",
             f"groups={self.groups}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
             f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
@@ -1617,12 +1637,17 @@ class ConvTranspose2d(kit.SpecModule):
             f"{kit.cpp_text(self.out_channels)}",
             f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
             f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"padding={kit.cpp_sizes(self.padding, 2)}" if self.padding != (0, 0) else "",
+            f"padding={kit.cpp_sizes(self.padding, 2)}"
+            if self.padding != (0, 0) and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, 2)}'" if isinstance(self.padding, str) else "",
             f"dilation={kit.cpp_sizes(self.dilation, 2)}" if self.dilation != (1, 1) else "",
             f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
             f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
-            f"padding_mode={kit.cpp_text(self.padding_mode)}" if self.padding_mode != "zeros" else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 
@@ -1812,7 +1837,7 @@ class ConvTranspose3d(kit.SpecModule):
             f"dilation={self.dilation}" if self.dilation != (1, 1, 1) else "",
             f"output_padding={self.output_padding}" if any(self.output_padding) else "",
             f"groups={self.groups}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
             f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
@@ -1822,12 +1847,17 @@ class ConvTranspose3d(kit.SpecModule):
             f"{kit.cpp_text(self.out_channels)}",
             f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
             f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"padding={kit.cpp_sizes(self.padding, 3)}" if self.padding != (0, 0, 0) else "",
+            f"padding={kit.cpp_sizes(self.padding, 3)}"
+            if self.padding != (0, 0, 0) and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, 3)}'" if isinstance(self.padding, str) else "",
             f"dilation={kit.cpp_sizes(self.dilation, 3)}" if self.dilation != (1, 1, 1) else "",
             f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
             f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            "bias=False" if self.bias is None else "",
-            f"padding_mode={kit.cpp_text(self.padding_mode)}" if self.padding_mode != "zeros" else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 

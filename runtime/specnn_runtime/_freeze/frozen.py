@@ -19,7 +19,7 @@ from specnn_runtime._native.locks import hold_across_forks
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._nn.module import Module
 from specnn_runtime._tensor import no_grad
-from specnn_runtime._tensor.dispatch import quiet
+from specnn_runtime._tensor.dispatching import quiet
 
 _MOST_PLANS = 64
 _PROFILE_RUNS = 5

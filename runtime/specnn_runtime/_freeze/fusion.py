@@ -91,7 +91,7 @@ def _merged(call: Call, follower: Call) -> Call | None:
 
 
 def fuse(graph: Graph) -> Graph:
-    """Merge each call into the next one that uses its result, at that one's place, for as long as possible."""
+    """Merge each call into the next one that uses its result, at that one's place, for as long as it can."""
     calls: list[Call | None] = [*graph.calls]
     returned = set(buffers_of(*graph.outputs))
     uses: dict[Buffer, list[int]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What a trace consists of. It speaks of memory, so views cost nothing and writes in place need no special case."""
+"""What a trace consists of. It speaks of memory, so views are free and writes in place are ordinary."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -32,7 +32,7 @@ class Value(NamedTuple):
 
 
 class Constant(NamedTuple):
-    """An array that is the same in every call. One of the model's own has a `key` that holds across traces."""
+    """An array that is the same in every call. The model's own have a `key` that holds across traces."""
 
     array: Array
     key: object = None

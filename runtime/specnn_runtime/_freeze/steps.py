@@ -1,5 +1,6 @@
 """A plan's steps. Each is bound once to the arrays of an arena, and then runs without arguments."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -86,19 +87,19 @@ def _store(name: str, target: Array, result: Array) -> None:
 
 def add_and_normalize_step(call: Call) -> Step:
     """A LayerNorm of a sum, which is normalised row by row as it is added up."""
-    source, *parameters = call.inputs
+    source, output = call.inputs[0], call.outputs[0]
     assert isinstance(source, Value)
-    width = int(np.prod(integers("layer_norm", "normalized_shape", call.settings["normalized_shape"])))
+    width = math.prod(integers("layer_norm", "normalized_shape", call.settings["normalized_shape"]))
+    rows, eps = math.prod(source.shape) // width, float(call.settings["eps"])
     weight, bias = (
-        dense(p.array).ravel() if isinstance(p, Constant) else np.empty(0, source.dtype) for p in parameters
+        dense(operand.array).ravel()
+        if isinstance(operand, Constant)
+        else np.full(width, neutral, source.dtype)
+        for operand, neutral in zip(call.inputs[1:], (1, 0), strict=True)
     )
 
     def bind(locate: Locate) -> Run:
-        terms, out = (
-            (locate(source).ravel(), locate(call.summand).ravel()),
-            locate(call.outputs[0]).reshape(-1, width),
-        )
-        args = (*terms, weight, bias, out, float(call.settings["eps"]))
-        return partial(launch, normalize_sums, len(out), *args, work=2 * out.size)
+        x, other, out = (locate(value).ravel() for value in (source, call.summand, output))
+        return partial(launch, normalize_sums, rows, x, other, weight, bias, out, eps, work=2 * out.size)
 
     return Step(str(call), bind)

@@ -94,17 +94,16 @@ class Tracer:
             if id(owner) in self._state:
                 self._refuse(f"changes a parameter or a buffer, through {op.name}")
             if not self._home(owner) and self._varies(op, inputs, settings):
-                # A constant such as `zeros(...)` is about to be written with values that depend on the inputs.
+                # A constant such as `zeros(...)` is about to be written with values that vary.
                 before = self.operand(owner)
                 self._append(Call(copy, (before,), {}, (self.adopt(owner),)))
 
     def record(
         self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
     ) -> None:
-        if op.view:
-            if home := self._home(_array(inputs[0])):
-                self._settle(result._array, home.buffer, home.address)
-                return
+        if op.view and (home := self._home(_array(inputs[0]))):
+            self._settle(result._array, home.buffer, home.address)
+            return
         if not self._varies(op, (*inputs, into), settings):
             return
         operands = tuple(map(self.operand, inputs))

@@ -63,6 +63,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
         settings["seed"] = default_generator._next_seed()
 
     if into is not None or op.mutates:
+        if state.tracer is not None:
+            state.tracer.will_write(op, inputs, settings, into)
         result = _run_writing(op, inputs, arrays, edges, into, settings)
     else:
         results = quiet().run(op.forward, *arrays, **settings)

@@ -1,4 +1,4 @@
-"""Depthwise 3x3 convolution with padding 1 and stride 1 or 2, which is most of the depthwise work in practice.
+"""Depthwise 3x3 convolution with padding 1 and stride 1 or 2, which is most depthwise work in practice.
 
 Nine products do not pay for staging. A column of vectors walks down the plane instead, with the weights in
 registers, and each input row is loaded once, as the three vectors that the window's columns see.

@@ -1,4 +1,4 @@
-"""Describing a convolution, or one phase of its transpose, as taps along three axes, and cutting it into bands.
+"""A convolution, or one phase of its transpose, as taps along three axes, and cut into bands.
 
 A band is a run of output pixels: some whole rows, part of one long row, or the planes of several small
 images. Kernels stage the input under a band as slabs, each shifted so that a tap reads a plain run of it.
@@ -17,7 +17,7 @@ from specnn_runtime._native import Array
 
 
 class Axis(NamedTuple):
-    """Output `t` of `count` reads `t * stride + offsets[j]` with weight `taps[j]`, and goes to `start + t * step`."""
+    """Output `t` reads `t * stride + offsets[j]` with weight `taps[j]`, and goes to `start + t * step`."""
 
     size: int
     out_size: int
@@ -53,7 +53,7 @@ def forward_axes(
 def transposed_phases(
     sizes: Sequence[int], out_sizes: Sequence[int], windows: Sequence[Window]
 ) -> list[tuple[Axis, ...]]:
-    """Split a transposed convolution into unstrided ones, one for each remainder of the output by the stride."""
+    """Split a transposed convolution into unstrided ones, one for each remainder by the stride."""
 
     def phases(size: int, out_size: int, window: Window) -> Iterator[Axis]:
         for start in range(min(window.stride, out_size)):
@@ -128,7 +128,7 @@ class Cut(NamedTuple):
         return blocks_of(batch, self.images) * z.count * across
 
     def row_slabs(self, y: Axis) -> tuple[list[int], int]:
-        """Return the row offset of each tap's slab, and the halo. Taps share slabs if that stages fewer rows."""
+        """Return the row offset of each tap's slab, and the halo. Taps share slabs if that stages less."""
         firsts = [min(other for other in y.offsets if (other - own) % y.stride == 0) for own in y.offsets]
         halo = max(
             ((own - first) // y.stride for own, first in zip(y.offsets, firsts, strict=True)), default=0

@@ -1,6 +1,5 @@
 """The three passes of a convolution, on contiguous, non-empty, batched arrays of one float dtype."""
 
-from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from specnn_runtime._kernels.convolution.plans import (
 from specnn_runtime._kernels.convolution.staging import movers_for
 from specnn_runtime._kernels.matrix.engine import engine_for
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
+from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.multiply import blocks_of, transposed_copy
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, empty, get_num_threads, launch
@@ -48,22 +48,10 @@ class Layout(NamedTuple):
         """The stride if the kernels for 3x3 depthwise convolution apply, else 0."""
         stride = self.windows[0].stride
         wide, narrow = (self.out, self.source) if self.transposed else (self.source, self.out)
-        fits = self.windows == (Window(3, stride, 1, 1),) * 2 and self.groups == wide[1] == narrow[1]
+        fits = self.windows == (Window(3, stride, 1, 1),) * 2 and 1 < self.groups == wide[1] == narrow[1]
         return (
             stride if fits and stride <= 2 and narrow[2:] == tuple(-(-n // stride) for n in wide[2:]) else 0
         )
-
-
-class Method(NamedTuple):
-    """A way to compute a layout. `run(source, prepare(weight), bias, out, epilogue)` takes flat arrays.
-
-    It returns True if it may have spread a NaN or an infinity beyond the windows that held one.
-    """
-
-    run: Callable[[Array, Array, Array, Array, Epilogue], bool | None]
-    prepare: Callable[[Array], Array] = np.ravel
-    # Whether `run` can add to what `out` holds.
-    accumulates: bool = False
 
 
 def _run_plans(
@@ -89,7 +77,7 @@ def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
             args = (source, weight, bias, out, planes, int(layout.transposed), epilogue)
             launch(depthwise_3x3.forward_kernel(stride), count, *args, work=source.size + 2 * out.size)
 
-    return Method(run)
+    return Method("depthwise 3x3", run)
 
 
 def _winograd_method(tiling: winograd.Tiling, flipped: bool) -> Method:
@@ -109,7 +97,7 @@ def _winograd_method(tiling: winograd.Tiling, flipped: bool) -> Method:
         launch(winograd.winograd, items, *args, work=out.size * tiling.channels)
         return bool(not_finite[0])
 
-    return Method(run, prepare, accumulates=True)
+    return Method("Winograd", run, prepare)
 
 
 @lru_cache(maxsize=1024)
@@ -128,11 +116,10 @@ def method_for(
         # Where a phase would use little of each cache line of the weights, they are first laid out anew.
         shape = shape._replace(turned=len(phases) > 1 or all(window.size == 1 for window in layout.windows))
     run = partial(_run_plans, [correlation_plan(shape, axes, threads) for axes in phases])
-    if shape.turned:
-        return Method(
-            run, lambda weight: transposed_copy(weight.reshape(shape.groups, shape.channels, -1)).ravel()
-        )
-    return Method(run, accumulates=not layout.transposed and not shape.is_depthwise)
+    if not shape.turned:
+        return Method("depthwise" if shape.is_depthwise else "direct", run)
+    by_channel = (shape.groups, shape.channels, -1)
+    return Method("by phases", run, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
 
 
 def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -> Array:

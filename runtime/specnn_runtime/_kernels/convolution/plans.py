@@ -1,4 +1,4 @@
-"""Choosing a convolution's kernel, bands and blocks, by a rough count of the cycles that each choice costs."""
+"""Choosing a convolution's kernel, bands and blocks, by a rough count of what each choice costs."""
 
 import math
 from collections.abc import Sequence
@@ -33,12 +33,12 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Costs, in vector multiply-adds: to stage a vector, to deliver one, and to fetch a weight for a band.
 _STAGE, _DELIVER, _FETCH_WEIGHT = 12, 10, 0.5
-# For Winograd: to transform a tile's vector of channels each way, and to make or fetch a vector of a filter's points.
+# For Winograd: to transform a vector of tiles each way, and to make or fetch a vector of filters' points.
 _TO_POINTS, _FROM_POINTS, _MAKE_POINT, _FETCH_POINT = 600, 450, 32, 14
 _MOST_KEPT_BYTES = 12 * 2**20
 _L1_BYTES = 20 * 1024
 _MOST_PIXELS = 2048
-# A weight gradient is cut into at least this many items. It is fixed, so that sums are the same on any machine.
+# A weight gradient is cut into at least this many items, whatever the threads, so that sums do not vary.
 _GRADIENT_ITEMS = 8
 
 
@@ -63,7 +63,7 @@ class Shape(NamedTuple):
 
     @property
     def is_depthwise(self) -> bool:
-        return self.channels == self.filters == 1
+        return self.channels == self.filters == 1 < self.groups
 
 
 class Plan(NamedTuple):

@@ -1,8 +1,8 @@
 """Winograd's F(4x4, 3x3): a 3x3 convolution of stride 1 in a quarter of the multiplications.
 
-Each 6x6 patch of the input is taken to its values at 36 points, multiplied there by the filters' values, as 36
-matrix products over the channels, and interpolated back to 4x4 outputs. The transforms run with channels in
-the lanes, so a strip of the image is transposed on its way in and out, in the L1 cache.
+Each 6x6 patch of the input is taken to its values at 36 points, multiplied there by the filters' values, as
+36 matrix products over the channels, and interpolated back to 4x4 outputs. The transforms run with channels
+in the lanes, so a strip of the image is transposed on its way in and out, in the L1 cache.
 """
 
 from typing import NamedTuple
@@ -129,7 +129,7 @@ def transform_filters(
 
 @helper
 def _strip_at(t: Tiling, tile: int, end: int) -> tuple[int, int, int, int]:
-    """Return the image, output row and column at which `tile` lies, and how many tiles follow in its strip."""
+    """Return the image, output row and column of `tile`, and the tiles in the strip that it starts."""
     row, column = divmod(tile, t.across)
     return row // t.down, row % t.down * TILE, column * TILE, min(end - tile, t.across - column, _STRIP_TILES)
 

@@ -15,7 +15,7 @@ from specnn_runtime._native.vector.primitive import INT32, INT64, Operand, primi
 
 # The tile fetches once for this many steps down the depth.
 STEPS_PER_FETCH = 16
-# A lookahead is an int64 array of these, in bytes. It is idle while _PAIRS, the pairs of lines in a fetch, is 0.
+# A lookahead is an int64 array of these, in bytes. _PAIRS, the pairs of lines in a fetch, is 0 when idle.
 _PAIRS, _ROW, _DONE, _RUN, _STEP, _ROWS_LEFT = range(6)
 _LINE = 64
 _MULTIPLY_ADDS_PER_FETCH = 24 * STEPS_PER_FETCH

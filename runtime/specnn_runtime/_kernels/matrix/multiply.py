@@ -8,8 +8,16 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
-from specnn_runtime._kernels.matrix.epilogue import no_epilogue
-from specnn_runtime._kernels.matrix.product import IN_PLACE, TO_PACK, Product, dot_rows, multiply_blocks
+from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
+from specnn_runtime._kernels.matrix.method import Method
+from specnn_runtime._kernels.matrix.product import (
+    IN_PLACE,
+    PACKED,
+    TO_PACK,
+    Product,
+    dot_rows,
+    multiply_blocks,
+)
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
@@ -59,6 +67,39 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
     return out
 
 
+def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: int) -> Method:
+    """Return the method for `source @ weight.T` when the weights are packed once, ahead of time."""
+    steps = (depth * itemsize, itemsize)
+    kernel, items, starts, product = _plan((rows, depth), steps, columns, steps[::-1], itemsize, threads)
+    width, work = (
+        PANEL_VECTORS * VECTOR_BYTES // itemsize,
+        (rows // MULTIPLY_ADDS_PER_ELEMENT + 1) * columns * depth,
+    )
+    if kernel is multiply_blocks:
+        product = product._replace(right_depth_step=width, right_column_step=depth, right_form=PACKED)
+
+    def run(source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue) -> None:
+        launch(
+            kernel,
+            items,
+            engine_for(out.dtype),
+            source,
+            weight,
+            bias,
+            out,
+            starts,
+            product,
+            epilogue,
+            work=work,
+        )
+
+    def pack(weight: Array) -> Array:
+        padded = np.pad(weight, [(0, -columns % width), (0, 0)])
+        return transposed_copy(padded.reshape(-1, width, depth)).ravel()
+
+    return Method("packed", run, pack) if kernel is multiply_blocks else Method("dot products", run)
+
+
 def transposed_copy(matrices: Array) -> Array:
     """Return a contiguous array of three axes with the last two swapped."""
     batch, rows, columns = matrices.shape
@@ -69,7 +110,7 @@ def transposed_copy(matrices: Array) -> Array:
 
 
 def _readable(matrices: Array) -> tuple[Array, Array]:
-    """Return the array, copied unless one of its last two axes is contiguous, and the flat memory it spans."""
+    """Return the array, copied unless one of its last two axes is contiguous, and the memory it spans."""
     flags = matrices.flags
     if (
         (flags.c_contiguous or (flags.f_contiguous and matrices.ndim == 2))

@@ -1,4 +1,4 @@
-"""Calling the register tile from a kernel: `out = left @ right + addend + row_bias` for one panel of columns."""
+"""Calling the register tile from a kernel: `out = left @ right + addend + row_bias` for one panel."""
 
 from typing import Any
 
@@ -37,8 +37,8 @@ def multiply_panel(
             `step` may instead be a table, with an offset for each row. `depths` is not negative and
             increases strictly; 0, 1, 2 and so on is the fastest.
         right: `(array, at, depths)`, whose element (k, n) is `array[at + depths[k] + n]`. It is read in
-            whole vectors, so it must be readable up to the next multiple of the lanes. A fourth member, unless
-            it is 0, promises that `depths` holds its multiples, which is faster.
+            whole vectors, so it must be readable up to the next multiple of the lanes. A fourth member,
+            unless it is 0, promises that `depths` holds its multiples, which is faster.
         out: `(array, at, step)`, whose element (m, n) is `array[at + m * step + n]`.
         addend: The same form. It may be `out` itself, and with `step` 0 it is a bias for each column.
         row_bias: `(array, at)`.

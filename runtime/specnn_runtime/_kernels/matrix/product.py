@@ -12,10 +12,10 @@ from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import lanes, load, prefetch, scratch, splat, sum_lanes
+from specnn_runtime._native.vector import lanes, load, prefetch, scratch, splat, store, sum_lanes
 
 _SWEEP_ROWS = 2 * ROW_MULTIPLE
-# Forms of the right operand. A PACKED one is panels of the whole depth, and its steps are those of a panel's corner.
+# Forms of the right operand. A PACKED one is panels of the whole depth; its steps lead to their corners.
 TO_PACK, IN_PLACE, PACKED = range(3)
 
 
@@ -50,6 +50,14 @@ def _look_at_block(
     else:
         step, rows, run = p.right_column_step, columns, depth
     look_ahead(lookahead, right, at, step, rows, run, work)
+
+
+@helper
+def _add_to_rows(bias: Array, at: int, out: Array, to: int, step: int, rows: int, columns: int) -> None:
+    for row in range(rows):
+        for column in range(0, columns, lanes(out)):
+            place, left = to + row * step + column, columns - column
+            store(out, place, load(out, place, left) + load(bias, at + column, left), left)
 
 
 @kernel
@@ -101,6 +109,8 @@ def multiply_blocks(
                 if turns:
                     transpose_rows(engine, left, left_at, p.left_depth_step, source, 0, row_step, depth, rows)
                     left_at = 0
+                if epilogue.accumulates and depth0 == 0 and bias.size:
+                    _add_to_rows(bias, column0, out, out_at, p.columns, rows, columns)
                 for column in range(0, columns, width):
                     bias_at = column0 + column if bias.size else ABSENT
                     multiply_panel(
@@ -109,7 +119,9 @@ def multiply_blocks(
                         (source, left_at, row_step, left_depths),
                         (panels, at + column * column_step, panel_depths, panel_step),
                         (out, out_at + column, p.columns),
-                        (out, out_at + column, p.columns) if depth0 else (bias, bias_at, 0),
+                        (out, out_at + column, p.columns)
+                        if depth0 or epilogue.accumulates
+                        else (bias, bias_at, 0),
                         (bias, ABSENT),
                         lookahead,
                     )
@@ -157,5 +169,6 @@ def dot_rows(
             totals = (sum_lanes(sum0), sum_lanes(sum1), sum_lanes(sum2), sum_lanes(sum3))
             for index in range(count):
                 total = totals[index] + bias[column + index] if bias.size else totals[index]
-                out[(batch * p.rows + row) * p.columns + column + index] = total
+                to = (batch * p.rows + row) * p.columns + column + index
+                out[to] = out[to] + total if epilogue.accumulates else total
         activate(epilogue, out, batch * p.rows * p.columns + column, p.columns, p.rows, count, 0)

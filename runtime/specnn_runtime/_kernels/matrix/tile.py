@@ -63,7 +63,7 @@ class _Emitter:
         self.regular_depth = self.depth_if_regular()
 
     def depth_if_regular(self) -> Any:
-        """Return the depth if no table is needed, else 0. The left depths increase, so their last one tells."""
+        """Return the depth if no table is needed, else 0. The left depths increase, so the last tells."""
         builder, depth = self.builder, self.field("depth")
         result = cgutils.alloca_once_value(builder, INT64(0))
         with self.when_set("depth"), self.when_set("right_step"):
