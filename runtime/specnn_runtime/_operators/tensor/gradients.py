@@ -31,7 +31,8 @@ def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
             innermost -= 1
     long = math.prod([array.shape[axis] for axis in running]) > _LONG_RUNNING_SUM
     widen = array.dtype.kind == "f" and (long or array.itemsize == 2)
-    result = np.add.reduce(array, axis=axes, dtype=np.float64 if widen else array.dtype, keepdims=keepdims)
+    reduce: Any = np.add.reduce
+    result = reduce(array, axes, np.float64 if widen else array.dtype, keepdims=keepdims)
     return np.asarray(result, array.dtype, order="C")
 
 
