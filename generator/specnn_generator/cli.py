@@ -11,6 +11,9 @@ from specnn_generator.problems import InvalidInput
 COMMANDS = {
     "generate": "write the package and its reference pages from the specs",
     "check": "report generated files that do not match the specs, and change nothing",
+    "init": "start a project of your own modules",
+    "test": "check the specs' examples: shapes, gradients, dtypes, strides, sizes, threads, references",
+    "bench": "time the specs' benchmark cases, beside torch and a plain copy",
     "schema": "print the JSON Schema of the spec format, for editors",
 }
 

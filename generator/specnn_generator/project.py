@@ -12,6 +12,8 @@ from specnn_generator.problems import InvalidInput, Position, Problem, invalid, 
 
 _FOLDERS = {"specs": "specs", "output": "generated", "reference": "docs/reference"}
 _PACKAGES = ("package", "operators", "functions")
+_LISTS = ("targets", "torch_modules")
+_TARGETS = ("specnn", "torch")
 _PRIVATE = ("templates", "cpp_namespace")
 
 
@@ -26,6 +28,8 @@ class Project:
     operators: str | None
     functions: str | None
     cpp_namespace: str | None
+    targets: tuple[str, ...] = ()
+    torch_modules: tuple[str, ...] | None = None
 
     @property
     def package_folder(self) -> Path:
@@ -44,6 +48,9 @@ class Project:
     def fragments(self) -> list[Path]:
         """Files that specs include."""
         return [path for path in self._yaml_files if path.name.startswith("_")]
+
+    def position_of(self, setting: str) -> Position:
+        return _position((self.root / "pyproject.toml").read_text("utf-8-sig"), setting)
 
     def shown(self, path: Path) -> str:
         """How messages and generated files name a path."""
@@ -64,6 +71,15 @@ def find_project(start: Path) -> Project:
     raise invalid(Position("pyproject.toml"), message)
 
 
+def built_in_project() -> Project:
+    """specnn's own specs, for reading."""
+    specs = installed_folder("specs")
+    packages = ("specnn_runtime._operators", "specnn_runtime._functions")
+    return Project(
+        specs.parent, "specnn", specs, specs, specs, installed_folder("templates"), *packages, None
+    )
+
+
 def is_dotted_name(name: str) -> bool:
     parts = name.split(".")
     return name.isascii() and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
@@ -78,17 +94,21 @@ def _read_project(root: Path) -> Project:
     settings = tools.get("specnn") if isinstance(tools, dict) else None
     if not isinstance(settings, dict) or "package" not in settings:
         raise invalid(Position("pyproject.toml"), 'add a [tool.specnn] table with package = "your_package"')
+    # A project that only lists built-in modules for torch needs no specs of its own.
+    defaults = {
+        key: path for key, path in _FOLDERS.items() if key != "specs" or "torch_modules" not in settings
+    }
     problems = [
         Problem(_position(text, key), message)
-        for key, value in {**_FOLDERS, **settings}.items()
-        if (message := _fault(root, key, value))
+        for key, value in {**defaults, **settings}.items()
+        if (message := _list_fault(settings, key) if key in _LISTS else _fault(root, key, value))
     ]
     if problems:
         raise InvalidInput(*problems)
     folders = {
         key: Path(os.path.normpath(root / settings.get(key, default))) for key, default in _FOLDERS.items()
     }
-    templates = root / settings["templates"] if "templates" in settings else _installed_templates()
+    templates = root / settings["templates"] if "templates" in settings else installed_folder("templates")
     return Project(
         root=root,
         package=settings["package"],
@@ -96,13 +116,15 @@ def _read_project(root: Path) -> Project:
         operators=settings.get("operators"),
         functions=settings.get("functions"),
         cpp_namespace=settings.get("cpp_namespace"),
+        targets=tuple(settings.get("targets", ())),
+        torch_modules=tuple(settings["torch_modules"]) if "torch_modules" in settings else None,
         **folders,
     )
 
 
 def _fault(root: Path, key: str, value: object) -> str | None:
     if key not in (*_FOLDERS, *_PACKAGES, *_PRIVATE):
-        return unknown("setting", key, (*_FOLDERS, *_PACKAGES))
+        return unknown("setting", key, (*_FOLDERS, *_PACKAGES, *_LISTS))
     if not isinstance(value, str) or not value.isprintable():
         return f"{key} must be one line of text, got {value!r}"
     if key in _PACKAGES and not is_dotted_name(value):
@@ -114,13 +136,22 @@ def _fault(root: Path, key: str, value: object) -> str | None:
     return None
 
 
+def _list_fault(settings: dict[str, object], key: str) -> str | None:
+    names, targets = settings[key], settings.get("targets")
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        return f"{key} must be a list of names, got {names!r}"
+    if key == "targets":
+        return next((unknown("target", name, _TARGETS) for name in names if name not in _TARGETS), None)
+    return None if isinstance(targets, list) and "torch" in targets else f'{key} needs targets = ["torch"]'
+
+
 def _position(text: str, key: str) -> Position:
     start = max(text.find("[tool.specnn]"), 0)
     match = re.compile(rf"^\s*?{re.escape(key)}\s*=", re.MULTILINE).search(text, start)
     return Position("pyproject.toml", text.count("\n", 0, match.end() if match else start) + 1)
 
 
-def _installed_templates() -> Path:
-    """A wheel holds the templates inside this package; a checkout holds them beside `generator/`."""
+def installed_folder(name: str) -> Path:
+    """A wheel holds `specs` and `templates` inside this package; a checkout holds them beside `generator/`."""
     here = Path(__file__).parent
-    return here / "templates" if (here / "templates").is_dir() else here.parents[1] / "templates"
+    return here / name if (here / name).is_dir() else here.parents[1] / name

@@ -1,6 +1,7 @@
 """The public face of the runtime: all that your kernels, operators and generated code import."""
 
 from copy import deepcopy
+from typing import TYPE_CHECKING
 
 from specnn_runtime._native import Array, Kernel, dense, empty, helper, kernel, launch, vector
 from specnn_runtime._nn.module import Module
@@ -52,3 +53,12 @@ __all__ += [
     "wrap_array",
     "write_into",
 ]
+
+# For the torch target's generated code. They import torch, so they wait until they are asked for.
+if TYPE_CHECKING:
+    from specnn_runtime._torch_target import TorchModule as TorchModule
+    from specnn_runtime._torch_target import TorchOperator as TorchOperator
+else:
+    __getattr__, __dir__ = lazy_names(
+        __name__, {"specnn_runtime._torch_target": ["TorchModule", "TorchOperator"]}
+    )

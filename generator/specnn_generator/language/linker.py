@@ -59,7 +59,7 @@ class Linker:
     def _require_defined(self, package: str, file: str, name: str) -> None:
         """Catch a misspelt name by reading the source, if the package is where it can be found."""
         if package not in self._files:
-            self._files[package] = _source_files(self.project.root, package)
+            self._files[package] = source_files(self.project.root, package)
         files = self._files[package]
         if files is None:
             return
@@ -75,7 +75,7 @@ class Linker:
         return self.names.get(namespace) if self.project.package == BUILT_IN else _installed(namespace)
 
 
-def _source_files(root: Path, package: str) -> dict[str, Path] | None:
+def source_files(root: Path, package: str) -> dict[str, Path] | None:
     """The source of each module in `package`, looked for in the project and then on the import path."""
     for base in (root, root / "src", *map(Path, sys.path)):
         folder = base.joinpath(*package.split("."))

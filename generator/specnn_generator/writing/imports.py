@@ -27,7 +27,7 @@ _FIELD = re.compile(r"\{\{|\{([^{}]*)\}")
 _GLOBAL = re.compile(r"(?<![\w.])[A-Za-z_]\w*+(?!=)")
 
 
-def imports_for(project: Project, code: str) -> str:
+def imports_for(project: Project, code: str, *libraries: str) -> str:
     bare = _TEXT.sub(lambda m: " ".join(_FIELD.findall(m[0])) if m[0][0] == "f" else " ", code)
     used = set(_GLOBAL.findall(bare))
     standard = [(source, name) for name, source in _STANDARD.items() if name in used]
@@ -41,7 +41,8 @@ def imports_for(project: Project, code: str) -> str:
         others += [(package or "", f"{name.removesuffix(suffix)} as {name}") for name in files]
     # In a user's project, specnn is a third party and comes before the project's own packages.
     ours = [(source, name) for source, name in others if (source or name).split(".")[0] in _OURS]
-    groups = (standard, ours, [entry for entry in others if entry not in ours])
+    own = [entry for entry in others if entry not in ours]
+    groups = (standard, ours + [("", library) for library in libraries], own)
     return "\n\n".join("\n".join(import_lines(group)) for group in groups if group)
 
 

@@ -8,6 +8,7 @@ import jinja2
 from specnn_generator.building.namespaces import MODULES
 from specnn_generator.model import Catalog
 from specnn_generator.project import Project
+from specnn_generator.torch_target.classes import torch_classes
 from specnn_generator.writing.filters import FILTERS
 from specnn_generator.writing.imports import imports_for
 
@@ -62,6 +63,10 @@ def render(project: Project, catalog: Catalog) -> dict[Path, str]:
         base = project.output.joinpath(*namespace.name.split("."))
         path = base / "__init__.py" if namespace.children else base.with_suffix(".py")
         add(path, specs, text("namespace.py", namespace=namespace))
+    if "torch" in project.targets:
+        body = text("torch.py", classes=torch_classes(project, catalog))
+        heading = '"""These modules for torch. They run specnn\'s kernels as custom ops."""'
+        add(folder / "torch.py", specs, f"{heading}\n\n{imports_for(project, body, 'torch')}\n\n\n{body}")
     add(project.reference / "index.md", specs, text("index.md", catalog=catalog))
     add(project.reference / "coverage.md", specs, text("coverage.md", catalog=catalog))
     return files

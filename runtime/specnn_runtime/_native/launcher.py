@@ -3,6 +3,8 @@
 import operator
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -96,6 +98,20 @@ def set_num_threads(count: int) -> None:
     if count != _team.size:
         retired, _team = _team, _Team(operator.index(count))
         retired.dismiss()
+
+
+@contextmanager
+def sharing_every_job(threads: int) -> Iterator[None]:
+    """Share even the smallest job among `threads`, so that small examples test a kernel's threading."""
+    global _WORTH_SHARING
+    worth, before = _WORTH_SHARING, get_num_threads()
+    set_num_threads(threads)
+    _WORTH_SHARING = 0
+    try:
+        yield
+    finally:
+        _WORTH_SHARING = worth
+        set_num_threads(before)
 
 
 def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> None:

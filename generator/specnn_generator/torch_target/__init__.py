@@ -1,0 +1,1 @@
+"""The second target: `torch.nn.Module` classes over the same kernels."""

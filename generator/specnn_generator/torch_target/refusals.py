@@ -1,0 +1,86 @@
+"""Why a spec cannot become a torch custom op. Operators are read as source, never imported."""
+
+import ast
+from collections.abc import Iterator
+
+from specnn_generator.language.linker import source_files
+from specnn_generator.model import Argument, Spec
+from specnn_generator.operator_calls import dispatches, forward_code, named_operator
+from specnn_generator.project import Project
+
+_PLAIN = frozenset("int float bool str None ints floats sizes partial_sizes".split())
+_SCHEMA_TYPES = {
+    "tensor": "Tensor",
+    "int": "SymInt",
+    "float": "float",
+    "bool": "bool",
+    "str": "str",
+    "ints": "SymInt[]",
+    "floats": "float[]",
+}
+
+
+def schema_type(input: Argument) -> str | None:
+    """An input's type in torch's schema language, if it has one."""
+    kinds = [kind for kind in input.types if kind != "None"]
+    if len(kinds) != 1 or kinds[0] not in _SCHEMA_TYPES:
+        return None
+    return _SCHEMA_TYPES[kinds[0]] + "?" * ("None" in input.types)
+
+
+def in_place_options(spec: Spec) -> tuple[str, ...]:
+    """The options on which it depends whether the result is written into an input."""
+    names = {node.id for into in _targets(spec) for node in ast.walk(into) if isinstance(node, ast.Name)}
+    return tuple(option.name for option in spec.options if option.name in names)
+
+
+def refusals(project: Project, spec: Spec) -> Iterator[str]:
+    if spec.module is None:
+        yield "it has no module"
+    if spec.kind == "compose":
+        yield "it is a 'compose' spec, which has no kernel of its own"
+    for path in filter(None, map(named_operator, dispatches(spec))):
+        yield from _side_effects(project, *path)
+    if any(map(_changes_module, forward_code(spec))):
+        yield "its forward pass mutates the module's state"
+    if any(_targets(spec)) and not in_place_options(spec):
+        yield "it overwrites its input"
+    if not spec.outputs:
+        yield "it has no 'output', from which torch infers shapes"
+    held = {state.name for state in spec.state if state.kind == "buffer"}
+    for state in spec.state:
+        if state.kind in ("group", "submodule"):
+            yield f"it holds the {state.kind} {state.name!r}"
+    unfit: list[Argument] = [o for o in spec.options if not _PLAIN.issuperset(o.types) and o.name not in held]
+    for argument in unfit + [input for input in spec.inputs if not schema_type(input)]:
+        yield f"a custom op cannot take {argument.name!r}, of type {' | '.join(argument.types)}"
+
+
+def _targets(spec: Spec) -> Iterator[ast.expr]:
+    return (keyword.value for call in dispatches(spec) for keyword in call.keywords if keyword.arg == "into")
+
+
+def _changes_module(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Attribute | ast.Subscript) or not ast.unparse(node).startswith("self."):
+        return False
+    in_place_method = isinstance(node, ast.Attribute) and node.attr.endswith("_") and node.attr[0] != "_"
+    return isinstance(node.ctx, ast.Store) or in_place_method
+
+
+def _side_effects(project: Project, file: str, name: str) -> Iterator[str]:
+    """What cannot be seen here is refused when the module is called."""
+    path = (source_files(project.root, project.operators or "") or {}).get(file)
+    try:
+        definitions = ast.parse(path.read_bytes()).body if path else []
+    except (SyntaxError, ValueError) as error:
+        yield f"the source of {file}.{name} is not valid Python: {error}"
+        return
+    for node in definitions:
+        if isinstance(node, ast.FunctionDef) and node.name == name:
+            if any(argument.arg == "seed" for argument in node.args.kwonlyargs):
+                yield f"its operator {name} draws random numbers"
+            keywords = [
+                k for call in node.decorator_list if isinstance(call, ast.Call) for k in call.keywords
+            ]
+            if any(keyword.arg == "mutates" and ast.unparse(keyword.value) != "()" for keyword in keywords):
+                yield f"its operator {name} mutates state"

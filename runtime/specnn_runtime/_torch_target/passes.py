@@ -1,0 +1,145 @@
+"""A generated module's forward and backward passes, as pure functions of arrays.
+
+A custom op can save only tensors whose shapes are known in advance, which an operator's extras are not. So
+backward gets just the forward's arguments. It runs the forward again, unless that was one operator whose
+backward reads nothing but inputs.
+"""
+
+import copy
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from specnn_runtime._native import Array
+from specnn_runtime._nn.module import Module
+from specnn_runtime._operators.contract import Operator
+from specnn_runtime._tensor import Tensor, dispatch, enable_grad, tracing
+from specnn_runtime._tensor.autograd import grad
+
+_MOST_SHORTCUTS = 256
+BARE_MODULE: Mapping[str, Any] = vars(Module())
+
+
+def encode_settings(values: Mapping[str, Any]) -> str:
+    """A module's mode, options and attributes as text, which is one constant to `torch.compile`."""
+    return json.dumps(values, default=np.generic.item)
+
+
+@functools.lru_cache(maxsize=1024)
+def _decoded(settings: str) -> dict[str, Any]:
+    return {name: _with_tuples(value) for name, value in json.loads(settings).items()}
+
+
+def _with_tuples(value: Any) -> Any:
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+
+
+class _Shortcut(NamedTuple):
+    operator: Operator
+    places: list[int | None]  # Of the operator's inputs among the pass's arguments.
+    settings: dict[str, Any]
+
+
+class _Listener:
+    """Refuses side effects that the generator could not see, and notes the steps of a pass."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.steps: list[tuple[Operator, tuple[Any, ...], dict[str, Any], Any]] = []
+        self.depends_on_values = False
+
+    def record(
+        self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
+    ) -> None:
+        if op.random or op.mutates or "generator" in settings:
+            effect = "mutates state" if op.mutates else "draws random numbers"
+            raise RuntimeError(f"{self.name}: the torch target cannot run {op.name}, which {effect}")
+        self.steps.append((op, inputs, settings, result))
+
+    def read_out(self, tensor: Any, how: str) -> None:
+        self.depends_on_values = True
+
+    def shortcut(self, arguments: Sequence[Any], output: Any) -> _Shortcut | None:
+        if len(self.steps) != 1 or self.depends_on_values:
+            return None
+        op, inputs, settings, result = self.steps[0]
+        places = {id(argument): place for place, argument in enumerate(arguments)}
+        if result is not output or len(op.outputs) > 1 or op.view or not set(op.saves) <= set(op.inputs):
+            return None
+        if any(value is not None and id(value) not in places for value in inputs):
+            return None
+        settings = (op.forward.__kwdefaults__ or {}) | settings
+        return _Shortcut(
+            _without_forward(op), [None if v is None else places[id(v)] for v in inputs], settings
+        )
+
+
+@functools.cache
+def _without_forward(op: Operator) -> Operator:
+    """`op`'s backward, behind a forward that returns whatever it is told to."""
+    stand_in = copy.copy(op)
+    stand_in.extras, stand_in.forward = (), lambda *inputs, _output, **settings: _output
+    return stand_in
+
+
+class Passes:
+    """Their arguments are those of the module's `forward`, followed by its parameters and buffers."""
+
+    def __init__(self, original: type[Any], state: Sequence[str]) -> None:
+        self.original, self.state = original, state
+        self._shortcuts: dict[tuple[Any, ...], _Shortcut | None] = {}
+
+    def module(self, settings: str, state: Sequence[Any]) -> Any:
+        """An instance of the original class around `state`, to be used once."""
+        module = object.__new__(self.original)
+        vars(module).update(BARE_MODULE, **_decoded(settings), **dict(zip(self.state, state, strict=True)))
+        return module
+
+    def forward(self, arguments: Sequence[Any], settings: str) -> list[Array]:
+        tensors, listener = _wrapped(arguments), _Listener(self.original.__name__)
+        with tracing(listener):
+            result = self._run(tensors, settings)
+        if len(self._shortcuts) >= _MOST_SHORTCUTS:
+            self._shortcuts.clear()
+        self._shortcuts[_signature(arguments, settings)] = listener.shortcut(tensors, result)
+        return [output._array for output in _listed(result)]
+
+    def backward(
+        self, gradients: Sequence[Array], wanted: Sequence[int], arguments: Sequence[Any], settings: str
+    ) -> list[Array]:
+        """From a gradient for each floating-point output, return one for each of the `wanted` arguments."""
+        tensors = _wrapped(arguments)
+        leaves = [tensors[place].requires_grad_() for place in wanted]
+        with enable_grad():
+            if shortcut := self._shortcuts.get(_signature(arguments, settings)):
+                inputs = [None if place is None else tensors[place] for place in shortcut.places]
+                result = dispatch(shortcut.operator, *inputs, _output=gradients[0], **shortcut.settings)
+            else:
+                result = self._run(tensors, settings)
+        outputs = [output for output in _listed(result) if output._array.dtype.kind == "f"]
+        pairs = [(o, Tensor._wrap(g)) for o, g in zip(outputs, gradients, strict=True) if o.requires_grad]
+        if not pairs:
+            return [np.zeros_like(leaf._array) for leaf in leaves]
+        roots, upstream = zip(*pairs, strict=True)
+        return [found._array for found in grad(roots, leaves, upstream, materialize_grads=True)]
+
+    def _run(self, tensors: Sequence[Any], settings: str) -> Any:
+        count = len(tensors) - len(self.state)
+        return self.module(settings, tensors[count:]).forward(*tensors[:count])
+
+
+def _wrapped(arguments: Sequence[Any]) -> list[Any]:
+    return [Tensor._wrap(value) if isinstance(value, np.ndarray) else value for value in arguments]
+
+
+def _listed(result: Any) -> list[Tensor]:
+    return [output for output in result if output is not None] if isinstance(result, tuple) else [result]
+
+
+def _signature(arguments: Sequence[Any], settings: str) -> tuple[Any, ...]:
+    return settings, *[
+        (a.shape, a.dtype) if isinstance(a, np.ndarray) else _with_tuples(a) for a in arguments
+    ]

@@ -1,0 +1,6 @@
+from support.built_in_specs import each_spec, failures
+
+
+@each_spec("spatial")
+def test_examples_pass_every_check(spec):
+    assert failures(spec) == ""
