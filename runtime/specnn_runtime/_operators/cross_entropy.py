@@ -11,6 +11,7 @@ from specnn_runtime._native.vector import exp
 from specnn_runtime._operators.arguments import companion, integer, nothing_like
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.elementwise import elementwise
+from specnn_runtime._operators.large.copying import zeros
 from specnn_runtime._operators.loss_checks import require_classes
 
 _softmax = elementwise(
@@ -45,7 +46,7 @@ def _nll_loss_backward(
     grad: Array, target: Array, saved: _Saved, *, ignore_index: int, shapes: Any, needs: tuple[bool, ...]
 ) -> tuple[Array]:
     targets, upstream = _upstream("nll_loss", grad, target, saved, ignore_index, needs)
-    gradient = np.zeros(_three_axes(shapes[0]), grad.dtype)
+    gradient = zeros(_three_axes(shapes[0]), grad.dtype)
     launch(kernels.subtract_at_targets, targets.size, gradient, targets, upstream * saved.shares)
     return (gradient.reshape(shapes[0]),)
 

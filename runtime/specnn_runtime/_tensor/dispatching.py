@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from specnn_runtime._native.memory import Array, dense
+from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._tensor import writing
 from specnn_runtime._tensor.base import TensorBase, native, wrap
 from specnn_runtime._tensor.generator import default_generator
@@ -48,7 +49,7 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             continue
         else:
             value = _foreign(op, value, len(arrays))
-        arrays.append(value if strided or value.flags.carray else dense(value))
+        arrays.append(value if strided or value.flags.carray else contiguous(value))
 
     edges = None
     if tracked and state.grad_enabled and op.backward is not None:
@@ -231,4 +232,4 @@ def _copy_saved(op: Operator, owners: list[Any], arrays: list[Any], overwritten:
         owner = owners[position]
         original = owner._array if isinstance(owner, TensorBase) else array
         if any(np.may_share_memory(mine, other) for other in overwritten for mine in (array, original)):
-            arrays[position], owners[position] = array.copy(), None
+            arrays[position], owners[position] = copied(array), None

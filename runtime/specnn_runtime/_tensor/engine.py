@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from specnn_runtime._native.memory import Array, dense, empty
+from specnn_runtime._native.memory import Array, empty
+from specnn_runtime._operators.large.copying import contiguous, copied, copy_to, zeros
+from specnn_runtime._operators.large.formulas import add
 from specnn_runtime._operators.tensor.gradients import Patch, sum_to_shape
 from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.graph import Edge, Node
@@ -100,7 +102,7 @@ class _Walk:
                 arguments.append(None if layout is None else np.zeros(*layout))
                 continue
             array, owned = gradient
-            arguments.append(array if node.strided or array.flags.carray else dense(array))
+            arguments.append(array if node.strided or array.flags.carray else contiguous(array))
             if not owned:
                 shared.append(array)
         results = node.backward(*arguments, *saved, **node.keywords)
@@ -173,23 +175,23 @@ def _overlaps(array: Array, others: Iterable[Any]) -> bool:
 
 def _added(total: Gradient | None, gradient: Array | Patch, owned: bool, edge: Edge) -> Gradient:
     if isinstance(gradient, Patch):
-        array = np.zeros(edge[2], edge[3]) if total is None else private(total)
-        array[gradient.index] += gradient.values
+        array = zeros(edge[2], edge[3]) if total is None else private(total)
+        part = array[gradient.index]
+        if total is None:
+            copy_to(part, gradient.values)
+        else:
+            add(part, gradient.values, out=part)
         return array, True
     if total is None:
         return gradient, owned
     out = total[0] if total[1] else gradient if owned else empty(edge[2], edge[3])
-    return np.add(total[0], gradient, out=out), True
+    return add(total[0], gradient, out=out), True
 
 
 def private(gradient: Gradient) -> Array:
     """Return a gradient as a contiguous array that nothing else sees."""
     array, owned = gradient
-    if owned:
-        return array
-    copy = empty(array.shape, array.dtype)
-    copy[...] = array
-    return copy
+    return array if owned else copied(array)
 
 
 def accumulate(tensor: TensorBase, gradient: Gradient) -> None:
@@ -198,7 +200,7 @@ def accumulate(tensor: TensorBase, gradient: Gradient) -> None:
     if grad is None:
         tensor._grad = wrap(private(gradient))
     else:
-        np.add(grad._array, gradient[0], out=grad._array)
+        add(grad._array, gradient[0], out=grad._array)
         grad._bump_version()
     if tensor._accumulation_hooks:
         for hook in list(tensor._accumulation_hooks.values()):

@@ -7,6 +7,7 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.large.copying import copy_to
 from specnn_runtime._tensor.base import TensorBase, native
 from specnn_runtime._tensor.dtypes import CATEGORY, dtype_of
 from specnn_runtime._tensor.graph import Node, Window
@@ -86,7 +87,7 @@ def store(name: str, target: Array, result: Array) -> None:
             f"{name}: a result of {dtype_of(result.dtype)} cannot be written in place "
             f"to a tensor of {dtype_of(target.dtype)}"
         )
-    target[...] = result
+    copy_to(target, result)
 
 
 def record_write(tensor: TensorBase, node: Node, output: int = 0) -> None:

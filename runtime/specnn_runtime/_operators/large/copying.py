@@ -3,13 +3,13 @@
 import math
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._kernels import copies as kernels
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
-from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large import LARGE, is_large
 
 _TILE = 8192
 _TRANSPOSED_SIDE = 64
@@ -45,6 +45,15 @@ def copied(array: Array) -> Array:
     copy = empty(array.shape, array.dtype)
     copy_to(copy, array)
     return copy
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Return zeros. Large ones reuse memory, which is quicker than having the system clear new pages."""
+    if math.prod(shape) < LARGE:
+        return np.zeros(shape, dtype)
+    array = empty(shape, dtype)
+    copy_to(array, np.zeros((), dtype))
+    return array
 
 
 def contiguous(array: Array) -> Array:

@@ -22,7 +22,7 @@ _FLOAT = np.dtype(np.float32)
 def threaded(
     name: str, plain: Callable[..., Any], formula: Callable[..., Any] | None = None
 ) -> Callable[..., Array]:
-    """Return `function(*arrays, out=None)`, whose result is contiguous. It may or may not be `out`.
+    """Return `function(*arrays, out=None)`, whose result is contiguous. A ufunc fills `out`; others may not.
 
     `plain` is for arrays and `formula` for vectors; one function of plain arithmetic serves as both.
     `formula` sees a boolean array as numbers.

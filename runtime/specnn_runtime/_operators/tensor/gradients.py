@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large.summing import partly_summed
 
 # NumPy sums pairwise only along the innermost axis. Past this many terms in a plain running sum,
 # float32 loses digits that torch keeps.
@@ -23,6 +25,8 @@ class Patch:
 
 def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
     """Return the sum over `axes`, contiguous and in the array's own dtype."""
+    if is_large(array):
+        array = partly_summed(array, axes)
     running = list(axes)
     if array.flags.c_contiguous:
         innermost = array.ndim - 1

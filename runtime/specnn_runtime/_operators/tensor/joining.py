@@ -4,6 +4,8 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large.copying import copy_to
 
 Shape = tuple[int, ...]
 
@@ -21,7 +23,14 @@ def cat(*inputs: Array, axis: int) -> Array:
                 f"and tensor {position} has {list(shape)}"
             )
         length += shape[axis]
-    return np.concatenate(inputs, axis, out=empty((*before, length, *after), inputs[0].dtype))
+    output = empty((*before, length, *after), inputs[0].dtype)
+    if not is_large(output):
+        return np.concatenate(inputs, axis, out=output)
+    start = 0
+    for array in inputs:
+        copy_to(output[(slice(None),) * axis + (slice(start, start + array.shape[axis]),)], array)
+        start += array.shape[axis]
+    return output
 
 
 @cat.define_backward
@@ -38,7 +47,8 @@ def stack(*inputs: Array, axis: int) -> Array:
                 f"stack: shapes must match; tensor 0 has {list(first)} "
                 f"and tensor {position} has {list(array.shape)}"
             )
-    return np.stack(inputs, axis, out=empty((*first[:axis], len(inputs), *first[axis:]), inputs[0].dtype))
+    shape = (*first[:axis], 1, *first[axis:])
+    return cat.forward(*[array.reshape(shape) for array in inputs], axis=axis)
 
 
 @stack.define_backward

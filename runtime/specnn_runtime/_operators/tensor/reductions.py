@@ -8,6 +8,9 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator, operator
+from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large.formulas import multiply, subtract
+from specnn_runtime._operators.large.summing import summed_products
 from specnn_runtime._operators.tensor.gradients import total
 
 Axes = tuple[int, ...]
@@ -31,6 +34,12 @@ def _mean(input: Array, axes: Axes, keepdim: bool) -> Array:
     if input.itemsize == 2:
         return _mean(input.astype(np.float32), axes, keepdim).astype(input.dtype)
     return total(input, axes, keepdim) / _count(input.shape, axes)
+
+
+def _squares(input: Array, axes: Axes, keepdim: bool) -> Array:
+    if is_large(input) and axes == (input.ndim - 1,):
+        return _finished(summed_products(input, input)[..., None], axes, keepdim)
+    return total(np.asarray(multiply(input, input)), axes, keepdim)
 
 
 @operator(strided=True)
@@ -88,10 +97,8 @@ all = _reduction("all", np.logical_and)
 @operator(strided=True)
 def var(input: Array, *, axes: Axes, keepdim: bool, correction: float, root: bool) -> Array:
     """The variance, or with `root` the standard deviation."""
-    centred = input - _mean(input, axes, True)
-    variance = total(np.asarray(centred * centred), axes, keepdim) / max(
-        _count(input.shape, axes) - correction, 0
-    )
+    centred = np.asarray(subtract(input, _mean(input, axes, True)))
+    variance = _squares(centred, axes, keepdim) / max(_count(input.shape, axes) - correction, 0)
     return np.sqrt(variance) if root else variance
 
 
@@ -101,7 +108,7 @@ def _var_backward(
 ) -> Array:
     scale = np.where(output == 0, 0, grad / output) if root else 2 * grad
     scale = scale / max(_count(input.shape, axes) - correction, 0)
-    return _aligned(scale, input.shape, axes) * (input - _mean(input, axes, True))
+    return multiply(_aligned(scale, input.shape, axes), subtract(input, _mean(input, axes, True)))
 
 
 @operator(strided=True)
@@ -120,14 +127,15 @@ def _logsumexp_backward(grad: Array, input: Array, output: Array, *, axes: Axes)
 def norm(input: Array, *, axes: Axes, keepdim: bool, p: float) -> Array:
     """The p-norm, for finite p other than 0."""
     if p == 2:
-        return np.sqrt(total(np.asarray(input * input), axes, keepdim))
+        return np.sqrt(_squares(input, axes, keepdim))
     return total(np.asarray(np.abs(input) ** p), axes, keepdim) ** (1 / p)
 
 
 @norm.define_backward
 def _norm_backward(grad: Array, input: Array, output: Array, *, axes: Axes, p: float) -> Array:
     scale = _aligned(np.where(output == 0, 0, grad / output ** (p - 1)), input.shape, axes)
-    return scale * (input if p == 2 else np.where(input == 0, 0, np.sign(input) * np.abs(input) ** (p - 1)))
+    slope = input if p == 2 else np.where(input == 0, 0, np.sign(input) * np.abs(input) ** (p - 1))
+    return multiply(scale, slope)
 
 
 def _scan(function: np.ufunc, input: Array, axis: int) -> Array:

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.large.copying import contiguous
 from specnn_runtime._operators.tensor.gradients import Patch
 
 Shape = tuple[int, ...]
@@ -46,7 +47,10 @@ def _require_same_size(input: Array, shape: Shape) -> None:
 
 @view.define_backward
 def _view_backward(grad: Array, *, shapes: tuple[Shape]) -> Array:
-    return grad.reshape(shapes[0])
+    try:
+        return grad.reshape(shapes[0], copy=False)
+    except ValueError:
+        return contiguous(grad).reshape(shapes[0])
 
 
 @operator(view=True)
