@@ -4,6 +4,8 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
+import pytest
+
 import specnn
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -38,7 +40,11 @@ def test_train_digits(tmp_path):
 
 def test_classify_image():
     flower = files("sklearn") / "datasets/images/flower.jpg"
-    assert "daisy" in run("classify_image.py", flower).stdout
+    best, second, *_ = run("classify_image.py", flower).stdout.splitlines()
+    # ImageNet has no class for this flower. These are torch's answers for the same weights and pixels.
+    chance, name = best.split("%")
+    assert "sea anemone" in name and "anemone fish" in second
+    assert float(chance) == pytest.approx(30.4, abs=0.5)
 
 
 def test_embed_sentences():

@@ -55,23 +55,30 @@ def test_resuming_in_a_new_process_equals_an_uninterrupted_run(tmp_path):
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
-def test_memory_stays_flat_over_a_thousand_steps_and_no_step_leaves_a_cycle():
+def bytes_in_use():
+    assert gc.collect() == 0, "a step left a reference cycle"
+    # Python's bounded stores of spare tuples and attribute names would look like growth while they fill.
+    # Collecting has emptied the first.
+    sys._clear_type_cache()
+    return tracemalloc.get_traced_memory()[0]
+
+
+def test_memory_stays_flat_over_a_thousand_steps():
     run = Run(seed=0).train(2)
+    while gc.collect():  # Compiling leaves cycles behind.
+        pass
     gc.disable()
     tracemalloc.start()
     try:
-        run.train(25)
-        # Collecting also empties Python's bounded pools of spare tuples, which would look like growth.
-        gc.collect()
-        before = tracemalloc.get_traced_memory()[0]
+        run.train(5)
+        before = bytes_in_use()
         run.train(250)
-        assert gc.collect() == 0
-        growth = tracemalloc.get_traced_memory()[0] - before
+        growth = bytes_in_use() - before
     finally:
         tracemalloc.stop()
         gc.enable()
-    # Keeping even the smallest object from each step would exceed this.
-    assert growth < 16 * 1000
+    # Keeping even one pointer from each step would exceed this.
+    assert growth < 4 * 1000
 
 
 if __name__ == "__main__":
