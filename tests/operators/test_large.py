@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import specnn
 from specnn_runtime._operators import large
 from specnn_runtime._operators.large.copying import contiguous, copy_to
+from specnn_runtime._operators.large.formulas import negative, subtract
 from specnn_runtime._operators.large.summing import partly_summed, summed_products
 
 SIZES = st.lists(st.sampled_from([1, 2, 3, 5, 16, 17, 70]), min_size=1, max_size=4)
@@ -90,6 +91,16 @@ def test_products_add_up(shape):
     np.testing.assert_array_equal(summed_products(left, right), (left * right).sum(-1), strict=True)
 
 
+@given(st.data(), SIZES.filter(lambda shape: np.prod(shape) < 50000))
+def test_formulas_read_any_layout(data, shape):
+    shapes = [[data.draw(st.sampled_from([n, n, 1])) for n in shape] for _ in range(2)]
+    left, right = (data.draw(views(own, [1, 1, 1, 2, -1]))[1] for own in shapes)
+    np.testing.assert_array_equal(subtract(left, right), left - right, strict=True)
+    np.testing.assert_array_equal(
+        negative(np.broadcast_to(left, shape)), -np.broadcast_to(left, shape), strict=True
+    )
+
+
 def mixed(x, y, lib):
     hidden = (x + y) * y - x / (y * y + 1)
     hidden += x
@@ -105,9 +116,10 @@ UNARY = "neg abs relu square sqrt rsqrt reciprocal exp expm1 log log1p tanh sigm
         mixed,
         lambda x, y, lib: mixed(x.transpose(0, 2), y[:, 0], lib),
         lambda x, y, lib: x * y.expand(19, 19, 33) + -y.expand(19, 19, 33),
+        lambda x, y, lib: x[..., :16] * x[..., 17:] / (y.abs() + 1) - x[..., 1::2],
         *(lambda x, y, lib, name=name: getattr(x + y, name + "_")() for name in UNARY),
     ],
-    ids=["contiguous", "transposed", "expanded", *UNARY],
+    ids=["contiguous", "transposed", "expanded", "sliced", *UNARY],
 )
 def test_tensor_arithmetic_on_kernels_matches_torch(function):
     rng = np.random.default_rng(0)

@@ -4,8 +4,9 @@
 plane, and the target's columns are adjacent. An item is a tile of one plane.
 """
 
+from specnn_runtime._kernels.wide import load_like, store_wide, wide_zeros
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import broadcast, lanes, load, store, transpose_block
+from specnn_runtime._native.vector import broadcast, lanes, transpose_block
 
 
 @helper
@@ -29,6 +30,7 @@ def copy_rows(
     start: int, stop: int, axes: Array, height: int, width: int, source: Array, target: Array
 ) -> None:
     source_step, target_step, across = axes[-2, 1], axes[-2, 2], axes[-1, 1]
+    like = wide_zeros(source, 1)
     for item in range(start, stop):
         read, write, rows, columns = _tile(item, axes, height, width)
         for _ in range(rows):
@@ -37,8 +39,10 @@ def copy_rows(
                     target[write + c] = source[read + c * across]
             else:
                 for c in range(0, columns, lanes(source)):
-                    values = load(source, read + c, columns - c) if across else broadcast(source, read)
-                    store(target, write + c, values, columns - c)
+                    values = (
+                        load_like(like, source, read + c, columns - c) if across else broadcast(source, read)
+                    )
+                    store_wide(target, write + c, values, columns - c)
             read += source_step
             write += target_step
 

@@ -6,18 +6,16 @@ arrays and settings. Only numbers go into that source. One kernel serves every p
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core import types
 
 from specnn_runtime._kernels import wide
+from specnn_runtime._kernels.layouts import Shape, merged_axes
 from specnn_runtime._native import Array, Kernel, kernel, vector
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import Operand, primitive
-
-Shape = tuple[int, ...]
 
 # An item is a piece of a row: long enough to hide its set-up, and short enough to sum in float32. Sums do
 # not depend on the number of threads, because the pieces do not.
@@ -29,7 +27,6 @@ class Grid(NamedTuple):
 
     extents: Shape
     runs: tuple[tuple[bool, ...], ...]  # for each array, along each axis
-    pieces: int  # of one row
     items: int
     table: Array  # for kernels: rows, width and pieces, then each array's three steps
 
@@ -41,30 +38,17 @@ class Formula(NamedTuple):
     positions: tuple[int, ...]
 
 
-@lru_cache(maxsize=1024)
-def grid_for(shape: Shape, shapes: tuple[Shape, ...]) -> Grid | None:
-    """Merge neighbouring axes that every array treats alike. Return None if more than three are left."""
-    padded = [(1,) * (len(shape) - len(own)) + own for own in shapes]
-    extents: list[int] = []
-    patterns: list[tuple[bool, ...]] = []
-    for axis, extent in enumerate(shape):
-        pattern = tuple(own[axis] == extent for own in padded)
-        if extent != 1 and patterns[-1:] == [pattern]:
-            extents[-1] *= extent
-        elif extent != 1:
-            extents.append(extent)
-            patterns.append(pattern)
-    if len(extents) > 3:
+def grid_for(shape: Shape, steps: Sequence[Shape]) -> Grid | None:
+    """Merge axes, given each array's steps along them. None if over three remain or rows have gaps."""
+    axes = merged_axes(zip(shape, *steps, strict=True))
+    if len(axes) > 3 or (axes and max(axes[-1][1:]) > 1):
         return None
-    missing = 3 - len(extents)
-    planes, rows, width = [1] * missing + extents
-    runs = tuple(zip(*[(True,) * len(shapes)] * missing, *patterns, strict=True))
+    extents, *own_steps = zip(*[(1,) * (1 + len(steps))] * (3 - len(axes)), *axes, strict=True)
+    planes, rows, width = extents
+    runs = tuple(tuple(step != 0 for step in own) for own in own_steps)
     pieces = math.ceil(width / _PIECE)
-    table = [rows, width, pieces]
-    for by_plane, by_row, by_column in runs:
-        row_length = width if by_column else 1
-        table += [by_plane * row_length * (rows if by_row else 1), by_row * row_length, by_column]
-    return Grid((planes, rows, width), runs, pieces, planes * rows * pieces, np.array(table, np.int64))
+    table = np.array([(rows, width, pieces), *own_steps], np.int64).ravel()
+    return Grid(extents, runs, planes * rows * pieces, table)
 
 
 class Signature(NamedTuple):

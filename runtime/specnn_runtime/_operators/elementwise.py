@@ -12,12 +12,12 @@ import numpy as np
 from specnn_runtime._kernels.elementwise import (
     Formula,
     Grid,
-    Shape,
     Signature,
     backward_kernel,
     forward_kernel,
     grid_for,
 )
+from specnn_runtime._kernels.layouts import Shape, broadcast_steps
 from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import contiguous
@@ -217,9 +217,9 @@ def _plan(
     """Return the output's shape, the grid, and the arrays' shapes if they have to be expanded first."""
     shape, aligned = op._aligned(shapes)
     aligned += (shape,) * with_output
-    if math.prod(shape) and (grid := grid_for(shape, aligned)):
+    if math.prod(shape) and (grid := grid_for(shape, [broadcast_steps(shape, own) for own in aligned])):
         return shape, grid, ()
-    whole = grid_for((math.prod(shape),), ((math.prod(shape),),) * len(aligned))
+    whole = grid_for((math.prod(shape),), [(1,)] * len(aligned))
     assert whole is not None
     return shape, whole, aligned
 

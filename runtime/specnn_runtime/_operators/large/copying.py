@@ -2,12 +2,12 @@
 
 import math
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._kernels import copies as kernels
+from specnn_runtime._kernels.layouts import broadcast_steps, memory_of, merged_axes, span_of
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
 from specnn_runtime._operators.large import LARGE, is_large
 
@@ -34,7 +34,7 @@ def copy_to(target: Array, source: Array) -> None:
         and not np.may_share_memory(target, source)
         and (plan := _plan(target.shape, target.strides, source.shape, source.strides, target.itemsize))
     ):
-        memory = map(_spanned, (source, target), plan.spans)
+        memory = map(memory_of, (source, target), plan.spans)
         launch(plan.kernel, plan.items, *plan.tiling, *memory, work=target.size)
     else:
         target[...] = source
@@ -61,19 +61,6 @@ def contiguous(array: Array) -> Array:
     return copied(array) if is_large(array) and not array.flags.c_contiguous else dense(array)
 
 
-def _spanned(array: Array, span: int) -> Array:
-    """Return the memory from an array's first element to its last, flagged as writable like any kernel's."""
-    if array.flags.carray:
-        return array.ravel()
-    interface = {
-        "shape": (span,),
-        "typestr": array.dtype.str,
-        "data": (array.ctypes.data, False),
-        "version": 3,
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
-
-
 @lru_cache(maxsize=1024)
 def _plan(
     shape: tuple[int, ...],
@@ -86,16 +73,11 @@ def _plan(
     added = len(shape) - len(source_shape)
     if added < 0 or any(own not in (1, size) for own, size in zip(source_shape, shape[added:], strict=True)):
         return None
-    reads = [0] * added + [step * (own > 1) for own, step in zip(source_shape, source_strides, strict=True)]
-    steps = zip(shape, reads, strides, strict=True)
-    axes = _merged([(size, read // itemsize, write // itemsize) for size, read, write in steps if size > 1])
-    if (
-        axes[-1][2] != 1
-        or any(read < 0 for _, read, _ in axes)
-        or any(s % itemsize for s in (*reads, *strides))
-    ):
+    reads = broadcast_steps(shape, source_shape, source_strides, itemsize)
+    writes = broadcast_steps(shape, shape, strides, itemsize)
+    axes = merged_axes(sorted(zip(shape, reads, writes, strict=True), key=lambda axis: -axis[2]))
+    if axes[-1][2] != 1 or min(reads) < 0:
         return None
-    source_span, target_span = (1 + sum((axis[0] - 1) * axis[side] for axis in axes) for side in (1, 2))
     adjacent = [axis for axis in axes[:-1] if axis[1] == 1 and axis[0] >= _WORTH_TRANSPOSING]
     if axes[-1][1] > 1 and adjacent:
         axes.remove(adjacent[0])
@@ -108,13 +90,9 @@ def _plan(
         height = _TILE // width
     *planes, rows, columns = (size for size, _, _ in axes)
     items = math.prod(planes) * math.ceil(rows / height) * math.ceil(columns / width)
-    return _Plan(kernel, items, (np.array(axes, np.int64), height, width), (source_span, target_span))
-
-
-def _merged(axes: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-    """Put axes in the target's order, and join those that follow each other in both arrays."""
-    merged: list[tuple[int, int, int]] = []
-    for size, read, write in sorted(axes, key=lambda axis: -axis[2]):
-        follows = merged and merged[-1][1:] == (size * read, size * write)
-        merged.append((size * merged.pop()[0] if follows else size, read, write))
-    return merged
+    return _Plan(
+        kernel,
+        items,
+        (np.array(axes, np.int64), height, width),
+        (span_of(shape, reads), span_of(shape, writes)),
+    )

@@ -14,17 +14,14 @@ from specnn_runtime._operators.large.formulas import threaded
 Needs = tuple[bool, ...]
 Gradients = tuple[Array | None, ...]
 
-_by_divisor = threaded("div", lambda grad, input, other: -grad * (input / other / other))
-_cube = threaded("pow", lambda input: input * input * input)
-_by_squared = threaded("pow", lambda grad, input: grad * 2 * input)
-_by_cubed = threaded("pow", lambda grad, input: grad * 3 * (input * input))
-_maximum = threaded("maximum", np.maximum, lambda input, other: vector.maximum(input, other))
-_minimum = threaded("minimum", np.minimum, lambda input, other: vector.minimum(input, other))
-_where = threaded(
-    "where", np.where, lambda condition, input, other: vector.where(condition != 0, input, other)
-)
+_by_divisor = threaded(lambda grad, input, other: -grad * (input / other / other))
+_cube = threaded(lambda input: input * input * input)
+_by_squared = threaded(lambda grad, input: grad * 2 * input)
+_by_cubed = threaded(lambda grad, input: grad * 3 * (input * input))
+_maximum = threaded(np.maximum, lambda input, other: vector.maximum(input, other))
+_minimum = threaded(np.minimum, lambda input, other: vector.minimum(input, other))
+_where = threaded(np.where, lambda condition, input, other: vector.where(condition != 0, input, other))
 _between = threaded(
-    "clamp",
     lambda grad, input, low, high: np.where((input >= low) & (input <= high), grad, 0),
     lambda grad, input, low, high: vector.where((input >= low) & (input <= high), grad, 0),
 )

@@ -22,7 +22,7 @@ def _unary(
     formulas: tuple[Callable[..., Any], Callable[..., Any] | None] | None = None,
 ) -> Operator:
     """`formulas` are the value and the gradient on vectors, for large arrays. None reuses `backward`."""
-    compute = threaded(name, function, formulas[0]) if formulas else None
+    compute = threaded(function, formulas[0]) if formulas else None
 
     def forward(input: Array, *, out: Array | None) -> Array:
         try:
@@ -39,7 +39,7 @@ def _unary(
     if backward is not None:
         op.define_backward(backward)
         if formulas:
-            op.backward = threaded(name, backward, formulas[1])
+            op.backward = threaded(backward, formulas[1])
     return op
 
 

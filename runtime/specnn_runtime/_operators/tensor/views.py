@@ -1,5 +1,6 @@
 """Operators whose output shares memory with their input. Axes arrive counted from the front."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def view(input: Array, *, shape: Shape) -> Array:
 
 
 def _require_same_size(input: Array, shape: Shape) -> None:
-    known = np.prod([length for length in shape if length != -1], dtype=object)
+    known = math.prod([length for length in shape if length != -1])
     fits = {0: known == input.size, 1: known and input.size % known == 0}.get(shape.count(-1))
     if not fits or min(shape, default=0) < -1 or max(shape, default=0) >= 2**63:
         raise RuntimeError(f"shape {list(shape)} is invalid for a tensor of {input.size} elements")
