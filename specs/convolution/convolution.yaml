@@ -54,7 +54,7 @@ forward:
   setup: |
     if padding_mode != 'zeros':
         input = F.pad(input, functions.convolution.explicit_padding(padding, kernel_size, dilation), padding_mode)
-        padding = 0
+        padding = (0,) * dims
   operator: >-
     convolution.convolution(input, weight, bias, dims=dims, transposed=transposed, stride=stride, padding=padding,
     output_padding=output_padding if transposed else 0, dilation=dilation, groups=groups)

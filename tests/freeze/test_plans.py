@@ -87,6 +87,22 @@ def test_a_layer_norm_takes_the_sum_before_it():
     assert steps_of(model, (4, 3, 7), (4, 3, 7)) == ["exp", "add + layer_norm"]
 
 
+@pytest.mark.parametrize(
+    "mask_of", [lambda x: None, lambda x: x[:, None, None, :, 0], lambda x: x[0, :, 1] < 9]
+)
+def test_attention_reads_each_calls_own_inputs(mask_of):
+    def wiring(m, x):
+        heads = m.project(x).view(2, 5, 3, 4).transpose(1, 2)
+        mask = mask_of(x)
+        mask = mask if mask is None or mask.ndim > 1 else mask[None]
+        return m.norm(
+            F.scaled_dot_product_attention(heads, heads * 2, heads, mask).transpose(1, 2).flatten(2)
+        )
+
+    steps = steps_of(Wired(wiring, project=nn.Linear(6, 12), norm=nn.LayerNorm(12)), (2, 5, 6))
+    assert steps[-2:] == ["attention", "layer_norm"]
+
+
 def test_a_norm_over_another_axis_is_not_folded():
     assert steps_of(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.PReLU(4)), (2, 4, 4)) == [
         "linear",

@@ -65,6 +65,7 @@ def test_depthwise_3x3_equals_torch(height, width, stride, transposed, dtype):
         ((1, 32, 9, 150), (32, 32, 3, 3), {"padding": (0, 3)}),  # Winograd, several strips to a row
         ((2, 100, 6, 7), (50, 100, 3, 3), {"stride": 2, "padding": 1}),  # several blocks of channels
         ((2, 400, 12, 20), (20, 400, 1, 1), {}),  # the input read in place
+        ((1, 100, 7, 7), (30, 100, 3, 3), {"padding": 1}),  # one pixel beyond whole vectors
         ((9, 30, 3, 3), (300, 30, 1, 1), {}),  # several images to a band
         ((2, 8, 9, 9), (12, 8, 1, 1), {"stride": 2}),  # phases with no tap
         ((1, 2, 3, 5000), (3, 2, 3, 5), {"padding": 1}),  # rows longer than a band
@@ -184,7 +185,8 @@ def test_bad_arguments_are_refused_as_in_torch(text):
         ("Conv1d(3, 4, 5)", "Conv1d(3, 4, kernel_size=5, stride=1)"),
         (
             "Conv2d(4, 6, (3, 2), 2, (1, 0), 2, 2, False)",
-            "Conv2d(4, 6, kernel_size=[3, 2], stride=[2, 2], padding=[1, 0], dilation=[2, 2], groups=2, bias=false)",
+            "Conv2d(4, 6, kernel_size=[3, 2], stride=[2, 2], padding=[1, 0], dilation=[2, 2], "
+            "groups=2, bias=false)",
         ),
         (
             "Conv2d(3, 4, 3, padding='same')",

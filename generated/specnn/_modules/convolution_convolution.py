@@ -793,7 +793,7 @@ class Conv1d(kit.SpecModule):
                 convolution_functions.explicit_padding(padding, self.kernel_size, self.dilation),
                 self.padding_mode,
             )
-            padding = 0
+            padding = (0,)
         return conv1d(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
     def extra_repr(self) -> str:
@@ -996,7 +996,7 @@ class Conv2d(kit.SpecModule):
                 convolution_functions.explicit_padding(padding, self.kernel_size, self.dilation),
                 self.padding_mode,
             )
-            padding = 0
+            padding = (0, 0)
         return conv2d(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
     def extra_repr(self) -> str:
@@ -1199,7 +1199,7 @@ class Conv3d(kit.SpecModule):
                 convolution_functions.explicit_padding(padding, self.kernel_size, self.dilation),
                 self.padding_mode,
             )
-            padding = 0
+            padding = (0, 0, 0)
         return conv3d(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
     def extra_repr(self) -> str:

@@ -18,6 +18,7 @@ from specnn_runtime._native import Array, get_num_threads
 from specnn_runtime._native.locks import hold_across_forks
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._nn.module import Module
+from specnn_runtime._spec.namespaces import publish
 from specnn_runtime._tensor import no_grad
 from specnn_runtime._tensor.dispatching import quiet
 
@@ -118,6 +119,9 @@ class FrozenModel:
             yield bound
         finally:
             self._idle.append(workspace)
+
+
+publish("specnn", FrozenModel)
 
 
 def _seconds(run: Callable[[], Any]) -> float:

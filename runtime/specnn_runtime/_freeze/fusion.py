@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of
+from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of, is_same
 from specnn_runtime._operators.batch_norm import batch_norm_inference
 from specnn_runtime._operators.convolution import convolution
 from specnn_runtime._operators.elementwise import Elementwise
@@ -26,9 +26,9 @@ def is_product(call: Call) -> bool:
 
 def _other_term(call: Call, result: Value) -> Value | None:
     """If `call` adds another array of the same shape to `result`, return that array."""
-    if call.op is not add or result not in call.inputs:
+    if call.op is not add or not any(is_same(term, result) for term in call.inputs):
         return None
-    other = call.inputs[call.inputs[0] == result]
+    other = call.inputs[is_same(call.inputs[0], result)]
     if not isinstance(other, Value) or other.buffer is result.buffer:
         return None
     return other if (other.shape, other.dtype) == (result.shape, result.dtype) else None
@@ -38,7 +38,7 @@ def _absorbed(product: Call, result: Value, follower: Call) -> Call | None:
     """Return `product` with `follower`, which reads its `result`, fused in; or None if that cannot be."""
     # Is axis 1 of the result the one along which the product's filters lie?
     has_channels = len(result.shape) == product.settings.get("dims", 0) + 2
-    is_unary = follower.inputs[:1] == (result,) and has_fixed_weights(follower)
+    is_unary = is_same(follower.inputs[0], result) and has_fixed_weights(follower)
     if product.activation:
         return None
     if follower.op is batch_norm_inference:
@@ -62,31 +62,28 @@ def _absorbed(product: Call, result: Value, follower: Call) -> Call | None:
     return replace(product, residual=other)
 
 
+def _normalized_sum(total: Call, result: Value, follower: Call) -> Call | None:
+    """Return `follower`, if it is a LayerNorm of the `result` of `total`, with the two terms as its inputs."""
+    if (
+        follower.op is not layer_norm
+        or not is_same(follower.inputs[0], result)
+        or not has_fixed_weights(follower)
+    ):
+        return None
+    terms = [term for term in total.inputs if isinstance(term, Value) and term.is_whole]
+    if [(term.shape, term.dtype) for term in terms] != [(result.shape, result.dtype)] * 2:
+        return None
+    return replace(follower, inputs=(terms[0], *follower.inputs[1:]), summand=terms[1])
+
+
 def _merged(call: Call, follower: Call) -> Call | None:
     result, output = call.outputs[0], follower.outputs[0]
     if not isinstance(result, Value) or not isinstance(output, Value) or not output.is_whole:
         return None
-    if (output.shape, output.dtype) != (result.shape, result.dtype) or output.buffer in buffers_of(
-        *call.inputs
-    ):
+    is_alike = (output.shape, output.dtype) == (result.shape, result.dtype)
+    if not is_alike or not follower.inputs or output.buffer in buffers_of(*call.inputs):
         return None
-    merged = None
-    if is_product(call):
-        merged = _absorbed(call, result, follower)
-    elif (
-        call.op is add
-        and follower.op is layer_norm
-        and follower.inputs[0] == result
-        and has_fixed_weights(follower)
-    ):
-        term = call.inputs[0]
-        if (
-            isinstance(term, Value)
-            and term[2:] == result[2:]
-            and (other := _other_term(call, term))
-            and other.is_whole
-        ):
-            merged = replace(follower, inputs=(term, *follower.inputs[1:]), summand=other)
+    merged = (_normalized_sum if call.op is add else _absorbed)(call, result, follower)
     return merged and replace(merged, outputs=(output,), in_place=False)
 
 

@@ -41,6 +41,10 @@ class Constant(NamedTuple):
 Operand: TypeAlias = Value | Constant | None
 
 
+def is_same(one: Operand, other: Operand) -> bool:
+    return isinstance(one, Value) and isinstance(other, Value) and one == other
+
+
 def buffers_of(*operands: Operand) -> list[Buffer]:
     return [operand.buffer for operand in operands if isinstance(operand, Value)]
 
@@ -74,9 +78,9 @@ class Call:
         fused = [
             "add" if self.summand else None,
             self.op.name,
-            self.normalization and self.normalization.op.name,
+            self.normalization.op.name if self.normalization else None,
             "add" if self.residual else None,
-            self.activation and self.activation.op.name,
+            self.activation.op.name if self.activation else None,
         ]
         given = [
             str(operand)

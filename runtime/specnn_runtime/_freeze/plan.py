@@ -7,18 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._freeze.arena import place_buffers
-from specnn_runtime._freeze.fusion import fuse, is_product
+from specnn_runtime._freeze.fusion import fuse, has_fixed_weights, is_product
 from specnn_runtime._freeze.graph import Call, Graph, Operand, Value
 from specnn_runtime._freeze.products import Packed, product_step
-from specnn_runtime._freeze.steps import Run, Step, add_and_normalize_step, operator_step
+from specnn_runtime._freeze.steps import Run, Step, attention_step, layer_norm_step, operator_step
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import aligned_block
+from specnn_runtime._operators.attention import attention
+from specnn_runtime._operators.layer_norm import layer_norm
 
 
 def _step(call: Call, packed: Packed) -> Step:
     if is_product(call):
         return product_step(call, packed)
-    return add_and_normalize_step(call) if call.summand else operator_step(call)
+    if call.op is layer_norm and has_fixed_weights(call) and getattr(call.inputs[0], "is_whole", False):
+        return layer_norm_step(call)
+    return (
+        attention_step(call)
+        if call.op is attention and not call.settings["dropout_p"]
+        else operator_step(call)
+    )
 
 
 class Plan:

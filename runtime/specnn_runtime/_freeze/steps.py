@@ -7,7 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from specnn_runtime._freeze.graph import Call, Constant, Operand, Value
+from specnn_runtime._freeze.graph import Call, Constant, Operand, Value, is_same
+from specnn_runtime._kernels.attention.passes import (
+    Weighting,
+    additive_mask,
+    prepare_attention,
+    with_contiguous_rows,
+)
+from specnn_runtime._kernels.layer_norm import normalize_rows
 from specnn_runtime._kernels.residual_norm import normalize_sums
 from specnn_runtime._native import Array, dense, launch
 from specnn_runtime._native.memory import offer
@@ -41,7 +48,7 @@ def operator_step(call: Call) -> Step:
         out = outputs[0]
         # As in dispatch, `out` is either new or the first input, with no other in its way.
         overlapping = [array is not None and np.may_share_memory(array, out) for array in given]
-        is_first = bool(given) and call.inputs[0] == call.outputs[0] and not any(overlapping[1:])
+        is_first = bool(given) and is_same(call.inputs[0], call.outputs[0]) and not any(overlapping[1:])
         keywords = (
             {**settings, "out": out if is_first and _keeps_layout(out, given) else None}
             if op.takes_out
@@ -85,8 +92,8 @@ def _store(name: str, target: Array, result: Array) -> None:
     target[...] = result
 
 
-def add_and_normalize_step(call: Call) -> Step:
-    """A LayerNorm of a sum, which is normalised row by row as it is added up."""
+def layer_norm_step(call: Call) -> Step:
+    """A LayerNorm of a contiguous input. A sum is normalised row by row as it is added up."""
     source, output = call.inputs[0], call.outputs[0]
     assert isinstance(source, Value)
     width = math.prod(integers("layer_norm", "normalized_shape", call.settings["normalized_shape"]))
@@ -99,7 +106,33 @@ def add_and_normalize_step(call: Call) -> Step:
     )
 
     def bind(locate: Locate) -> Run:
-        x, other, out = (locate(value).ravel() for value in (source, call.summand, output))
+        x, out = locate(source).reshape(rows, width), locate(output).ravel()
+        if call.summand is None:
+            return partial(
+                launch, normalize_rows, rows, x, weight, bias, out, np.empty((0, 2)), eps, True, work=out.size
+            )
+        other = locate(call.summand).ravel()
         return partial(launch, normalize_sums, rows, x, other, weight, bias, out, eps, work=2 * out.size)
+
+    return Step(str(call), bind)
+
+
+def attention_step(call: Call) -> Step:
+    """Attention without dropout. It is set up once, unless an input has to be converted at every call."""
+    settings, general = call.settings, operator_step(call)
+
+    def bind(locate: Locate) -> Run:
+        query, key, value, mask, _ = map(locate, call.inputs)
+        out = locate(call.outputs[0])
+        if not (out.size and query.size and key.size) or any(
+            with_contiguous_rows(a) is not a for a in (query, key, value)
+        ):
+            return general.bind(locate)
+        added = None if mask is None else additive_mask(mask, key.shape[-2], query.dtype)
+        if added is not None and isinstance(call.inputs[3], Value) and not np.may_share_memory(added, mask):
+            return general.bind(locate)
+        scale = 1 / math.sqrt(query.shape[-1]) if settings["scale"] is None else settings["scale"]
+        out = out.swapaxes(-2, -3) if settings["heads_last"] else out
+        return prepare_attention(query, key, value, added, out, Weighting(scale, bool(settings["is_causal"])))
 
     return Step(str(call), bind)

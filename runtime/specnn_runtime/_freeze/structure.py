@@ -22,7 +22,7 @@ def flatten(value: Any, arrays: list[Array]) -> Hashable:
         array = as_operand(value)._read_out("calling a frozen model")
         arrays.append(array)
         return (Tensor, array.shape, array.dtype)
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, _PLAIN):
         # The type tells 1 from True and from 1.0.
         return (None, value, kind)

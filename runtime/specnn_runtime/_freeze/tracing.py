@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from specnn_runtime._freeze.graph import Call, Constant, Graph, Operand
+from specnn_runtime._freeze.graph import Call, Constant, Graph
 from specnn_runtime._freeze.structure import flatten, unflatten
 from specnn_runtime._freeze.tracer import Tracer
 from specnn_runtime._native import Array
@@ -49,7 +49,7 @@ def _same_call(one: Call, other: Call) -> bool:
     return one.op is other.op and same_settings and all(_same_operand(*pair) for pair in operands)
 
 
-def _same_operand(one: Operand, other: Any) -> bool:
+def _same_operand(one: Any, other: Any) -> bool:
     if one is None or type(one) is not type(other):
         return one is other
     if isinstance(one, Constant):

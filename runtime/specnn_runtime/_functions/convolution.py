@@ -23,7 +23,7 @@ def output_padding_for(
     stride: Sequence[int],
     padding: Sequence[int],
     dilation: Sequence[int],
-) -> list[int]:
+) -> tuple[int, ...]:
     """Return the output padding with which a transposed convolution gives `output_size`."""
     dims = len(kernel_size)
     name = f"ConvTranspose{dims}d"
@@ -39,4 +39,4 @@ def output_padding_for(
     if not all(0 <= extra < step for extra, step in zip(extras, stride, strict=True)):
         most = [size + step - 1 for size, step in zip(least, stride, strict=True)]
         raise ValueError(f"{name}: expected an output_size from {least} to {most}, got {list(output_size)}")
-    return extras
+    return tuple(extras)

@@ -9,7 +9,7 @@ from specnn_runtime._native.vector import lanes, load, store
 def normalize_sums(
     start: int, stop: int, x: Array, other: Array, weight: Array, bias: Array, out: Array, eps: float
 ) -> None:
-    width = weight.size
+    width = x.shape[1]
     for at in range(start * width, stop * width, width):
         for i in range(0, width, lanes(x)):
             store(out, at + i, load(x, at + i, width - i) + load(other, at + i, width - i), width - i)

@@ -23,7 +23,7 @@ LINE = 16
 _UNFINISHED = LINE
 _LEFT = 2 * LINE
 
-_PIECES_PER_SEAT = 4
+_PIECES_PER_SEAT = 8
 # An idle worker polls for about a millisecond, which spans the Python code between two layers.
 _POLLS_BEFORE_SLEEP = 16384
 _POLLS_PER_YIELD = 64

@@ -16,6 +16,8 @@ _ALIASING = frozenset({"build_tuple", "cast", "exhaust_iter", "getattr", "phi", 
 
 
 class _LowerBorrowing(Lower):
+    context: Any
+
     def __init__(self, *args: Any, **keywords: Any) -> None:
         super().__init__(*args, **keywords)
         made = [

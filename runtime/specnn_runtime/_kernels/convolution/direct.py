@@ -15,7 +15,7 @@ from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_pan
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.routines import call_routine
-from specnn_runtime._native.vector import lanes, scratch
+from specnn_runtime._native.vector import lanes, load, scratch, splat, sum_lanes
 
 
 class Blocks(NamedTuple):
@@ -32,6 +32,7 @@ class Blocks(NamedTuple):
     filter_step: int
     direct: int
     staged_step: int  # between the runs of consecutive taps, or 0 if it varies
+    strays: int  # 1 if the last pixel of a plane is left to dot products
     in_place: int  # 1 if the input itself serves as the slabs
 
 
@@ -70,6 +71,16 @@ def _look_at_input(
         look_ahead(lookahead, source, at, volume, channels, run, work)
 
 
+@helper
+def _dot(weight: Array, at: int, column: Array, depth: int) -> float:
+    n = lanes(weight)
+    even = odd = splat(weight, 0)
+    for k in range(0, depth, 2 * n):
+        even += load(weight, at + k, depth - k) * load(column, k, depth - k)
+        odd += load(weight, at + k + n, depth - k - n) * load(column, k + n, depth - k - n)
+    return sum_lanes(even + odd)
+
+
 @kernel
 def correlate(
     start: int,
@@ -92,6 +103,7 @@ def correlate(
         source if b.in_place else scratch(out, b.channel_block * (slabs.size // 3) * g.pitch + lanes(out))
     )
     aside = scratch(out, 0 if b.direct else b.filter_block * g.pitch)
+    lone = scratch(out, weight_depths.size)
     target, step = (out, g.out_volume) if b.direct else (aside, g.pitch)
     for item in range(start, stop):
         group, band = item // filter_blocks // g.total, band_at(g, item // filter_blocks % g.total)
@@ -111,15 +123,20 @@ def correlate(
                 lookahead, source, group * b.channels + following, b.channel_block, work, g, next_band
             )
             adds = channel > 0 or (epilogue.accumulates & b.direct) != 0
+            # A 7x7 plane is three vectors and one pixel, which a dot product does in a sixteenth of the time.
+            is_last = band.y + band.rows == g.y_count and band.x + band.columns == g.x_count
+            depth, stray = channels * b.taps, b.strays * is_last
+            for k in range(depth * stray):
+                lone[k] = staged[staged_at + staged_depths[k] + pixels - 1]
             for row in range(0, filters, ROW_MULTIPLE):
                 rows, at = min(ROW_MULTIPLE, filters - row), out_at * b.direct + row * step
                 weight_at = group * b.group_step + (filter0 + row) * b.filter_step + channel * b.channel_step
                 pixel = 0
-                while pixel < pixels:
-                    count = next_panel(out, pixels - pixel)
+                while pixel < pixels - stray:
+                    count = next_panel(out, pixels - stray - pixel)
                     multiply_panel(
                         engine,
-                        (rows, count, channels * b.taps),
+                        (rows, count, depth),
                         (weight, weight_at, b.filter_step, weight_depths),
                         (staged, staged_at + pixel, staged_depths, b.staged_step),
                         (target, at + pixel, step),
@@ -128,6 +145,14 @@ def correlate(
                         lookahead,
                     )
                     pixel += count
+                for index in range(rows * stray):
+                    to, total = (
+                        at + index * step + pixel,
+                        _dot(weight, weight_at + index * b.filter_step, lone, depth),
+                    )
+                    if channel == 0 and bias.size:
+                        total += bias[out_channel + row + index]
+                    target[to] = target[to] + total if adds else total
                 if channel + channels == b.channels:
                     activate(epilogue, target, at, step, rows * b.direct, pixels, out_channel + row)
         if not b.direct:

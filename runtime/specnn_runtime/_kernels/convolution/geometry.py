@@ -2,7 +2,7 @@
 
 A band is a run of output pixels: some whole rows, part of one long row, or the planes of several small
 images. Kernels stage the input under a band as slabs, each shifted so that a tap reads a plain run of it.
-Taps in one column of the window share a slab, since moving down a row is only an offset.
+Taps in one column of the window can share a slab, since moving down a row is only an offset.
 """
 
 import math
@@ -17,11 +17,14 @@ from specnn_runtime._native import Array
 
 
 class Axis(NamedTuple):
-    """Output `t` reads `t * stride + offsets[j]` with weight `taps[j]`, and goes to `start + t * step`."""
+    """Of `length` outputs, `t` reads `t * stride + offsets[j]` with weight `taps[j]`.
+
+    It is stored at `start + t * step`.
+    """
 
     size: int
     out_size: int
-    count: int
+    length: int
     stride: int = 1
     offsets: tuple[int, ...] = (0,)
     taps: tuple[int, ...] = (0,)
@@ -121,21 +124,23 @@ class Cut(NamedTuple):
     images: int
     rows: int
     columns: int
+    shares_slabs: bool = False
 
-    def count(self, batch: int, axes: Sequence[Axis]) -> int:
+    @property
+    def pixels(self) -> int:
+        return self.images * self.rows * self.columns
+
+    def bands(self, batch: int, axes: Sequence[Axis]) -> int:
         z, y, x = axes
-        across = blocks_of(y.count, self.rows) * blocks_of(x.count, self.columns)
-        return blocks_of(batch, self.images) * z.count * across
+        across = blocks_of(y.length, self.rows) * blocks_of(x.length, self.columns)
+        return blocks_of(batch, self.images) * z.length * across
 
     def row_slabs(self, y: Axis) -> tuple[list[int], int]:
-        """Return the row offset of each tap's slab, and the halo. Taps share slabs if that stages less."""
+        """Return the row offset of each tap's slab, and the halo."""
+        if not self.shares_slabs or not y.taps:
+            return list(y.offsets), 0
         firsts = [min(other for other in y.offsets if (other - own) % y.stride == 0) for own in y.offsets]
-        halo = max(
-            ((own - first) // y.stride for own, first in zip(y.offsets, firsts, strict=True)), default=0
-        )
-        if self.images == 1 and len(set(firsts)) * (self.rows + halo) < len(firsts) * self.rows:
-            return firsts, halo
-        return list(y.offsets), 0
+        return firsts, max((own - first) // y.stride for own, first in zip(y.offsets, firsts, strict=True))
 
     def staged_rows(self, axes: Sequence[Axis]) -> int:
         """The rows that are staged for each channel."""
@@ -149,12 +154,13 @@ def cuts(
 ) -> Iterator[Cut]:
     """Yield the band shapes worth comparing."""
     _, y, x = axes
-    for parts in range(blocks_of(x.count, most_pixels), blocks_of(x.count, most_pixels) + 4):
-        yield Cut(1, 1, min(x.count, blocks_of(blocks_of(x.count, parts), lanes) * lanes))
-    for rows in range(2, min(y.count, most_pixels // x.count) + 1):
-        yield Cut(1, rows, x.count)
-    for most in range(2, min(batch, most_pixels // (y.count * x.count)) + 1 if merges else 0):
-        yield Cut(even_block(batch, most), y.count, x.count)
+    for parts in range(blocks_of(x.length, most_pixels), blocks_of(x.length, most_pixels) + 4):
+        yield Cut(1, 1, min(x.length, blocks_of(blocks_of(x.length, parts), lanes) * lanes))
+    for rows in range(2, min(y.length, most_pixels // x.length) + 1):
+        yield Cut(1, rows, x.length)
+        yield Cut(1, rows, x.length, shares_slabs=True)
+    for most in range(2, min(batch, most_pixels // (y.length * x.length)) + 1 if merges else 0):
+        yield Cut(even_block(batch, most), y.length, x.length)
 
 
 def banding(
@@ -175,10 +181,10 @@ def banding(
     bands = Bands(
         *(batch, in_channels, out_channels),
         *(z.size, y.size, x.size),
-        *(z.count, y.count, x.count),
+        *(z.length, y.length, x.length),
         *(z.stride, y.stride, x.stride),
         *(z.start * plane + y.start * x.out_size + x.start, z.step * plane, y.step * x.out_size, x.step),
-        *(z.out_size * plane, *cut, halo, pitch, cut.count(batch, axes)),
+        *(z.out_size * plane, cut.images, cut.rows, cut.columns, halo, pitch, cut.bands(batch, axes)),
     )
     return Banding(bands, np.array(list(slabs), np.int64).ravel(), np.array(tap_offsets, np.int64))
 

@@ -26,6 +26,7 @@ from specnn_runtime._kernels.matrix.multiply import (
     MULTIPLY_ADDS_PER_ELEMENT,
     blocks_of,
     even_block,
+    rounds,
 )
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, Kernel
@@ -33,6 +34,8 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Costs, in vector multiply-adds: to stage a vector, to deliver one, and to fetch a weight for a band.
 _STAGE, _DELIVER, _FETCH_WEIGHT = 12, 10, 0.5
+# The tile is this much slower when it looks its runs up in a table.
+_BY_TABLES = 1.15
 # For Winograd: to transform a vector of tiles each way, and to make or fetch a vector of filters' points.
 _TO_POINTS, _FROM_POINTS, _MAKE_POINT, _FETCH_POINT = 600, 450, 32, 14
 _MOST_KEPT_BYTES = 12 * 2**20
@@ -98,9 +101,12 @@ def _plan(
         steps = (s.filters * window, window) if s.flipped else (window, s.channels * window)
         weight_depths = np.add.outer(channels * steps[0], weight_offsets(axes)).ravel()
     sizes = (s.groups, s.channels, s.filters, taps, channel_block, filter_block)
-    forms = (int(is_direct(cutting.bands)), staged_step if taps == 1 else 0, int(in_place))
+    if taps > 1:
+        staged_step = 0 if cutting.bands.halo or s.turned else cutting.bands.pitch
+    strays = s.batch == 1 and not s.flipped and axes[1].count * axes[2].count % s.lanes == 1
+    forms = (int(is_direct(cutting.bands)), staged_step, int(strays), int(in_place))
     blocks = Blocks(*sizes, s.channels * s.filters * window, *steps, *forms)
-    outputs = s.batch * s.groups * s.filters * math.prod(axis.count for axis in axes)
+    outputs = s.batch * s.groups * s.filters * math.prod(axis.length for axis in axes)
     work = outputs * (2 + s.channels * taps // MULTIPLY_ADDS_PER_ELEMENT)
     return Plan(kernel, items, work, (cutting.slabs, staged_depths, weight_depths), cutting.bands, blocks)
 
@@ -132,7 +138,7 @@ def _channel_cut(s: Shape, axes: Sequence[Axis]) -> tuple[Cut, int]:
 
     def cost(cut: Cut) -> float:
         rounds = blocks_of(cut.rows * cut.columns, 4 * s.lanes)
-        return cut.count(1, axes) * (
+        return cut.bands(1, axes) * (
             100 + _STAGE * _staged_vectors(s, axes, cut) + 8 * rounds * tap_count(axes)
         )
 
@@ -144,7 +150,7 @@ def _channel_cut(s: Shape, axes: Sequence[Axis]) -> tuple[Cut, int]:
 def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
     if s.is_depthwise:
         cut, block = _channel_cut(s, axes)
-        items = cut.count(s.batch, axes) * blocks_of(s.groups, block)
+        items = cut.bands(s.batch, axes) * blocks_of(s.groups, block)
         return _plan(depthwise.correlate_channels, items, s, axes, cut, block, 1)
     taps = tap_count(axes)
     channel_block = even_block(
@@ -156,21 +162,21 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
 
     def cost(choice: tuple[Cut, int]) -> float:
         cut, splits = choice
-        vectors, filters = blocks_of(math.prod(cut), s.lanes), blocks_of(s.filters, splits)
+        vectors, filters = blocks_of(cut.pixels, s.lanes), blocks_of(s.filters, splits)
         # Narrow tiles wait on their loads.
-        steps = max(vectors, 1.2 + 0.7 * vectors) + _FETCH_WEIGHT
+        steps = max(vectors, 1.2 + 0.7 * vectors) * (_BY_TABLES if cut.shares_slabs else 1) + _FETCH_WEIGHT
         item = s.channels * (filters * taps * steps + _STAGE * _staged_vectors(s, axes, cut))
         item += filters * vectors * _DELIVER * (cut.images > 1)
-        return blocks_of(s.groups * cut.count(s.batch, axes) * splits, threads) * item
+        return rounds(s.groups * cut.bands(s.batch, axes) * splits, threads) * item
 
-    splits = {1, *(count for count in (2, threads // 2, threads) if 0 < count <= s.filters // 8)}
+    splits = {1, *(count for count in (2, threads // 2, threads, 2 * threads) if 0 < count <= s.filters // 8)}
     # Half the cache is left for the next input, where staging does not multiply it.
     candidates = _fitting(
         s, axes, channel_block, CACHE_BYTES // (2 if taps == 1 else 1), _MOST_PIXELS, merges=True
     )
     cut, split = min(product(candidates, sorted(splits)), key=cost)
     filter_block = blocks_of(s.filters, split)
-    items = s.groups * cut.count(s.batch, axes) * blocks_of(s.filters, filter_block)
+    items = s.groups * cut.bands(s.batch, axes) * blocks_of(s.filters, filter_block)
     # Staging pays when many filters reuse it, or when planes are ragged or would crowd the same cache sets.
     plane_bytes = axes[2].size * s.itemsize
     is_orderly = plane_bytes % VECTOR_BYTES == 0 and (plane_bytes % 4096 != 0 or s.channels <= 32)
@@ -188,12 +194,12 @@ def weight_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
 
     def cost(cut: Cut) -> float:
         # Each band loads and stores the sums once, which is worth about a dozen pixels.
-        multiplying = taps * blocks_of(filter_block, s.lanes) * (math.prod(cut) + 12)
-        return cut.count(s.batch, axes) * (multiplying + _STAGE * _staged_vectors(s, axes, cut))
+        multiplying = taps * blocks_of(filter_block, s.lanes) * (cut.pixels + 12)
+        return cut.bands(s.batch, axes) * (multiplying + _STAGE * _staged_vectors(s, axes, cut))
 
     cut = min(_fitting(s, axes, channel_block, CACHE_BYTES, 512, merges=True), key=cost)
     blocks = s.groups * blocks_of(s.channels, channel_block) * blocks_of(s.filters, filter_block)
-    shares = min(blocks_of(_GRADIENT_ITEMS, blocks), cut.count(s.batch, axes))
+    shares = min(blocks_of(_GRADIENT_ITEMS, blocks), cut.bands(s.batch, axes))
     in_place = _is_pointwise(axes) and cut.images == 1
     plan = _plan(direct.weight_gradient, shares * blocks, s, axes, cut, channel_block, filter_block, in_place)
     return plan._replace(shares=shares)
@@ -204,14 +210,14 @@ def winograd_tiling(s: Shape, axes: Sequence[Axis], threads: int, keeps_filters:
     _, y, x = axes
     if s.itemsize != 4 or s.groups != 1:
         return None
-    down, across, width = blocks_of(y.count, TILE), blocks_of(x.count, TILE), PANEL_VECTORS * s.lanes
+    down, across, width = blocks_of(y.length, TILE), blocks_of(x.length, TILE), PANEL_VECTORS * s.lanes
     tiles, panels = s.batch * down * across, blocks_of(s.filters, width)
     channel_vectors, filter_vectors = blocks_of(s.channels, s.lanes), blocks_of(s.filters, s.lanes)
     point_vectors = POINTS * s.channels * filter_vectors
     if keeps_filters and point_vectors * VECTOR_BYTES > _MOST_KEPT_BYTES:
         return None
 
-    def cost(choice: tuple[int, int]) -> float:
+    def cost(choice: tuple[int, int], threads: int = threads) -> float:
         block, splits = choice
         share = blocks_of(panels, splits) / panels
         # Few tiles leave the products waiting for the filters, and many spill out of the L2 cache.
@@ -220,19 +226,16 @@ def winograd_tiling(s: Shape, axes: Sequence[Axis], threads: int, keeps_filters:
         item = (
             share * (products + block * filter_vectors * _FROM_POINTS) + block * channel_vectors * _TO_POINTS
         )
-        return blocks_of(blocks_of(tiles, block) * splits, threads) * item
+        return rounds(blocks_of(tiles, block) * splits, threads) * item
 
     blocks = {
         even_block(tiles, most, across if across <= most else 1) for most in (12, 18, 24, 30, 36, 48, 64)
     }
     # Whether to use it must not depend on the threads, or the results would.
-    alone = min(
-        blocks_of(tiles, block) * cost((block, 1)) / blocks_of(blocks_of(tiles, block), threads)
-        for block in blocks
-    )
-    directly = 9 * s.channels * s.filters * blocks_of(s.batch * y.count * x.count, s.lanes)
+    alone = min(cost((block, 1), 1) for block in blocks)
+    directly = 9 * s.channels * s.filters * blocks_of(s.batch * y.length * x.length, s.lanes)
     if alone + (0 if keeps_filters else point_vectors * _MAKE_POINT) > 0.85 * directly:
         return None
     block, splits = min(product(sorted(blocks), sorted({1, min(2, panels), min(threads, panels)})), key=cost)
-    sizes = (s.channels, s.filters, y.size, x.size, y.count, x.count, -min(y.offsets), -min(x.offsets))
+    sizes = (s.channels, s.filters, y.size, x.size, y.length, x.length, -min(y.offsets), -min(x.offsets))
     return Tiling(*sizes, down, across, tiles, block, blocks_of(panels, splits) * width)

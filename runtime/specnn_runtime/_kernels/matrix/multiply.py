@@ -1,6 +1,6 @@
 """Choosing the kernel and the block sizes for a product of two arrays."""
 
-import math
+import itertools
 from functools import lru_cache
 from typing import Any
 
@@ -40,6 +40,11 @@ def even_block(size: int, largest: int, multiple: int = 1) -> int:
     return blocks_of(units, blocks_of(units, max(1, largest // multiple))) * multiple
 
 
+def rounds(items: int, threads: int) -> float:
+    """How many items' time a job takes. Cores seldom run equally fast, which favours smaller items."""
+    return items if threads == 1 else (blocks_of(items, threads) + items / threads + 0.7) / 2
+
+
 def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
     """Return `left @ right + bias` for float arrays of two or more axes whose leading axes are equal.
 
@@ -70,7 +75,9 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
 def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: int) -> Method:
     """Return the method for `source @ weight.T` when the weights are packed once, ahead of time."""
     steps = (depth * itemsize, itemsize)
-    kernel, items, starts, product = _plan((rows, depth), steps, columns, steps[::-1], itemsize, threads)
+    kernel, items, starts, product = _plan(
+        (rows, depth), steps, columns, steps[::-1], itemsize, threads, True
+    )
     width, work = (
         PANEL_VECTORS * VECTOR_BYTES // itemsize,
         (rows // MULTIPLY_ADDS_PER_ELEMENT + 1) * columns * depth,
@@ -150,6 +157,7 @@ def _plan(
     right_strides: tuple[int, ...],
     itemsize: int,
     threads: int,
+    packed: bool = False,
 ) -> tuple[Kernel, int, Any, Product]:
     batch, (rows, depth) = left_shape[:-2], left_shape[-2:]
     starts = np.stack([starts_of(batch, strides, itemsize) for strides in (left_strides, right_strides)], 1)
@@ -176,17 +184,20 @@ def _plan(
     depth_block = even_block(depth, 16 if streams else DEEPEST_BLOCK, min(depth, 16))
     # Half the cache is for the next block, unless each block costs a transposition of the left operand.
     budget = CACHE_BYTES // 2 if left_depth == 1 else CACHE_BYTES
-    column_block = even_block(columns, budget // (depth_block * itemsize), width)
-    row_block = rows
-    shares = threads // math.gcd(threads, len(starts)) if len(starts) < 4 * threads else 1
-    if shares > 1:
-        # Splitting the columns repeats no packing, so rows are split only when columns divide badly.
-        panels = blocks_of(columns, width)
-        if panels % shares == 0 or panels >= 8 * shares or rows < 2 * ROW_MULTIPLE:
-            parts = blocks_of(blocks_of(columns, column_block), shares) * shares
-            column_block = blocks_of(panels, parts) * width
-        else:
-            row_block = blocks_of(blocks_of(rows, shares), 2) * 2
+    most_panels = max(1, budget // (depth_block * itemsize * width))
+
+    def cost(blocks: tuple[int, int]) -> float:
+        row_block, column_block = blocks
+        count = len(starts) * blocks_of(rows, row_block) * blocks_of(columns, column_block)
+        # Packing a column costs as much as multiplying so many rows by it, and likewise for reading a row.
+        packing, reading = 4 if packed else 16, 6 if left_depth == 1 else 16
+        return rounds(count, threads) * (row_block + packing) * (min(column_block, columns) + reading)
+
+    row_blocks = {rows, *(even_block(rows, rows // parts, 6) for parts in (2, 4, threads, 4 * threads))}
+    column_blocks = {even_block(columns, most_panels * width // parts, width) for parts in (1, 2, 4, 8, 16)}
+    if packed and rows <= 4 * ROW_MULTIPLE:
+        column_blocks = {width}  # so that all but the first panel are fetched ahead
+    row_block, column_block = min(itertools.product(sorted(row_blocks), sorted(column_blocks)), key=cost)
     items = len(starts) * blocks_of(rows, row_block) * blocks_of(columns, column_block)
     return (
         multiply_blocks,
