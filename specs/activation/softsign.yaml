@@ -4,8 +4,9 @@ include: [_promoting.yaml]
 doc: "`x / (1 + |x|)`."
 forward:
   elementwise:
-    value: input / (1 + abs(input))
-    derivatives: {input: 1 / (1 + abs(input)) ** 2}
+    let: {spread: 1 + abs(input)}
+    value: input / spread
+    derivatives: {input: 1 / (spread * spread)}
 functional: softsign(input)
 examples:
   - {input: [3, 7]}

@@ -4,8 +4,9 @@ include: [_promoting.yaml]
 doc: "`x - tanh(x)`."
 forward:
   elementwise:
-    value: input - tanh(input)
-    derivatives: {input: tanh(input) ** 2}
+    let: {bent: tanh(input)}
+    value: input - bent
+    derivatives: {input: bent * bent}
 functional: tanhshrink(input)
 examples:
   - {input: [3, 7]}

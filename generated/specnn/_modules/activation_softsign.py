@@ -7,12 +7,14 @@ from specnn_runtime.kit import Tensor, TensorLike, dispatch
 
 @kit.helper
 def _softsign_value(input: Any) -> Any:
-    return input / (1 + abs(input))
+    spread = 1 + abs(input)
+    return input / spread
 
 
 @kit.helper
 def _softsign_by_input(input: Any) -> Any:
-    return 1 / (1 + abs(input)) ** 2
+    spread = 1 + abs(input)
+    return 1 / (spread * spread)
 
 
 _softsign = kit.elementwise("softsign", _softsign_value, {"input": _softsign_by_input}, inputs=("input",))

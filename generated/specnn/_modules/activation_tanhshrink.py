@@ -7,12 +7,14 @@ from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
 
 @kit.helper
 def _tanhshrink_value(input: Any) -> Any:
-    return input - vector.tanh(input)
+    bent = vector.tanh(input)
+    return input - bent
 
 
 @kit.helper
 def _tanhshrink_by_input(input: Any) -> Any:
-    return vector.tanh(input) ** 2
+    bent = vector.tanh(input)
+    return bent * bent
 
 
 _tanhshrink = kit.elementwise(

@@ -157,7 +157,9 @@ def _build(
         body="\n            ".join([*map(load.format, read), *body]),
         after="\n        ".join(after),
     )
-    scope = vars(vector) | vars(wide) | {"__name__": __name__, "chain": chain, "PIECE": _PIECE}
+    scope: dict[str, Any] = (
+        vars(vector) | vars(wide) | {"__name__": __name__, "chain": chain, "PIECE": _PIECE}
+    )
     scope |= {f"f{n}": formula.function for n, formula in enumerate(formulas)}
     exec(compile(source, "<elementwise>", "exec"), scope)
     return kernel(scope[f"elementwise_{name}"])
