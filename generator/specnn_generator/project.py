@@ -152,6 +152,6 @@ def _position(text: str, key: str) -> Position:
 
 
 def installed_folder(name: str) -> Path:
-    """A wheel holds `specs` and `templates` inside this package; a checkout holds them beside `generator/`."""
+    """A wheel holds `specs` and `templates` inside this package; a checkout, beside `generator/`."""
     here = Path(__file__).parent
     return here / name if (here / name).is_dir() else here.parents[1] / name

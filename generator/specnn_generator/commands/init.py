@@ -26,10 +26,11 @@ _FILES = {
 }
 _FALLBACK = "my_layers"
 # The package lies in the project's root, where it would hide any of these.
-_TAKEN = frozenset(
-    "docs specs specnn specnn_generator specnn_runtime jinja2 llvmlite markupsafe numba numpy safetensors torch "
-    "yaml nn kit dispatch vector".split()
-).union(sys.stdlib_module_names)
+_TAKEN = (
+    {"docs", "specs", "specnn", "specnn_generator", "specnn_runtime", "nn", "kit", "dispatch", "vector"}
+    | {"jinja2", "llvmlite", "markupsafe", "numba", "numpy", "safetensors", "torch", "yaml"}
+    | sys.stdlib_module_names
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,7 +47,8 @@ def run(arguments: Namespace) -> int:
         )
         raise invalid(Position(str(root)), message)
     files = {root / path.format(package=package): template for path, template in _FILES.items()}
-    existing = [path for path in (*files, root / package) if path.exists() or path.is_symlink()]
+    outputs = (root / package, root / "docs/reference")
+    existing = [path for path in (*files, *outputs) if path.exists() or path.is_symlink()]
     if existing:
         message = "this exists already, and init overwrites nothing; move it away, or choose another folder"
         raise InvalidInput(*(Problem(Position(str(path)), message) for path in existing))

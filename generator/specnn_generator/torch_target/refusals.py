@@ -8,7 +8,7 @@ from specnn_generator.model import Argument, Spec
 from specnn_generator.operator_calls import dispatches, forward_code, named_operator
 from specnn_generator.project import Project
 
-_PLAIN = frozenset("int float bool str None ints floats sizes partial_sizes".split())
+_PLAIN = frozenset({"int", "float", "bool", "str", "None", "ints", "floats", "sizes", "partial_sizes"})
 _SCHEMA_TYPES = {
     "tensor": "Tensor",
     "int": "SymInt",

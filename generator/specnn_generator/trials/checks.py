@@ -63,11 +63,29 @@ def explained(project: Project, error: Exception) -> str:
     return f"{type(error).__name__}: {text}{''.join(frames[-1:])}"
 
 
+def _check_outputs(call: Call) -> None:
+    case, outputs = call.case, [as_array(output) for output in call.seeded_forward()]
+    if not case.spec.outputs:
+        return
+    options = call.options if call.module is None else case.options | call.module.options._as_dict()
+    declared = declared_outputs(case.project, case.spec, options | call.inputs)
+    if len(declared) != len(outputs):
+        raise Mismatch(f"the spec declares {len(declared)} outputs, but got {len(outputs)}")
+    for (name, shape, own_dtype), output in zip(declared, outputs, strict=True):
+        if output.shape != shape:
+            raise Mismatch(f"{name} is declared as {list(shape)}, but has shape {list(output.shape)}")
+        if output.dtype != (expected := own_dtype or call.dtype):
+            raise Mismatch(f"{name} must be {expected} for {call.dtype} input, but is {output.dtype}")
+
+
 class _Trial:
     """One case, run in both dtypes. Its methods are the checks."""
 
     def __init__(self, case: Case) -> None:
         self.case = case
+        # Before backward, which may not survive a gradient of the wrong shape or dtype.
+        for dtype in ("float32", "float64"):
+            _check_outputs(Call(case, dtype))
         self.call = Call(case, "float32")
         self.single = self.call.result()
         self.double = Call(case, "float64").result()
@@ -84,22 +102,6 @@ class _Trial:
             if drew and not all(map(_identical, outputs, self.single.outputs)):
                 return True
         return False
-
-    def shapes(self) -> None:
-        call, spec = self.call, self.case.spec
-        if not spec.outputs:
-            raise Unavailable("the spec declares no output")
-        options = call.options if call.module is None else self.case.options | call.module.options._as_dict()
-        declared = declared_outputs(self.case.project, spec, options | call.inputs)
-        if len(declared) != len(self.single.outputs):
-            raise Mismatch(f"the spec declares {len(declared)} outputs, but got {len(self.single.outputs)}")
-        for dtype, result in (("float32", self.single), ("float64", self.double)):
-            for (name, shape, own_dtype), output in zip(declared, result.outputs, strict=True):
-                if output.shape != shape:
-                    raise Mismatch(f"{name} is declared as {list(shape)}, but has shape {list(output.shape)}")
-                if output.dtype != (own_dtype or dtype):
-                    expected = own_dtype or dtype
-                    raise Mismatch(f"{name} must be {expected} for {dtype} input, but is {output.dtype}")
 
     def inputs(self) -> None:
         for name in self.case.variables:
@@ -160,7 +162,6 @@ class _Trial:
 
 _Check = Callable[[_Trial], None]
 _AT_EVERY_SIZE: tuple[_Check, ...] = (
-    _Trial.shapes,
     _Trial.gradients,
     _Trial.precision,
     _Trial.threads,
@@ -174,6 +175,8 @@ def check_spec(project: Project, spec: Spec) -> Report:
     report = Report(project, spec)
     with report.checking(spec.at, "operator"):
         check_operators(project, spec)
+    if not spec.outputs:
+        report.skipped["shape"] = "the spec declares no output"
     if not spec.examples:
         report.failures.append(Problem(spec.at, f"{spec.name}: there is nothing to test; add 'examples'"))
     for case, circumstance, checks in _cases(report):

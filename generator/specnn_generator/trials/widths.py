@@ -21,14 +21,14 @@ def resized_cases(case: Case) -> Iterator[tuple[str, Case]]:
     rank = len(first.shape)
     for axis in sorted({rank - 1, 1 if rank > 2 else 0}):
         for size in SIZES:
-            candidates = (replace(case, example=e) for e in _examples(case.example, first.shape, axis, size))
+            candidates = (replace(case, example=e) for e in _examples(case, first.shape, axis, size))
             if accepted := next(filter(_is_accepted, candidates), None):
                 yield f"with {name} resized to {list(accepted.inputs[name].shape)}", accepted
 
 
-def _examples(example: Example, shape: tuple[int, ...], axis: int, new: int) -> Iterator[Example]:
+def _examples(case: Case, shape: tuple[int, ...], axis: int, new: int) -> Iterator[Example]:
     """Nothing says which sizes belong together, so change ever more of those that are equal."""
-    old = shape[axis]
+    example, old = case.example, shape[axis]
 
     def at(index: int, value: Any) -> Any:
         own = value.shape if isinstance(value, ExampleTensor) else None
@@ -47,7 +47,10 @@ def _examples(example: Example, shape: tuple[int, ...], axis: int, new: int) -> 
     layouts = [{name: at(index, value) for name, value in inputs} for index in (axis - len(shape), axis)]
     if shape.count(old) <= 2:  # More would grow as a power of the size.
         layouts.append({name: everywhere(v) if isinstance(v, ExampleTensor) else v for name, v in inputs})
-    for options in (example.options, {name: everywhere(value) for name, value in example.options.items()}):
+    # Window sizes stay: they say nothing about an input's axes, and the work grows as their power.
+    windows = {option.name for option in case.spec.options if "sizes" in option.types}
+    resized = {name: v if name in windows else everywhere(v) for name, v in example.options.items()}
+    for options in (example.options, resized):
         yield from (replace(example, options=options, inputs=layout) for layout in layouts)
 
 

@@ -1,0 +1,44 @@
+"""The code in the tutorial and on the pages for kernel authors."""
+
+import re
+import shlex
+
+from specnn_runtime import kit
+from support.documents import code_blocks
+from support.projects import REPOSITORY, command
+from support.user_projects import edit, python, run_generated, starter_project
+
+
+def test_the_tutorial(tmp_path):
+    lines = [shlex.split(line) for block in code_blocks("tutorial.md", "sh") for line in block.splitlines()]
+    start, (_, folder), *commands, training = lines
+    (spec,), (script,) = code_blocks("tutorial.md", "yaml"), code_blocks("tutorial.md", "python")
+    assert len(spec.splitlines()) <= 25
+
+    assert command(tmp_path, *start[1:]).code == 0
+    root = tmp_path / folder
+    (root / "specs/snake.yaml").write_text(spec)
+    for line in commands:
+        assert run_generated(root, *line[1:]).code == 0
+    (root / "train.py").write_text(script)
+    assert float(python(root, *training[1:], check=True).stdout.split()[1]) < 0.01
+
+    edit(root / "specs/snake.yaml", "input: 1 + slope", "input: slope")
+    (message,) = code_blocks("tutorial.md", "text")
+    assert " ".join(message.split()) in run_generated(root, "test", "Snake").out
+
+
+def test_the_operator_on_its_page(tmp_path):
+    root = starter_project(tmp_path)
+    (source,), (spec,) = code_blocks("operators.md", "python"), code_blocks("operators.md", "yaml")
+    (root / "starter_operators/shifting.py").write_text(source)
+    (root / "specs/lag.yaml").write_text(spec)
+    outcome = run_generated(root, "test", "Lag")
+    assert outcome.code == 0, outcome.out
+
+
+def test_the_kit_has_every_name_that_its_page_lists():
+    page = (REPOSITORY / "docs/kernels.md").read_text("utf-8")
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))
+    listed = set(re.findall(r"`@?(\w+)(?:\(.*?\))?`", first_cells))
+    assert listed - {*kit.__all__} == {*kit.vector.__all__} - {"Vector"}

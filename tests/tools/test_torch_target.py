@@ -1,0 +1,214 @@
+import copy
+import importlib
+import pickle
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import specnn
+from specnn_generator.torch_target.refusals import refusals
+from specnn_generator.trials.case import Call, Case, Subject
+from specnn_generator.trials.comparison import require_same
+from support.built_in_specs import CATALOG, PROJECT
+from support.projects import command, generated_package, snapshot, write_project
+from support.user_projects import edit, python, starter_project
+
+BUILT_IN = [spec for spec in CATALOG.specs if not any(refusals(PROJECT, spec))]
+CASES = {
+    "Swish(3)": (2, 3, 5),
+    "UnitLength()": (3, 19),
+    "LocalResponseNorm(3, alpha=0.5)": (2, 5, 3, 4),
+    "AvgPool2d(3, 2, 1, ceil_mode=True)": (2, 3, 6, 7),
+    "Fold((4, 5), 2)": (2, 8, 12),
+    "MaxPool2d(2, return_indices=True)": (2, 4, 6),
+    "LayerNorm(5, bias=False)": (3, 5),
+}
+
+
+def with_settings(root, settings):
+    with (root / "pyproject.toml").open("a") as file:
+        file.write(settings + "\n")
+    return root
+
+
+def listing(root, *names):
+    return with_settings(root, f'targets = ["torch"]\ntorch_modules = {list(names)}')
+
+
+@pytest.fixture(scope="module")
+def layers(tmp_path_factory):
+    root = starter_project(tmp_path_factory.mktemp("target"), "for_torch")
+    with generated_package(listing(root, "Swish", "UnitLength", *(s.name for s in BUILT_IN)), "for_torch"):
+        yield importlib.import_module("for_torch.torch")
+
+
+def network(layers):
+    torch.manual_seed(0)
+    return torch.nn.Sequential(
+        torch.nn.Conv2d(2, 4, 3, padding=1),
+        layers.Swish(4),
+        layers.LocalResponseNorm(3),
+        layers.AvgPool2d(2),
+        torch.nn.ReLU(inplace=True),
+        torch.nn.Flatten(),
+        layers.UnitLength(),
+        torch.nn.Linear(36, 1),
+    )
+
+
+@pytest.mark.parametrize("spec", BUILT_IN, ids=lambda spec: spec.name)
+def test_built_in_specs_give_specnn_s_results_and_their_declared_shapes(layers, spec):
+    for example in spec.examples:
+        if example.options.get("inplace"):
+            continue
+        case = Case(PROJECT, spec, example)
+        call = Call(case, "float32", Subject(torch, getattr(layers, spec.name)))
+        require_same(call.result(), Call(case, "float32").result(), "in torch", "in specnn")
+        with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+            inferred = call.forward()
+        assert [(t.shape, t.dtype) for t in inferred] == [(t.shape, t.dtype) for t in call.forward()]
+
+
+@pytest.mark.parametrize(("text", "shape"), CASES.items())
+def test_opcheck(layers, text, shape):
+    module = eval(text, vars(layers))
+    torch.manual_seed(0)
+    results = torch.library.opcheck(*module.custom_op_call(torch.randn(shape, requires_grad=True)))
+    assert set(results.values()) == {"SUCCESS"}
+
+
+def test_a_torch_model_trains(layers):
+    model = network(layers)
+    x = torch.randn(16, 2, 6, 6).to(memory_format=torch.channels_last)
+    y, optimizer, losses = x.mean((1, 2, 3))[:, None] * 8, torch.optim.Adam(model.parameters(), 0.03), []
+    for _ in range(60):
+        optimizer.zero_grad()
+        loss = torch.nn.functional.mse_loss(model(x), y)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert losses[-1] < losses[0] / 20
+    assert (model[1].beta != 1).all()
+
+
+def test_it_compiles_into_one_graph_for_any_batch(layers):
+    model = network(layers)
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager", dynamic=True)
+    for batch, alpha in ((3, 1e-4), (5, 1e-4), (5, 2.0)):
+        model[2].alpha = alpha
+        x = torch.randn(batch, 2, 6, 6, requires_grad=True)
+        outputs = [run(x) for run in (compiled, model)]
+        torch.testing.assert_close(*outputs)
+        torch.testing.assert_close(*(torch.autograd.grad(y.sum(), [x, *model.parameters()]) for y in outputs))
+
+
+def test_kernels_read_and_write_the_tensors_own_memory_and_backward_repeats_nothing(layers, monkeypatch):
+    operators = importlib.import_module("for_torch_operators.unit_length")
+    launch, seen = operators.launch, []
+
+    def watched(kernel, count, *arguments, work):
+        seen.append([array.ctypes.data for array in arguments if isinstance(array, np.ndarray)])
+        launch(kernel, count, *arguments, work=work)
+
+    monkeypatch.setattr(operators, "launch", watched)
+    x, upstream = torch.randn(3, 8, requires_grad=True), torch.randn(3, 8)
+    y = layers.UnitLength()(x)
+    (gradient,) = torch.autograd.grad(y, x, upstream)
+    assert seen == [[x.data_ptr(), y.data_ptr()], [upstream.data_ptr(), x.data_ptr(), gradient.data_ptr()]]
+
+
+def test_it_behaves_as_torch_s_own_module(layers):
+    ours, theirs = (lib.LayerNorm(5, dtype=torch.float64) for lib in (layers, torch.nn))
+    torch.nn.init.normal_(theirs.weight)
+    ours.load_state_dict(theirs.state_dict())
+    ours.eps = theirs.eps = 0.5
+    x = torch.randn(3, 5, dtype=torch.float64)
+    for module in (ours, copy.deepcopy(ours), pickle.loads(pickle.dumps(ours))):
+        assert repr(module) == repr(theirs)
+        torch.testing.assert_close(module(x), theirs(x))
+    ours.reset_parameters()
+    assert (ours.weight == 1).all()
+
+
+def test_torch_s_seed_decides_the_initial_values(layers):
+    before, weights = specnn.get_rng_state().numpy(), []
+    for seed in (1, 1, 2):
+        torch.manual_seed(seed)
+        weights.append(layers.Linear(3, 2).weight)
+    assert [torch.equal(weights[0], other) for other in weights[1:]] == [True, False]
+    np.testing.assert_array_equal(specnn.get_rng_state().numpy(), before)
+
+
+def test_autocast_runs_it_in_float32(layers):
+    with torch.autocast("cpu", torch.bfloat16):
+        assert layers.Swish(3)(torch.ones(2, 3, dtype=torch.bfloat16)).dtype == torch.float32
+
+
+def test_bad_calls_get_clear_errors(layers):
+    with pytest.raises(ValueError, match="Swish: channels must be at least 1"):
+        layers.Swish(0)
+    with pytest.raises(ValueError, match="ReLU: the torch target never overwrites its input"):
+        layers.ReLU(inplace=True)
+    with pytest.raises(RuntimeError, match="beta must hold one value, or one for each of the 4 channels"):
+        layers.Swish(3)(torch.ones(2, 4))
+    with pytest.raises(TypeError, match="UnitLength: expected dense tensors, in float32 or float64"):
+        layers.UnitLength()(torch.ones(2, dtype=torch.bfloat16))
+    x = torch.randn(2, 3, requires_grad=True)
+    (gradient,) = torch.autograd.grad(layers.Swish(3)(x).sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        gradient.sum().backward()
+
+
+def test_unfit_specs_are_refused_together_and_nothing_is_written(tmp_path):
+    root = listing(starter_project(tmp_path), "Block", "BatchNorm2d", "Dropout", "Fodl", "Swish")
+    before = snapshot(root)
+    outcome = command(root, "generate")
+    assert outcome.code == 2
+    expected = [
+        r"pyproject.toml:\d+:1: BatchNorm2d cannot target torch: .*mutates",
+        r"pyproject.toml:\d+:1: Dropout cannot target torch: .*draws random numbers",
+        r"pyproject.toml:\d+:1: unknown module 'Fodl'; did you mean 'Fold'",
+        r"specs/block.yaml:3:9: Block cannot target torch: it is a 'compose' spec",
+    ]
+    assert all(re.match(*pair) for pair in zip(expected, outcome.errors, strict=True)), outcome.errors
+    assert snapshot(root) == before
+
+
+def test_randomness_that_the_generator_cannot_see_is_refused_when_called(tmp_path):
+    root = listing(starter_project(tmp_path, "noisy"), "UnitLength")
+    edit(root / "specs/unit_length.yaml", "  operator:", "  after: F.dropout(output)\n  operator:")
+    with generated_package(root, "noisy"), pytest.raises(RuntimeError, match="draws random numbers"):
+        importlib.import_module("noisy.torch").UnitLength()(torch.ones(3))
+
+
+def test_without_a_list_every_spec_is_taken_and_specnn_s_side_needs_no_torch(tmp_path):
+    root = with_settings(starter_project(tmp_path), 'targets = ["torch"]')
+    assert "list the others in torch_modules" in command(root, "generate").errors[0]
+    (root / "specs/block.yaml").unlink()
+    assert command(root, "generate").code == 0
+    assert re.findall(r"class (\w+)", (root / "starter/torch.py").read_text()) == ["Swish", "UnitLength"]
+    script = "import sys, starter; starter.nn.Swish(2); print('torch' in sys.modules)"
+    assert python(root, "-c", script).stdout == "False\n"
+
+
+def test_a_project_may_hold_only_built_in_modules_and_imports_nothing_private(tmp_path):
+    root = listing(write_project(tmp_path), *(spec.name for spec in BUILT_IN))
+    (root / "specs").rmdir()
+    assert command(root, "generate").code == 0
+    text = (root / "generated/layers/torch.py").read_text()
+    assert not re.search(r"\._(?!run|reset_parameters|_init__)|_functions|_operators", text)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('targets = ["troch"]', "unknown target 'troch'; did you mean 'torch'?"),
+        ('targets = "torch"', "targets must be a list of names, got 'torch'"),
+        ('torch_modules = ["Fold"]', 'torch_modules needs targets = ["torch"]'),
+    ],
+)
+def test_bad_settings(tmp_path, settings, message):
+    outcome = command(with_settings(write_project(tmp_path), settings), "generate")
+    assert (outcome.code, outcome.errors) == (2, [f"pyproject.toml:3:1: {message}"])
