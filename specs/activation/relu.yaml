@@ -7,6 +7,9 @@ forward:
   inputs: {input: ["*"]}
   output: input.shape
   inplace: inplace
+  before: |
+    if not input.is_floating_point():
+        return input.clamp_(min=0) if inplace else input.clamp(min=0)
   elementwise:
     # Written so that NaN passes through. Backward needs only the output, so in place saves no copy.
     value: where(input < 0, 0, input)

@@ -42,6 +42,11 @@ def test_in_place_forms_return_their_input():
         assert input.numpy().tolist() == [0, 2]
 
 
+def test_relu_keeps_integers():
+    output = nn.ReLU()(np.int64([-1, 2**62 + 1]))
+    assert (output.dtype, output.numpy().tolist()) == (specnn.int64, [0, 2**62 + 1])
+
+
 def test_an_in_place_functional_works_when_an_argument_has_its_name():
     input = specnn.from_numpy(np.float32([-1, 2]))
     assert nn.functional.threshold_(input, threshold=0, value=7).numpy().tolist() == [7, 2]

@@ -25,6 +25,8 @@ def relu(input: TensorLike, inplace: bool = False) -> Tensor:
         inplace: Write the result into the input.
     """
     input = kit.as_operand(input, "relu: input")
+    if not input.is_floating_point():
+        return input.clamp_(min=0) if inplace else input.clamp(min=0)
     return dispatch(_relu, input, into=input if inplace else None)
 
 
