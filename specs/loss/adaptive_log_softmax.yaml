@@ -14,7 +14,7 @@ options:
 checks:
   - require: >-
       len(cutoffs) > 0
-      and all([0 < low < high and int(low) == low for low, high in zip(cutoffs, [*cutoffs, n_classes][1:])])
+      and all(0 < low < high and int(low) == low for low, high in zip(cutoffs, [*cutoffs, n_classes][1:]))
     message: "cutoffs must be whole numbers that increase from 1 to {n_classes - 1}, got {cutoffs}"
   - require: target_.ndim <= 1 and input_.ndim == target_.ndim + 1 and input_.shape[:-1] == target_.shape
     at: forward

@@ -21,7 +21,7 @@ KINDS = {
     "projected": ("LSTM", {"proj_size": 3}),
 }
 # On both sides of a vector and of a panel.
-SIZES = st.sampled_from([4, 15, 16, 17, 64, 70])
+SIZES = st.sampled_from([4, 15, 16, 17, 64, 70, 130])
 FLAGS = st.fixed_dictionaries({name: st.booleans() for name in ("bias", "batch_first", "bidirectional")})
 
 
@@ -101,11 +101,12 @@ def test_cells(kind, size, batch, flags, with_state, dtype):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("RNN", {}), ("GRU", {}), ("LSTM", {"proj_size": 20}), ("LSTM", {"proj_size": 150})]
+    ("name", "options"), [("RNN", {}), ("GRU", {}), ("LSTM", {"proj_size": 20}), ("LSTM", {"proj_size": 80})]
 )
-def test_wide_layers_give_one_result_on_any_number_of_threads(name, options):
-    layers = twins(lambda nn: getattr(nn, name)(4, 200, bidirectional=True, **options), np.float32)
-    ours, theirs = (on_packed(lib, m, [9, 3, 7] * 7) for lib, m in zip((specnn, torch), layers, strict=True))
+@pytest.mark.parametrize("size", [90, 330], ids=["sequences are shared", "columns are shared"])
+def test_wide_layers_give_one_result_on_any_number_of_threads(name, options, size):
+    layers = twins(lambda nn: getattr(nn, name)(4, size, bidirectional=True, **options), np.float32)
+    ours, theirs = (on_packed(lib, m, [9, 3, 1] * 7) for lib, m in zip((specnn, torch), layers, strict=True))
     args, before, seen = normal([(9, 21, 4)], np.float32), specnn.get_num_threads(), []
     for threads in (1, 2, 5, before):
         specnn.set_num_threads(threads)

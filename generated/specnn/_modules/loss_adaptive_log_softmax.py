@@ -92,10 +92,8 @@ class AdaptiveLogSoftmaxWithLoss(kit.SpecModule):
         if not (
             len(self.cutoffs) > 0
             and all(
-                [
-                    0 < low < high and int(low) == low
-                    for low, high in zip(self.cutoffs, [*self.cutoffs, self.n_classes][1:], strict=False)
-                ]
+                0 < low < high and int(low) == low
+                for low, high in zip(self.cutoffs, [*self.cutoffs, self.n_classes][1:], strict=False)
             )
         ):
             raise ValueError(

@@ -15,6 +15,7 @@ from specnn_runtime._kernels.attention.passes import (
 )
 from specnn_runtime._native import Array, empty
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.dropout import outcomes_of
 from specnn_runtime._operators.matmul import require_one_dtype
 
 _NAME = "scaled_dot_product_attention"
@@ -64,7 +65,10 @@ def _weighting(
     if not 0 <= dropout_p <= 1:
         raise RuntimeError(f"{_NAME}: expected dropout_p between 0 and 1, got {dropout_p}")
     scale = 1 / math.sqrt(features or 1) if scale is None else scale
-    return Weighting(scale, bool(is_causal), float(dropout_p), 0 if seed is None else int(seed))
+    if seed is None:
+        return Weighting(scale, bool(is_causal))
+    outcomes = outcomes_of(float(dropout_p), alpha=False)
+    return Weighting(scale, bool(is_causal), outcomes.threshold, outcomes.scale, int(seed))
 
 
 def _readable(

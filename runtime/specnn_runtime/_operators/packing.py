@@ -1,4 +1,4 @@
-"""Moving rows between a padded batch and packed data. No place is named twice, so backward adds nothing up."""
+"""Moving rows between a padded batch and packed data. No place repeats, so backward adds nothing up."""
 
 import numpy as np
 

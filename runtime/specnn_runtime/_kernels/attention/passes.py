@@ -35,7 +35,8 @@ class Weighting(NamedTuple):
 
     scale: float
     causal: bool = False
-    dropout: float = 0.0
+    threshold: int = 0  # these three are dropout's, as in `Attention`
+    kept_scale: float = 1.0
     seed: int = 0
 
 
@@ -75,7 +76,7 @@ def prepare_attention(
     items = len(operands[0].starts) * _panels(out)
     whole_vectors = plan.value_features * out.itemsize % VECTOR_BYTES == 0
     # Backward must find the very same scores again, so it needs the panels' order of summing.
-    if plan.queries <= _FEW_QUERIES and whole_vectors and statistics is None and not weighting.dropout:
+    if plan.queries <= _FEW_QUERIES and whole_vectors and statistics is None and not weighting.threshold:
         rows = items * plan.queries
         return partial(launch, attend_rows, rows, engine, plan, *operands, work=_work(plan, rows) // 2)
     kept = np.empty(0, out.dtype) if statistics is None else statistics
@@ -103,7 +104,8 @@ def differentiate(
         share_batch = (*batch, parts)
         shares = [empty(share_batch + share.shape[-2:], out.dtype) for share in shares]
     mask_rows = {BY_KEY: parts, BY_BOTH: plan.queries}.get(mask_kind, 0)
-    grad_mask = np.zeros((*batch, mask_rows, plan.keys), out.dtype)
+    grad_mask = empty((*batch, mask_rows, plan.keys), out.dtype)
+    grad_mask.fill(0)
     key_share, value_share = (_matrices(share, share_batch) for share in shares)
     into = Gradients(_matrices(targets[0], batch), key_share, value_share, grad_mask.reshape(-1), mask_kind)
     args = (engine, plan, *operands, statistics, _matrices(grad, batch), into, parts)
@@ -126,7 +128,7 @@ def _arguments(
     query: Array, key: Array, value: Array, mask: Array | None, out: Array, weighting: Weighting
 ) -> tuple[Any, ...]:
     batch, keys = out.shape[:-2], key.shape[-2]
-    scale, causal, dropout, seed = weighting
+    scale, causal, threshold, kept_scale, seed = weighting
     queries = _matrices(query, batch)
     if mask is None:
         kind, masks = NO_MASK, queries
@@ -134,8 +136,9 @@ def _arguments(
         kind = BY_KEY if mask.shape[-2] == 1 else BY_QUERY if mask.shape[-1] == 1 else BY_BOTH
         masks = _matrices(mask, batch)
     sizes = (query.shape[-2], keys, query.shape[-1], value.shape[-1], even_block(keys, _KEY_BLOCK))
-    dropping = (min(round(dropout * 2**32), 2**32 - 1), 1 / (1 - dropout) if dropout < 1 else 0.0, seed)
-    plan = Attention(*sizes, kind, int(causal), float(scale), _LOWEST[out.itemsize], *dropping)
+    plan = Attention(
+        *sizes, kind, int(causal), float(scale), _LOWEST[out.itemsize], threshold, kept_scale, seed
+    )
     key_and_value = _matrices(key, batch), _matrices(value, batch)
     return engine_for(out.dtype), plan, queries, *key_and_value, masks, _matrices(out, batch)
 

@@ -1,11 +1,10 @@
-"""The backward time loop, which finds the gates' gradients. Those of the weights are large products afterwards."""
+"""The backward time loop, which finds the gates' gradients. The weights' are large products afterwards."""
 
 from typing import NamedTuple
 
 from specnn_runtime._kernels.matrix.engine import pack_panels
 from specnn_runtime._kernels.matrix.panel import multiply_panel, panel_width
-from specnn_runtime._kernels.recurrence.layout import GRU, LSTM, TANH, Layer, own_columns
-from specnn_runtime._kernels.recurrence.lockstep import in_lockstep
+from specnn_runtime._kernels.recurrence.layout import GRU, LSTM, TANH, Layer, own_columns, own_rows, time_loop
 from specnn_runtime._native import Array, helper
 from specnn_runtime._native.vector import lanes, load, prefetch, splat, store, tanh, where
 
@@ -30,13 +29,13 @@ class Backward(NamedTuple):
 
 
 @helper
-def _differentiate_cell(job: Backward, row0: int, rows: int, column0: int, column1: int) -> None:
+def _differentiate_cell(job: Backward, member: int, row0: int, rows: int, column0: int, column1: int) -> None:
     layer, gates, out, size = job.layer, job.gates, job.grad_gates, job.layer.size
     for row in range(row0, row0 + rows):
         before = layer.previous[row] * size
         for column in range(column0, column1, lanes(gates)):
             at, here, count = row * layer.gates * size + column, row * size + column, column1 - column
-            carried = here - row0 * size
+            carried = here + (member - row0) * size
             for gate in range(layer.gates):
                 # The next row's runs are too short and too many for the processor's own prefetcher.
                 prefetch(gates, at + (gate + layer.gates) * size)
@@ -77,55 +76,54 @@ def _differentiate_cell(job: Backward, row0: int, rows: int, column0: int, colum
 
 
 @helper
-def _collect_projected(job: Backward, row0: int, rows: int, column0: int, column1: int) -> None:
+def _collect_projected(job: Backward, member: int, row0: int, rows: int, column0: int, column1: int) -> None:
     size = job.layer.output_size
-    for row in range(rows):
+    for row in range(member, member + rows):
         for at in range(row * size + column0, row * size + column1, lanes(job.gates)):
-            here, count = row0 * size + at, row * size + column1 - at
+            here, count = (row0 - member) * size + at, row * size + column1 - at
             total = load(job.grad_hidden, at, count) + load(job.grad_output, here, count)
             store(job.grad_projected, here, total, count)
             store(job.grad_hidden, at, splat(total, 0), count)
 
 
 @helper
-def _retreat(phase: int, seat: int, job: Backward) -> None:
+def _retreat(stage: int, seat: int, job: Backward) -> None:
     """Add the following step's share to the hidden state's gradient, then differentiate this step.
 
-    If the layer projects its output, a second phase goes back through the projection first.
+    If the layer projects its output, a second stage goes back through the projection first.
     """
     layer, width = job.layer, panel_width(job.gates)
-    turn, projecting = phase >> layer.projects, phase & layer.projects
-    step = len(layer.steps) - 1 - turn
+    turn, projecting = stage >> layer.projects, stage & layer.projects
+    step, member = len(layer.steps) - 1 - turn, layer.members[seat, 0]
     if projecting:
-        weight, packed, left, out = (
-            job.projection,
-            job.packed_projection,
-            job.grad_projected,
-            job.grad_unprojected,
-        )
+        weight, packed = job.projection, job.packed_projection
+        left, out = job.grad_projected, job.grad_unprojected
         columns, depth, source, uses = layer.size, layer.output_size, step, turn + 1
     else:
         weight, packed, left, out = job.weight, job.packed_weight, job.grad_recurrent, job.grad_hidden
         columns, depth, source, uses = layer.output_size, layer.gates * layer.size, step + 1, turn
-    start, stop, panel = own_columns(packed, columns, seat, layer.seats)
+    start, stop, panel = own_columns(layer, packed, columns, seat)
     for column in range(start, stop, width):
         count, at = min(width, stop - column), panel * depth * width
         if uses == 1:
             pack_panels(layer.engine, weight, column, columns, 1, packed, at, depth, count)
         if uses:
+            row0, rows = own_rows(layer, source, seat)
+            carried = (out, member * columns + column, columns)
             multiply_panel(
                 layer.engine,
-                (layer.steps[source, 1], count, depth),
-                (left, layer.steps[source, 0] * depth, depth, layer.by_one),
+                (rows, count, depth),
+                (left, row0 * depth, depth, layer.by_one),
                 (packed, at, layer.by_width),
-                (out, column, columns),
-                (out, column, columns),
+                carried,
+                carried,
             )
         panel += 1
+    row0, rows = own_rows(layer, step, seat)
     if projecting == layer.projects:
-        _differentiate_cell(job, layer.steps[step, 0], layer.steps[step, 1], start, stop)
+        _differentiate_cell(job, member, row0, rows, start, stop)
     else:
-        _collect_projected(job, layer.steps[step, 0], layer.steps[step, 1], start, stop)
+        _collect_projected(job, member, row0, rows, start, stop)
 
 
-retreat = in_lockstep(_retreat)
+retreat = time_loop(_retreat)

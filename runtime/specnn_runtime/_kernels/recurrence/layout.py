@@ -1,14 +1,18 @@
 """How a recurrent layer's rows, columns and weights are laid out, in both directions.
 
 Rows are the time steps one after another, each with the sequences that are still running, as in a
-PackedSequence. A seat owns a run of the columns, for which it packs the weights once and keeps them in cache.
+PackedSequence. Threads share a layer in one of two ways. If the weights fit in a core's cache, a seat takes
+some of the sequences through all the steps alone. Otherwise it owns a run of the columns, keeps their weights
+in cache, and waits for the other seats after each step. Either way it packs its weights once.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from specnn_runtime._kernels.matrix.engine import Engine
 from specnn_runtime._kernels.matrix.panel import panel_width
-from specnn_runtime._native import Array, helper
+from specnn_runtime._kernels.recurrence.lockstep import in_lockstep
+from specnn_runtime._native import Array, Kernel, helper
 from specnn_runtime._native.vector import lanes
 
 TANH, RELU, LSTM, GRU = range(4)
@@ -22,7 +26,9 @@ class Layer(NamedTuple):
     size: int  # of a gate
     output_size: int  # smaller than `size` if the layer projects its output
     projects: int
-    seats: int
+    column_shares: int
+    stages_per_phase: int  # a time step is one stage, or two if the layer projects
+    members: Array  # for each seat, where its sequences start and stop
     steps: Array  # the first row and the number of rows of each time step, in the order of the forward pass
     # For each row, the row of its previous state. The initial states lie after the last time step's rows.
     previous: Array
@@ -31,7 +37,26 @@ class Layer(NamedTuple):
 
 
 @helper
-def own_columns(like: Array, columns: int, seat: int, seats: int) -> tuple[int, int, int]:
+def own_columns(layer: Layer, like: Array, columns: int, seat: int) -> tuple[int, int, int]:
     """Return where a seat's columns start and stop, and the number of its first panel."""
-    share = -(-columns // seats & -lanes(like))
-    return seat * share, min(columns, (seat + 1) * share), seat * -(-share // panel_width(like))
+    share = -(-columns // layer.column_shares & -lanes(like))
+    start = seat * share if layer.column_shares > 1 else 0
+    return start, min(columns, start + share), seat * -(-share // panel_width(like))
+
+
+@helper
+def own_rows(layer: Layer, step: int, seat: int) -> tuple[int, int]:
+    """Return a seat's first row in a time step, and how many it has."""
+    first = layer.members[seat, 0]
+    return layer.steps[step, 0] + first, max(0, min(layer.steps[step, 1], layer.members[seat, 1]) - first)
+
+
+def time_loop(run_stage: Callable[[int, int, Any], None]) -> Kernel:
+    """Return the kernel that runs the helper `run_stage(stage, seat, job)` for every stage and seat."""
+
+    @helper
+    def run_phase(phase: int, seat: int, job: Any) -> None:
+        for stage in range(phase * job.layer.stages_per_phase, (phase + 1) * job.layer.stages_per_phase):
+            run_stage(stage, seat, job)
+
+    return in_lockstep(run_phase)

@@ -6,18 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels.matrix.engine import engine_for
-from specnn_runtime._kernels.matrix.multiply import blocks_of, multiply
+from specnn_runtime._kernels.matrix.multiply import CACHE_BYTES, blocks_of, multiply
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._kernels.recurrence.backward import Backward, retreat
 from specnn_runtime._kernels.recurrence.forward import Forward, advance
 from specnn_runtime._kernels.recurrence.layout import GATES, GRU, LSTM, Layer
 from specnn_runtime._kernels.recurrence.lockstep import run_phases
-from specnn_runtime._native import Array, empty, get_num_threads
+from specnn_runtime._native import Array, Kernel, empty, get_num_threads
 from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Multiply-adds in one step that repay a thread's wait for the others. Reading a weight costs about three.
 _SHARE_OF_A_STEP = 80_000
 _READING_A_WEIGHT = 3
+# With fewer sequences than this, a seat's tile waits for its weights.
+_FEWEST_SEQUENCES = 4
+# Packing this many weights takes less time than another launch.
+_QUICKLY_PACKED = 16384
 
 
 class Schedule(NamedTuple):
@@ -26,6 +30,7 @@ class Schedule(NamedTuple):
     steps: Array
     previous: Array
     final: Array
+    rows_up_to: Array  # the lengths of the sequences, added up
 
 
 class Weights(NamedTuple):
@@ -60,8 +65,9 @@ def schedule_of(batch_sizes: Array, reverse: bool) -> Schedule:
     first, running = np.repeat(before, batch_sizes, 0).T
     previous = member + np.where(member < running, first, total)
     members = np.arange(batch_sizes[0])
-    final = members if reverse else members + starts[np.searchsorted(-batch_sizes, -members) - 1]
-    return Schedule(steps[::-1].copy() if reverse else steps, previous, final)
+    lengths = np.searchsorted(-batch_sizes, -members)
+    final = members if reverse else members + starts[lengths - 1]
+    return Schedule(steps[::-1].copy() if reverse else steps, previous, final, np.cumsum(lengths))
 
 
 @lru_cache(maxsize=16)
@@ -85,36 +91,25 @@ def run_forward(
     hidden[rows:], cells[rows:] = (0 if state is None else state for state in initial)
     unprojected = empty((rows, size), dtype) if layer.projects else hidden
 
-    # A GRU's reset gate scales the hidden side of its candidate, so that side is kept apart.
-    joined = 2 * size if cell == GRU else layer.gates * size
-    hidden_bias = np.zeros(layer.gates * size, dtype) if weights.hidden_bias is None else weights.hidden_bias
-    bias = np.zeros_like(hidden_bias) if weights.input_bias is None else weights.input_bias.copy()
-    bias[:joined] += hidden_bias[:joined]
-    gates, recurrent = multiply(input, weights.input.T, bias), weights.hidden
-    if len(schedule.steps) == 1:
+    gates, nothing = multiply(input, weights.input.T, weights.input_bias), np.empty(0, dtype)
+    if len(schedule.steps) == 1 and weights.hidden.size > _QUICKLY_PACKED:
         # One step does not repay packing the weights, and `multiply` has a kernel for a few rows.
-        product, recurrent = multiply(hidden[rows:], recurrent.T), recurrent[:0]
-        gates[:, :joined] += product[:, :joined]
-        if cell == GRU:
-            np.add(product[:, joined:], hidden_bias[joined:], out=cells[:rows])
+        offsets = multiply(hidden[rows:], weights.hidden.T, weights.hidden_bias)
+        recurrent, offset_step = nothing, gates.shape[1]
+    else:
+        offsets = np.zeros(gates.shape[1], dtype) if weights.hidden_bias is None else weights.hidden_bias
+        recurrent, offset_step = weights.hidden, 0
 
-    projection = recurrent[:0] if weights.projection is None else weights.projection
+    projection = nothing if weights.projection is None else weights.projection
     packed_weight = _room_for_panels(layer, size, recurrent.size // size, dtype)
     packed_projection = _room_for_panels(layer, layer.output_size, layer.projects * size, dtype)
-    arrays: tuple[Array, ...] = (
-        recurrent,
-        projection,
-        packed_weight,
-        packed_projection,
-        hidden_bias[joined:],
-    )
+    arrays: tuple[Array, ...] = (recurrent, projection, packed_weight, packed_projection, offsets)
     arrays += (schedule.previous * layer.output_size, gates, cells, unprojected, hidden)
-    job = Forward(layer, *[array.ravel() for array in arrays])
-    run_phases(advance, len(schedule.steps) << layer.projects, layer.seats, job)
+    _run(advance, Forward(layer, offset_step, *[array.ravel() for array in arrays]))
 
     trace = None
     if recording:
-        before = hidden.take(schedule.previous, 0)
+        before = hidden.take(schedule.previous, 0, empty((rows, layer.output_size), dtype), "clip")
         trace = Trace(schedule, gates, cells, unprojected if layer.projects else None, before)
     final_cell = cells.take(schedule.final, 0) if cell == LSTM else None
     return hidden[:rows], hidden.take(schedule.final, 0), final_cell, trace
@@ -142,19 +137,36 @@ def run_backward(
     arrays += (trace.gates, trace.cells, trace.hidden_before, grad_output)
     arrays += (grad_hidden, grad_unprojected, grad_cell, grad_projected, grad_gates, grad_recurrent)
     job = Backward(layer, *[array.ravel() for array in arrays])
-    run_phases(retreat, len(layer.steps) << layer.projects, layer.seats, job)
+    _run(retreat, job)
     return grad_gates, grad_recurrent, grad_projected
 
 
+def _run(time_loop: Kernel, job: Forward | Backward) -> None:
+    layer = job.layer
+    phases = (len(layer.steps) << layer.projects) // layer.stages_per_phase
+    run_phases(time_loop, phases, len(layer.members), job)
+
+
 def _layer(cell: int, schedule: Schedule, weights: Weights) -> Layer:
-    (rows, output_size), itemsize = weights.hidden.shape, weights.hidden.itemsize
-    size, batch = rows // GATES[cell], len(schedule.previous) // len(schedule.steps)
-    worth = weights.hidden.size * (batch + _READING_A_WEIGHT) // _SHARE_OF_A_STEP
-    # A seat gets at least two vectors of columns, below which the tile runs slowly.
-    seats = max(1, min(get_num_threads(), worth, size * itemsize // (2 * VECTOR_BYTES)))
-    sizes = (GATES[cell], size, output_size, int(weights.projection is not None), seats)
-    tables = _tables(max(rows, output_size), itemsize)
-    return Layer(engine_for(weights.hidden.dtype), cell, *sizes, schedule.steps, schedule.previous, *tables)
+    hidden, steps, batch, rows = (
+        weights.hidden,
+        len(schedule.steps),
+        len(schedule.final),
+        len(schedule.previous),
+    )
+    size, projects = len(hidden) // GATES[cell], int(weights.projection is not None)
+    worth = hidden.size * (rows + _READING_A_WEIGHT * steps) // _SHARE_OF_A_STEP
+    # A share has at least two vectors of columns, below which the tile runs slowly.
+    shares = max(1, min(get_num_threads(), worth // steps, size * hidden.itemsize // (2 * VECTOR_BYTES)))
+    groups = min(get_num_threads(), worth, batch // _FEWEST_SEQUENCES)
+    if groups > 1 and groups >= shares and hidden.nbytes <= CACHE_BYTES:
+        bounds = np.searchsorted(schedule.rows_up_to, np.arange(groups + 1) * rows // groups, "right")
+        shares, members = 1, np.stack([bounds[:-1], bounds[1:]], 1)
+    else:
+        members = np.array([(0, batch)] * shares)
+    sizes = (GATES[cell], size, hidden.shape[1], projects, shares, steps << projects if shares == 1 else 1)
+    tables = _tables(max(hidden.shape), hidden.itemsize)
+    return Layer(engine_for(hidden.dtype), cell, *sizes, members, schedule.steps, schedule.previous, *tables)
 
 
 @lru_cache(maxsize=16)
@@ -163,5 +175,8 @@ def _tables(depth: int, itemsize: int) -> tuple[Array, Array]:
 
 
 def _room_for_panels(layer: Layer, columns: int, depth: int, dtype: np.dtype[Any]) -> Array:
+    if not depth:
+        return np.empty(0, dtype)
     width = PANEL_VECTORS * VECTOR_BYTES // dtype.itemsize
-    return empty((layer.seats * blocks_of(blocks_of(columns, layer.seats), width) * width * depth,), dtype)
+    panels = blocks_of(blocks_of(columns, layer.column_shares), width)
+    return empty((len(layer.members) * panels * width * depth,), dtype)
