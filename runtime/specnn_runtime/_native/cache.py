@@ -23,8 +23,9 @@ from specnn_runtime._native.cpu import CHECK_BOUNDS
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _HERE = Path(__file__).parent
 # Code that ends up in every kernel without being named by it.
+_SOURCES = [*sorted(_HERE.glob("vector/*.py")), _HERE / "borrowing.py", _HERE / "entry.py"]
 _TOOLCHAIN = hashlib.sha256(
-    b"".join(path.read_bytes() for path in [*sorted(_HERE.glob("vector/*.py")), _HERE / "entry.py"])
+    b"".join(path.read_bytes() for path in _SOURCES)
     + repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, CHECK_BOUNDS)).encode()
     + repr((numba.config.OPT, numba.config.BOUNDSCHECK, numba.config.LOOP_VECTORIZE)).encode()
 ).hexdigest()

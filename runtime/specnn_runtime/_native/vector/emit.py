@@ -156,6 +156,8 @@ def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: VectorT
     if isinstance(given, VectorType):
         return Lanes(builder, given, value).converted(wanted.dtype)
     blank = Lanes(builder, wanted, None)
+    if isinstance(given, types.IntegerLiteral):
+        value = given.literal_value
     if isinstance(value, ir.Value):
         return blank.filled(context.cast(builder, value, given, wanted.dtype))
     return Lanes(builder, wanted, blank.like(value).value, constant=value)

@@ -1,6 +1,7 @@
 """The vector type, and the means to define functions on it that compile to a few instructions."""
 
 import inspect
+import operator
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeAlias
@@ -64,6 +65,8 @@ def register(
 
     class Template(AbstractTemplate):
         key = function
+        # A whole exponent that is written out becomes a few multiplications.
+        prefer_literal = function in (operator.pow, operator.ipow)
 
         def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             result = None if keywords else result_type(*args)
