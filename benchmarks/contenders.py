@@ -1,4 +1,4 @@
-"""Setting a network up in one of the ways that the benchmarks compare. Each is meant for a process of its own."""
+"""The ways to run a network that the benchmarks compare. Each is meant for a process of its own."""
 
 import multiprocessing
 import os

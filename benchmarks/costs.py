@@ -1,4 +1,4 @@
-"""Measure start-up, first-call compilation and peak memory, each in new processes. Needs `specnn[benchmarks]`."""
+"""Measure start-up, first-call compilation and peak memory in new processes. Needs `specnn[benchmarks]`."""
 
 import argparse
 import os

@@ -174,7 +174,8 @@ def test_docs_defaults_and_messages_stay_text(tmp_path, text):
 
 
 def test_what_follows_a_keyword_only_option_is_keyword_only(tmp_path):
-    added = "  late: {type: int, keyword_only: true}\nfactory: true\nconstructors: [[late, device, dtype]]\nforward:"
+    added = "  late: {type: int, keyword_only: true}\nfactory: true\n"
+    added += "constructors: [[late, device, dtype]]\nforward:"
     with generated_package(write_project(tmp_path, gain=SPEC.replace("forward:", added))) as layers:
         arguments = inspect.getfullargspec(inspect.unwrap(layers.nn.Gain.__init__))
         assert (arguments.args, arguments.kwonlyargs) == (["self", "gain"], ["late", "device", "dtype"])

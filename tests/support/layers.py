@@ -1,4 +1,4 @@
-"""Checks on a layer that is written as the text of its constructor call, so that either library can build it."""
+"""Checks on a layer written as the text of its constructor call, so that either library can build it."""
 
 import numpy as np
 import pytest

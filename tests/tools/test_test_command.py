@@ -39,7 +39,8 @@ def test_a_vector_overrun_is_caught_without_being_asked_for(root):
     done = python(root, "-m", "specnn_generator", "test", "UnitLength", env=environment)
     assert done.returncode == 1
     assert re.search(
-        rf"specs/unit_length.yaml:\d+:5: UnitLength: call: IndexError: .*<kernel forward_rows at {OPERATOR}:\d+>",
+        rf"specs/unit_length.yaml:\d+:5: UnitLength: call: IndexError: .*"
+        rf"<kernel forward_rows at {OPERATOR}:\d+>",
         done.stdout,
     )
 
@@ -72,15 +73,31 @@ def test_a_wrong_derivative_is_named(root, old, new, name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("def unit_length(input: Array, *, eps: float)", "def unit_length(input, *, epsilon, eps)", "needs the setting 'epsilon'"),
-        ("def unit_length(input: Array, *, eps: float)", "def unit_length(input, weight, *, eps)", r"takes the inputs \(input, weight\), but the spec passes \(input\)"),
+        (
+            "def unit_length(input: Array, *, eps: float)",
+            "def unit_length(input, *, epsilon, eps)",
+            "needs the setting 'epsilon'",
+        ),
+        (
+            "def unit_length(input: Array, *, eps: float)",
+            "def unit_length(input, weight, *, eps)",
+            r"takes the inputs \(input, weight\), but the spec passes \(input\)",
+        ),
         ("*, eps: float) -> Array:\n    #", "eps: float) -> Array:\n    #", "backward asks for 'eps'"),
         ("*, eps: float", "eps: float", "passes 'eps' as a setting, so it must follow a '\\*'"),
-        ("*, eps: float", "*, epsi: float", rf"\({OPERATOR}:\d+\) does not fit the spec: .*'eps'; did you mean 'epsi'"),
-        ("def in_numpy", "unit_length = unit_length.forward\n\n\ndef in_numpy", "not an operator; decorate it"),
+        (
+            "*, eps: float",
+            "*, epsi: float",
+            rf"\({OPERATOR}:\d+\) does not fit the spec: .*'eps'; did you mean 'epsi'",
+        ),
+        (
+            "def in_numpy",
+            "unit_length = unit_length.forward\n\n\ndef in_numpy",
+            "not an operator; decorate it",
+        ),
         ("import math", "import maths", rf"ModuleNotFoundError: .*'maths' \(raised at {OPERATOR}:3\)"),
     ],
-)  # fmt: skip
+)
 def test_an_operator_that_does_not_fit_its_spec(root, old, new, message):
     edit(root / OPERATOR, old, new)
     assert re.search(
@@ -92,11 +109,17 @@ def test_an_operator_that_does_not_fit_its_spec(root, old, new, message):
     ("statement", "message"),
     [
         ("out = out.astype(np.float64)", "call: output must be float32 for float32 input, but is float64"),
-        ("out.flat[7] += (out.dtype == np.float32) / 100", r"precision: the output at \[1, 2\] is \S+ in float32"),
+        (
+            "out.flat[7] += (out.dtype == np.float32) / 100",
+            r"precision: the output at \[1, 2\] is \S+ in float32",
+        ),
         ("input *= 2", "inputs: the call overwrote input"),
-        ("out[..., 8:] = 0", r"with input resized to \[3, \d+\]: reference: the output at \[0, 8\] is 0 here"),
+        (
+            "out[..., 8:] = 0",
+            r"with input resized to \[3, \d+\]: reference: the output at \[0, 8\] is 0 here",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_faulty_forward_pass(root, statement, message):
     edit(root / OPERATOR, FORWARD_LAUNCH, f"{FORWARD_LAUNCH}    {statement}\n")
     assert re.search(message, failure(root, "UnitLength"))

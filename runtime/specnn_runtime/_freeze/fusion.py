@@ -63,7 +63,7 @@ def _absorbed(product: Call, result: Value, follower: Call) -> Call | None:
 
 
 def _normalized_sum(total: Call, result: Value, follower: Call) -> Call | None:
-    """Return `follower`, if it is a LayerNorm of the `result` of `total`, with the two terms as its inputs."""
+    """Return `follower`, if it is a LayerNorm of the `result` of `total`, with the two terms as inputs."""
     if (
         follower.op is not layer_norm
         or not is_same(follower.inputs[0], result)

@@ -30,8 +30,8 @@ def flatten(value: Any, arrays: list[Array]) -> Hashable:
         return (kind, None, tuple([flatten(item, arrays) for item in value]))
     if isinstance(value, dict):
         return (kind, tuple(value), tuple([flatten(item, arrays) for item in value.values()]))
-    if dataclasses.is_dataclass(kind):
-        names = tuple(field.name for field in dataclasses.fields(kind))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = tuple(field.name for field in dataclasses.fields(value))
         return (kind, names, tuple([flatten(getattr(value, name), arrays) for name in names]))
     raise TypeError(
         "freeze: expected arguments and results to be tensors, numbers, strings or None, alone or in "

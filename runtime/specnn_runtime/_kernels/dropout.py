@@ -1,6 +1,6 @@
 """Dropout. Whether an element is kept is a hash of the seed and its position, and of nothing else.
 
-So the mask is the same at any thread count and vector width, and backward draws it again instead of storing it.
+So the mask is the same at any thread count and vector width, and backward draws it again.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Moving between images (plane, height, width) and their sliding blocks (plane, tap, block row, block column).
+"""Moving between images (plane, height, width) and sliding blocks (plane, tap, block row, block column).
 
 Both directions write each element once, and lanes run along a row. Kernels are specialised on the stride
 along it: 1 moves whole vectors, 2 interleaves them, and any other (None) goes element by element,

@@ -8,7 +8,7 @@ from specnn_runtime._kernels.moments import AHEAD, CHUNK, backward_terms, invers
 from specnn_runtime._native import Array, kernel
 from specnn_runtime._native.vector import lanes, scratch, store, sum_lanes
 
-# Short rows are measured this many elements' worth at a time, so that their square roots and divisions overlap.
+# Short rows are measured this many elements' worth at a time, so that their roots and divisions overlap.
 _BATCH_ELEMENTS = 1024
 
 

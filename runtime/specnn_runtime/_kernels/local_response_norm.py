@@ -53,7 +53,7 @@ def positive_power(base: Vector, exponent: float) -> Vector:
 @helper
 def three_quarters_power(base: Vector, exponent: float) -> Vector:
     """`base ** -0.75` for positive, normal float32, with no square root or division to wait for."""
-    # Scaling the bits scales the logarithm, which guesses `base ** -0.25` to 3%. Newton's method does the rest.
+    # Scaling the bits scales the logarithm, which guesses `base ** -0.25` to 3%. Newton's method refines it.
     root = reinterpret(0x4F58CAE5 - (reinterpret(base, np.int32) >> 2), base)
     quarter = base * 0.25
     for _ in range(3):

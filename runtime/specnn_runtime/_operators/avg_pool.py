@@ -60,7 +60,7 @@ class _Pooling(NamedTuple):
     divisor: int | None
 
     def weights(self) -> tuple[Array, Array]:
-        """Return the two factors of each window's weight: one for its depth and height, one for its column."""
+        """Return the two factors of a window's weight: one for its depth and height, one for its column."""
         depths, heights, columns = (
             np.ones(axis.pooled) if self.divisor else 1 / axis.counts(self.include_padding)
             for axis in self.axes
@@ -69,7 +69,7 @@ class _Pooling(NamedTuple):
 
 
 def pooled_size(size: int, extent: int, stride: int, padding: int, ceil_mode: bool) -> int:
-    """Count the windows along one axis. In `ceil_mode` the last may overhang, but not start in the padding."""
+    """Count the windows on one axis. In `ceil_mode` the last may overhang, but not start in the padding."""
     count = (size + 2 * padding - extent + (stride - 1 if ceil_mode else 0)) // stride + 1
     return count - 1 if ceil_mode and (count - 1) * stride >= size + padding else count
 

@@ -61,7 +61,9 @@ class Operator:
         positional, keywords, _ = _parameters(backward)
         saves = positional[len(self.outputs) :]
         self._require_known("backward saves", saves, self.inputs + self.outputs + self.extras)
-        self._require_known("backward asks for", keywords, self.settings + tuple(sorted(_SUPPLIED_TO_BACKWARD)))
+        self._require_known(
+            "backward asks for", keywords, self.settings + tuple(sorted(_SUPPLIED_TO_BACKWARD))
+        )
         self.backward, self.saves, self.backward_keywords = backward, saves, keywords
         return backward
 

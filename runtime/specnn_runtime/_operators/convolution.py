@@ -17,15 +17,12 @@ from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.matmul import require_one_dtype
 
 
-
 def _windows(
     name: str, sizes: Sizes, kernel: Sizes, transposed: bool, settings: dict[str, Any]
 ) -> tuple[tuple[Window, ...], Sizes]:
     """Return each axis's window, and the output's size along it."""
     dims, padding = len(sizes), settings["padding"]
-    strides, dilations = (
-        per_axis(name, label, settings[label], dims, 1) for label in ("stride", "dilation")
-    )
+    strides, dilations = (per_axis(name, label, settings[label], dims, 1) for label in ("stride", "dilation"))
     reaches = [dilation * (size - 1) for size, dilation in zip(kernel, dilations, strict=True)]
     if not isinstance(padding, str) or transposed:
         both_sides = [2 * side for side in per_axis(name, "padding", padding, dims, 0)]

@@ -103,7 +103,7 @@ def _plan(
     sizes = (s.groups, s.channels, s.filters, taps, channel_block, filter_block)
     if taps > 1:
         staged_step = 0 if cutting.bands.halo or s.turned else cutting.bands.pitch
-    strays = s.batch == 1 and not s.flipped and axes[1].count * axes[2].count % s.lanes == 1
+    strays = s.batch == 1 and not s.flipped and axes[1].length * axes[2].length % s.lanes == 1
     forms = (int(is_direct(cutting.bands)), staged_step, int(strays), int(in_place))
     blocks = Blocks(*sizes, s.channels * s.filters * window, *steps, *forms)
     outputs = s.batch * s.groups * s.filters * math.prod(axis.length for axis in axes)
