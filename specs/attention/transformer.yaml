@@ -15,17 +15,17 @@ options:
 constructors:
   - [d_model, nhead, num_encoder_layers, num_decoder_layers, dim_feedforward, dropout, activation, custom_encoder,
      custom_decoder]
-attributes:
-  _layer_arguments: (d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first, bias)
 submodules:
   encoder: >-
     custom_encoder if custom_encoder is not None else nn.TransformerEncoder(
-    nn.TransformerEncoderLayer(*_layer_arguments, dtype=dtype), num_encoder_layers,
-    nn.LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
+    nn.TransformerEncoderLayer(
+    d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first, bias, dtype=dtype),
+    num_encoder_layers, nn.LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
   decoder: >-
     custom_decoder if custom_decoder is not None else nn.TransformerDecoder(
-    nn.TransformerDecoderLayer(*_layer_arguments, dtype=dtype), num_decoder_layers,
-    nn.LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
+    nn.TransformerDecoderLayer(
+    d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first, bias, dtype=dtype),
+    num_decoder_layers, nn.LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
 initialize: |
   for parameter in self.parameters():
       if parameter.ndim > 1:

@@ -99,7 +99,6 @@ class Transformer(kit.SpecModule):
     batch_first: bool
     norm_first: bool
     bias: bool
-    _layer_arguments: Any
     encoder: Any
     decoder: Any
 
@@ -146,23 +145,23 @@ class Transformer(kit.SpecModule):
             raise RuntimeError(
                 f"Transformer: activation must be 'relu', 'gelu' or a callable, got {self.activation!r}"
             )
-        self._layer_arguments = (
-            self.d_model,
-            self.nhead,
-            self.dim_feedforward,
-            self.dropout,
-            self.activation,
-            self.layer_norm_eps,
-            self.batch_first,
-            self.norm_first,
-            self.bias,
-        )
         self._add_child(
             "encoder",
             self.custom_encoder
             if self.custom_encoder is not None
             else nn.TransformerEncoder(
-                nn.TransformerEncoderLayer(*self._layer_arguments, dtype=dtype),
+                nn.TransformerEncoderLayer(
+                    self.d_model,
+                    self.nhead,
+                    self.dim_feedforward,
+                    self.dropout,
+                    self.activation,
+                    self.layer_norm_eps,
+                    self.batch_first,
+                    self.norm_first,
+                    self.bias,
+                    dtype=dtype,
+                ),
                 self.num_encoder_layers,
                 nn.LayerNorm(self.d_model, self.layer_norm_eps, bias=self.bias, dtype=dtype),
             ),
@@ -172,7 +171,18 @@ class Transformer(kit.SpecModule):
             self.custom_decoder
             if self.custom_decoder is not None
             else nn.TransformerDecoder(
-                nn.TransformerDecoderLayer(*self._layer_arguments, dtype=dtype),
+                nn.TransformerDecoderLayer(
+                    self.d_model,
+                    self.nhead,
+                    self.dim_feedforward,
+                    self.dropout,
+                    self.activation,
+                    self.layer_norm_eps,
+                    self.batch_first,
+                    self.norm_first,
+                    self.bias,
+                    dtype=dtype,
+                ),
                 self.num_decoder_layers,
                 nn.LayerNorm(self.d_model, self.layer_norm_eps, bias=self.bias, dtype=dtype),
             ),

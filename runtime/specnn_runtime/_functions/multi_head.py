@@ -1,7 +1,8 @@
 """Multi-head attention: the projections, the extra keys and the two masks around attention itself."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from specnn_runtime._functions.attention import attend, dropout_seed
 from specnn_runtime._operators.attention import self_attention
@@ -21,7 +22,7 @@ class Heads(NamedTuple):
 
     embed_dim: int
     count: int  # type: ignore[assignment]
-    in_weights: list[Tensor | None]
+    in_weights: Sequence[Tensor | None]
     in_bias: Tensor | None
     out_weight: Tensor
     out_bias: Tensor | None
@@ -77,8 +78,11 @@ def multi_head_attention(
     plain = all(part is None for part in (heads.extra_key, heads.static_key, heads.static_value))
     if is_self and plain and len(heads.in_weights) == 1 and not heads.add_zero_attn and not need_weights:
         packed = dispatch(linear, query, heads.in_weights[0], heads.in_bias)
-        settings = {"batch_first": bool(batch_first), "is_causal": is_causal, "dropout_p": dropout_p}
-        mixed = dispatch(self_attention, packed, mask, dropout_seed(dropout_p), heads=heads.count, **settings)
+        settings: dict[str, Any] = {"heads": heads.count, "batch_first": bool(batch_first)}
+        seed = dropout_seed(dropout_p)
+        mixed = dispatch(
+            self_attention, packed, mask, seed, is_causal=is_causal, dropout_p=dropout_p, **settings
+        )
     else:
         query, key, value = _projected_heads([query, key, value], heads, batch_first)
         if key.size(0) != batch:
