@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import Vector, convert, lane_numbers, lanes, load, prefetch, store, where
+from specnn_runtime._native.vector import Vector, convert, lane_numbers, lanes, load, store, where
 
 # Elements that share one 64-bit key, from which 32-bit lanes derive their numbers.
 BLOCK = 4096
@@ -48,8 +49,8 @@ def drop_elements(start: int, stop: int, x: Array, out: Array, seed: int, outcom
     for block in range(start, stop):
         key, end = random_key(seed, block), min(x.size, (block + 1) * BLOCK)
         for i in range(block * BLOCK, end, lanes(x)):
-            prefetch(x, i + _AHEAD)
-            prefetch(out, i + _AHEAD)
+            fetch_stream(x, i + _AHEAD)
+            fetch_stream(out, i + _AHEAD)
             value, keep = load(x, i, end - i), random_bits(x, key, i) >= threshold
             store(out, i, where(keep, value * scale + kept, value * 0 + dropped), end - i)
 
@@ -63,6 +64,6 @@ def drop_planes(
         scale, offset = (outcomes.scale, outcomes.kept) if keep else (0.0, outcomes.dropped)
         end = (plane + 1) * length
         for i in range(plane * length, end, lanes(x)):
-            prefetch(x, i + _AHEAD)
-            prefetch(out, i + _AHEAD)
+            fetch_stream(x, i + _AHEAD)
+            fetch_stream(out, i + _AHEAD)
             store(out, i, load(x, i, end - i) * scale + offset, end - i)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specnn_runtime._kernels.loops import element, prefetch_wide, rolled, splat_wide, wide_lane_numbers
+from specnn_runtime._kernels.loops import element, rolled, splat_wide, wide_lane_numbers
+from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.vector import Vector, deinterleave, interleave, lanes, load_where, splat, store
 
@@ -70,7 +71,7 @@ def unfold_kernel(stride: int | None) -> Kernel:
                     value = _load_row(images, at, left + column * stride, width)
                     if stride == 2:
                         value = deinterleave(value, _load_row(images, at, left + column * 2 + step, width))[0]
-                    prefetch_wide(blocks, 2, to + column + _AHEAD)
+                    fetch_stream(blocks, to + column + _AHEAD, 2)
                     store(blocks, to + column, value, across.blocks - column)
 
     return unfold
@@ -85,7 +86,7 @@ def _sum_taps(blocks: Array, plane: int, row: int, column: int, taps: Array, low
         y, x = row + taps[i, 1], column + taps[i, 2]
         if np.uint64(y) < np.uint64(height):
             at = (plane * count * height + row) * width + taps[i, 0]
-            prefetch_wide(blocks, 2, at + x + _AHEAD)
+            fetch_stream(blocks, at + x + _AHEAD, 2)
             total += _load_row(blocks, at, x, width)
     return total
 
@@ -129,7 +130,7 @@ def fold_kernel(stride: int | None) -> Kernel:
                             )
             else:
                 for x in range(0, across.size, stride * step):
-                    prefetch_wide(images, 2 * stride, at + x + _AHEAD)
+                    fetch_stream(images, at + x + _AHEAD, 2 * stride)
                     total = _sum_taps(
                         blocks, plane, row, x // stride, taps, bounds[phase, 0], bounds[phase, 1]
                     )

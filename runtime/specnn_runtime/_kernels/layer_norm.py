@@ -3,8 +3,9 @@
 Each row is read from memory once: the pass that writes it also fetches the next.
 """
 
-from specnn_runtime._kernels.loops import load_wide, prefetch_wide, rolled, splat_wide
+from specnn_runtime._kernels.loops import load_wide, rolled, splat_wide
 from specnn_runtime._kernels.moments import AHEAD, CHUNK, backward_terms, inverse_deviation, moments, rounded
+from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, kernel
 from specnn_runtime._native.vector import lanes, scratch, store, sum_lanes
 
@@ -39,7 +40,7 @@ def normalize_rows(
             at, shift, scale, offset = (top + k) * width, terms[3 * k], terms[3 * k + 1], terms[3 * k + 2]
             for i in range(0, width, 2 * lanes(x)):
                 rolled(i)
-                prefetch_wide(x, 2, at + i + batch * width)
+                fetch_stream(x, at + i + batch * width, 2)
                 value = (load_wide(x, 2, at + i, width - i) - shift) * scale + offset
                 if weight.size:
                     value *= load_wide(weight, 2, i, width - i)
@@ -78,8 +79,8 @@ def backward_rows(
                 totals = products = splat_wide(x, 2, 0)
                 for i in range(chunk, min(width, chunk + CHUNK), 2 * lanes(x)):
                     rolled(i)
-                    prefetch_wide(out, 2, at + i)
-                    prefetch_wide(x, 2, at + i + ahead)
+                    fetch_stream(out, at + i, 2)
+                    fetch_stream(x, at + i + ahead, 2)
                     incoming = load_wide(grad, 2, at + i, width - i)
                     scaled = incoming * (
                         load_wide(x, 2, at + i, width - i, center) - center - (mean - center)
@@ -95,7 +96,7 @@ def backward_rows(
             slope, offset = backward_terms(total if centre else 0.0, product, mean - center, inverse, width)
             for i in range(0, width if out.size else 0, 2 * lanes(x)):
                 rolled(i)
-                prefetch_wide(grad, 2, at + i + ahead)
+                fetch_stream(grad, at + i + ahead, 2)
                 incoming = load_wide(grad, 2, at + i, width - i)
                 if weight.size:
                     incoming *= load_wide(weight, 2, i, width - i)

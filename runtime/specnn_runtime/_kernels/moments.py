@@ -6,7 +6,8 @@ bias that is switched off is an array without elements.
 
 import math
 
-from specnn_runtime._kernels.loops import load_wide, prefetch_wide, rolled, splat_wide
+from specnn_runtime._kernels.loops import load_wide, rolled, splat_wide
+from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper
 from specnn_runtime._native.vector import lanes, store, sum_lanes
 
@@ -44,7 +45,7 @@ def centred_sums(
                 for i in range(0, piece, 2 * lanes(a)):
                     rolled(i)
                     place = at + member * step + done + i
-                    prefetch_wide(out, 2, place)
+                    fetch_stream(out, place, 2)
                     deviation = load_wide(a, 2, place, piece - i, a_center) - a_center
                     partial += deviation
                     products += deviation * (load_wide(b, 2, place, piece - i, b_center) - b_center)
@@ -126,8 +127,8 @@ def map_run(
     center, scale, offset = terms
     for i in range(0, length, 2 * lanes(x)):
         rolled(i)
-        prefetch_wide(x, 2, at + i + ahead)
-        prefetch_wide(out, 2, at + i + min(ahead, AHEAD))
+        fetch_stream(x, at + i + ahead, 2)
+        fetch_stream(out, at + i + min(ahead, AHEAD), 2)
         store(out, at + i, (load_wide(x, 2, at + i, length - i) - center) * scale + offset, length - i)
 
 
@@ -145,7 +146,7 @@ def map_gradient_run(
     scale, center, slope, offset = terms
     for i in range(0, length, 2 * lanes(x)):
         rolled(i)
-        prefetch_wide(x, 2, at + i + ahead)
-        prefetch_wide(grad, 2, at + i + ahead)
+        fetch_stream(x, at + i + ahead, 2)
+        fetch_stream(grad, at + i + ahead, 2)
         rest = (load_wide(x, 2, at + i, length - i) - center) * slope + offset
         store(out, at + i, load_wide(grad, 2, at + i, length - i) * scale + rest, length - i)

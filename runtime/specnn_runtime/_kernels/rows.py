@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import Vector, broadcast, lanes, load, prefetch, splat, store, sum_lanes
 
 # Elements summed in the array's own precision before they join a float64 total.
 _PARTIAL_SUM = 2048
-# Elements ahead of a stream at which to prefetch; the processor's own prefetcher stops at every page.
+# Elements ahead of a stream at which to prefetch.
 AHEAD = 512
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -35,18 +36,18 @@ def next_row(volume: int, z: int, y: int, depth: int, height: int) -> tuple[int,
 def copy_run(source: Array, at: int, target: Array, to: int, count: int) -> None:
     whole = max(count - 1, 0) & -lanes(source)
     for i in range(0, whole, lanes(source)):
-        prefetch(source, at + i + AHEAD)
-        prefetch(target, to + i + AHEAD)
+        fetch_stream(source, at + i + AHEAD)
+        fetch_stream(target, to + i + AHEAD)
         store(target, to + i, load(source, at + i))
-    prefetch(source, at + whole + AHEAD)
-    prefetch(target, to + whole + AHEAD)
+    fetch_stream(source, at + whole + AHEAD)
+    fetch_stream(target, to + whole + AHEAD)
     store(target, to + whole, load(source, at + whole, count - whole), count - whole)
 
 
 @helper
 def fill_run(target: Array, to: int, count: int, value: Vector) -> None:
     for i in range(0, count, lanes(target)):
-        prefetch(target, to + i + AHEAD)
+        fetch_stream(target, to + i + AHEAD)
         store(target, to + i, value, count - i)
 
 
@@ -66,10 +67,10 @@ def mean_rows(start: int, stop: int, x: Array, out: Array) -> None:
     whole = (width - 1) & -step
     for row in range(start, stop):
         at, end, total = row * width, row * width + whole, 0.0
-        prefetch(x, end + AHEAD)
+        fetch_stream(x, end + AHEAD)
         partial = load(x, end, width - whole)
         while at < end:
-            prefetch(x, at + AHEAD)
+            fetch_stream(x, at + AHEAD)
             partial += load(x, at)
             at += step
             if (end - at) % _PARTIAL_SUM == _PARTIAL_SUM - step:

@@ -9,6 +9,7 @@ from typing import Any
 
 from numba.core import types
 
+from specnn_runtime._kernels.streams import STREAMS_NEED_HINTS
 from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Memory, Operand, no_result, primitive
@@ -52,7 +53,8 @@ def store_wide(array: Operand, index: Operand, vector: Operand, count: Operand) 
 
 
 def _fetch_ahead(memory: Memory, index: Operand) -> None:
-    # The hardware's own prefetching stops at each page, and then arithmetic waits for memory.
+    if not STREAMS_NEED_HINTS:
+        return
     itemsize = memory.vector.dtype.bitwidth // 8
     for offset in range(_AHEAD_BYTES, _AHEAD_BYTES + memory.vector.lanes * itemsize, _LINE_BYTES):
         memory.prefetch(index.builder.add(index.integer, INT64(offset // itemsize)))
