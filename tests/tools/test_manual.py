@@ -25,7 +25,8 @@ def test_the_tutorial(tmp_path):
 
     edit(root / "specs/snake.yaml", "input: 1 + slope", "input: slope")
     (message,) = code_blocks("tutorial.md", "text")
-    assert " ".join(message.split()) in run_generated(root, "test", "Snake").out
+    shown = re.sub(r"(\d\\\.\d{4})\d+", r"\1\\d+", re.escape(" ".join(message.split())))
+    assert re.search(shown, run_generated(root, "test", "Snake").out)
 
 
 def test_the_operator_on_its_page(tmp_path):

@@ -183,6 +183,15 @@ def test_randomness_that_the_generator_cannot_see_is_refused_when_called(tmp_pat
         importlib.import_module("noisy.torch").UnitLength()(torch.ones(3))
 
 
+def test_a_write_to_an_input_is_refused_before_it_happens(tmp_path):
+    root = listing(starter_project(tmp_path, "writing"), "UnitLength")
+    edit(root / "specs/unit_length.yaml", "  operator:", "  before: input.view(-1).mul_(2)\n  operator:")
+    x = torch.ones(3)
+    with generated_package(root, "writing"), pytest.raises(RuntimeError, match="would overwrite an input"):
+        importlib.import_module("writing.torch").UnitLength()(x)
+    assert x.tolist() == [1, 1, 1]
+
+
 def test_without_a_list_every_spec_is_taken_and_specnn_s_side_needs_no_torch(tmp_path):
     root = with_settings(starter_project(tmp_path), 'targets = ["torch"]')
     assert "list the others in torch_modules" in command(root, "generate").errors[0]

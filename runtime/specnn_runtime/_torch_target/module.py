@@ -60,7 +60,7 @@ class TorchModule(torch.nn.Module):
             settings = encode_settings(values)
         except TypeError:
             raise TypeError(f"{owner}: expected numbers, text or sequences of them, got {values}") from None
-        vars(self).update(values, _setting_names=tuple(values), _settings=settings)
+        self.__dict__.update(values, _setting_names=tuple(values), _settings=settings)
 
     def _reset_parameters(self) -> None:
         own = [getattr(self, name) for name in self._operator.state]

@@ -46,18 +46,28 @@ class _Shortcut(NamedTuple):
 class _Listener:
     """Refuses side effects that the generator could not see, and notes the steps of a pass."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, arguments: Sequence[Any]) -> None:
+        self.name, self.arguments = name, arguments
         self.steps: list[tuple[Operator, tuple[Any, ...], dict[str, Any], Any]] = []
         self.depends_on_values = False
 
     def record(
         self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
     ) -> None:
-        if op.random or op.mutates or "generator" in settings:
-            effect = "mutates state" if op.mutates else "draws random numbers"
-            raise RuntimeError(f"{self.name}: the torch target cannot run {op.name}, which {effect}")
+        if op.random or "generator" in settings:
+            raise self._refusal(op, "draws random numbers")
         self.steps.append((op, inputs, settings, result))
+
+    def will_write(self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any) -> None:
+        if op.mutates:
+            raise self._refusal(op, "mutates state")
+        # The arguments are torch's own memory, which the custom op has promised not to change.
+        target = into._array if isinstance(into, Tensor) else into
+        if any(isinstance(a, np.ndarray) and np.may_share_memory(a, target) for a in self.arguments):
+            raise self._refusal(op, "would overwrite an input, a parameter or a buffer")
+
+    def _refusal(self, op: Operator, effect: str) -> RuntimeError:
+        return RuntimeError(f"{self.name}: the torch target cannot run {op.name}, which {effect}")
 
     def read_out(self, tensor: Any, how: str) -> None:
         self.depends_on_values = True
@@ -99,7 +109,7 @@ class Passes:
         return module
 
     def forward(self, arguments: Sequence[Any], settings: str) -> list[Array]:
-        tensors, listener = _wrapped(arguments), _Listener(self.original.__name__)
+        tensors, listener = _wrapped(arguments), _Listener(self.original.__name__, arguments)
         with tracing(listener):
             result = self._run(tensors, settings)
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
