@@ -11,6 +11,6 @@ forward:
   operator: margin.multilabel_margin(input, target)
 functional: multilabel_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')
 examples:
-  - {input: [2, 4], target: {values: [[3, 0, -1, 1], [2, -1, 0, 0]]}}
+  - {input: [2, 4], target: {values: [[3, 0, -1, 1], [2, -1, 0, 0]], dtype: int64}}
 bench: {input: [1024, 100], target: {shape: [1024, 100], dtype: int64, range: [-1, 10]}}
 reference: torch.nn.MultiLabelMarginLoss
