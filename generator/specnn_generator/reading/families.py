@@ -9,7 +9,8 @@ from typing import Any
 from specnn_generator.problems import InvalidInput, Position, Problem, invalid, unknown
 from specnn_generator.project import Project
 from specnn_generator.reading.document import List, Mapping, Text, located, read_document
-from specnn_generator.reading.format import FILE, FILE_FIELDS, MEMBER, VERSION
+from specnn_generator.reading.format import FILE, FILE_FIELDS, MEMBER
+from specnn_generator.reading.version import FORMAT_VERSION
 
 MAX_MEMBERS = 64
 MAX_INCLUDES = 16
@@ -35,7 +36,9 @@ def read_family(project: Project, path: Path) -> Family:
     problems: list[Problem] = []
     document = _read(project, path, problems)
     if "format" not in document and not problems:
-        problems.append(Problem(document.at, f"the key 'format' is missing; start with 'format: {VERSION}'"))
+        problems.append(
+            Problem(document.at, f"the key 'format' is missing; start with 'format: {FORMAT_VERSION}'")
+        )
     base = _with_includes(project, path, document, [path], problems)
     variants = [MEMBER.merge(base, variant) for variant in document.get("variants", ())] or [base]
     if sum(len(dims) if type(dims := v.get("dims")) is List else 1 for v in variants) > MAX_MEMBERS:
@@ -59,8 +62,10 @@ def _read(project: Project, path: Path, problems: list[Problem]) -> Mapping:
     problems += found
     for key in strays:
         del document[key]
-    if document.get("format", VERSION) != VERSION:
-        message = f"format {document['format']} is not supported; this specnn reads 'format: {VERSION}'"
+    if document.get("format", FORMAT_VERSION) != FORMAT_VERSION:
+        message = (
+            f"format {document['format']} is not supported; this specnn reads 'format: {FORMAT_VERSION}'"
+        )
         raise invalid(document.key("format"), message)
     return document
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from specnn_generator.reading.document import List, Mapping, Text
 from specnn_generator.reading.schema import Choice, Either, ListOf, Record, Rule, map_of, one_or_more
+from specnn_generator.reading.version import FORMAT_VERSION
 
-VERSION = 1
 KINDS = ("operator", "elementwise", "compose")
 DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
 _EXCEPTIONS = (
@@ -214,7 +214,7 @@ MEMBER = Record(_MEMBER)
 
 # The keys that say how a file becomes members. They are checked before any merging.
 FILE_FIELDS = {
-    "format": (INTEGER, f"format: {VERSION}"),
+    "format": (INTEGER, f"format: {FORMAT_VERSION}"),
     "include": (ListOf(TEXT), "Files to lay this one over."),
     "variants": (ListOf(Rule("a mapping", Mapping)), "Changes to this spec, each giving further modules."),
     "exports": (_EXPORTS, "Hand-written names, by namespace and source module."),

@@ -1,0 +1,3 @@
+"""The version of the spec format, which every spec states as `format`."""
+
+FORMAT_VERSION = 1
