@@ -430,6 +430,7 @@ __all__: list[str] = [
     "diagonal",
     "diff",
     "dist",
+    "distributed",
     "div",
     "divide",
     "dot",
@@ -952,7 +953,7 @@ _kit.publish(
 )
 
 if _typing.TYPE_CHECKING:
-    from specnn import autograd, backends, cuda, linalg, nn, optim, return_types, utils
+    from specnn import autograd, backends, cuda, distributed, linalg, nn, optim, return_types, utils
     from specnn_runtime._checkpoint.files import load, save
     from specnn_runtime._freeze.frozen import FrozenModel, freeze
     from specnn_runtime._nn.summary import summary
@@ -960,7 +961,17 @@ else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
-            "specnn": ["autograd", "backends", "cuda", "linalg", "nn", "optim", "return_types", "utils"],
+            "specnn": [
+                "autograd",
+                "backends",
+                "cuda",
+                "distributed",
+                "linalg",
+                "nn",
+                "optim",
+                "return_types",
+                "utils",
+            ],
             "specnn_runtime._checkpoint.files": ["load", "save"],
             "specnn_runtime._freeze.frozen": ["FrozenModel", "freeze"],
             "specnn_runtime._nn.summary": ["summary"],

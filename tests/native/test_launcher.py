@@ -84,18 +84,26 @@ def test_bad_thread_counts_are_refused():
         set_num_threads(1.5)
 
 
+V1 = "4:cpu,cpuacct:/docker/abc\n3:cpuset:/\n0::/"
+
+
 @pytest.mark.parametrize(
-    ("files", "limited"),
+    ("membership", "files", "cores"),
     [
-        ({"cpu.max": "50000 100000\n"}, True),
-        ({"cpu.max": "max 100000\n"}, False),
-        ({"cpu/cpu.cfs_quota_us": "150000\n", "cpu/cpu.cfs_period_us": "100000\n"}, True),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/", {"cpu.max": "1600000 100000"}, 8),
+        ("0::/slice/unit", {"slice/unit/cpu.max": "300000 100000"}, 3),
+        ("0::/slice/unit", {"slice/unit/cpu.max": "max 100000", "slice/cpu.max": "200000 100000"}, 2),
+        (V1, {"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        (V1, {"cpu/docker/abc/cpu.cfs_quota_us": "40000", "cpu/docker/abc/cpu.cfs_period_us": "10000"}, 4),
+        (V1, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
     ],
 )
-def test_the_default_follows_a_containers_cpu_quota(tmp_path, monkeypatch, files, limited):
+def test_the_default_follows_cpu_quotas(tmp_path, monkeypatch, membership, files, cores):
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(8)), raising=False)
-    (tmp_path / "cpu").mkdir()
+    files = {"proc/self/cgroup": membership} | {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert usable_cores(tmp_path) == (1 if limited else 8)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert usable_cores(tmp_path) == cores

@@ -289,6 +289,8 @@ __all__: list[str] = [
     "SoftshrinkOptions",
     "Softsign",
     "SoftsignOptions",
+    "SyncBatchNorm",
+    "SyncBatchNormOptions",
     "Tanh",
     "TanhOptions",
     "Tanhshrink",
@@ -329,6 +331,7 @@ __all__: list[str] = [
     "ZeroPad3dOptions",
     "functional",
     "init",
+    "parallel",
     "parameter",
     "utils",
 ]
@@ -492,6 +495,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.normalization_layer_norm import LayerNorm, LayerNormOptions
     from specnn._modules.normalization_local_response_norm import LocalResponseNorm, LocalResponseNormOptions
     from specnn._modules.normalization_rms_norm import RMSNorm, RMSNormOptions
+    from specnn._modules.normalization_sync_batch_norm import SyncBatchNorm, SyncBatchNormOptions
     from specnn._modules.padding_pad import (
         CircularPad1d,
         CircularPad1dOptions,
@@ -617,7 +621,7 @@ if _typing.TYPE_CHECKING:
     )
     from specnn._modules.softmax_softmax2d import Softmax2d, Softmax2dOptions
     from specnn._modules.utility_identity import Identity, IdentityOptions
-    from specnn.nn import functional, init, parameter, utils
+    from specnn.nn import functional, init, parallel, parameter, utils
     from specnn_runtime._functions.linear_cross_entropy import LinearCrossEntropyOptions
 else:
     __getattr__, __dir__ = _kit.lazy_names(
@@ -774,6 +778,7 @@ else:
                 "LocalResponseNorm", "LocalResponseNormOptions"
             ],
             "specnn._modules.normalization_rms_norm": ["RMSNorm", "RMSNormOptions"],
+            "specnn._modules.normalization_sync_batch_norm": ["SyncBatchNorm", "SyncBatchNormOptions"],
             "specnn._modules.padding_pad": [
                 "CircularPad1d",
                 "CircularPad1dOptions",
@@ -888,7 +893,7 @@ else:
             ],
             "specnn._modules.softmax_softmax2d": ["Softmax2d", "Softmax2dOptions"],
             "specnn._modules.utility_identity": ["Identity", "IdentityOptions"],
-            "specnn.nn": ["functional", "init", "parameter", "utils"],
+            "specnn.nn": ["functional", "init", "parallel", "parameter", "utils"],
             "specnn_runtime._functions.linear_cross_entropy": ["LinearCrossEntropyOptions"],
         },
     )

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,13 +30,34 @@ VECTOR_REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32
 CHECK_BOUNDS = os.environ.get("SPECNN_CHECK_BOUNDS", "0") not in ("", "0")
 
 
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """Count the cores that the affinity mask and the container's CPU quota leave to this process."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        # No limit reads "max" in cgroup v2 and -1 in v1.
-        with suppress(OSError, ValueError):
-            quota, period = (int(word) for file in files for word in (cgroup / file).read_text().split())
-            if quota > 0:
-                cores = min(cores, max(1, math.floor(quota / period)))
-    return cores
+def allowed_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """Count the cores that the affinity mask and the CPU quotas leave to this process."""
+    return max(1, math.floor(min([len(allowed_cores()), *_quotas(root)])))
+
+
+def _quotas(root: Path) -> Iterator[float]:
+    """The limits, in cores, of this process's control group and of the groups above it."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, name = membership.split(":", 2)
+        if not controllers:
+            mount, files = "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        group = Path(name.lstrip("/"))
+        # A container may have its own group mounted at the top, where the last of these finds it.
+        for folder in (root / mount / path for path in (group, *group.parents)):
+            # No limit reads "max" in cgroup v2 and -1 in v1.
+            with suppress(OSError, ValueError):
+                quota, period = (int(word) for file in files for word in (folder / file).read_text().split())
+                if quota > 0:
+                    yield quota / period

@@ -74,15 +74,16 @@ class _Team:
                 bell.put(True)
 
 
-def _default_threads() -> int:
+def _threads_in_environment() -> int | None:
     for variable in ("SPECNN_NUM_THREADS", "OMP_NUM_THREADS"):
         value = os.environ.get(variable, "")
         if value.isdecimal() and int(value) > 0:
             return min(int(value), _MAX_THREADS)
-    return usable_cores()
+    return None
 
 
-_team = _Team(_default_threads())
+_chosen_threads = _threads_in_environment()
+_team = _Team(_chosen_threads or usable_cores())
 
 
 def get_num_threads() -> int:
@@ -92,11 +93,22 @@ def get_num_threads() -> int:
 
 def set_num_threads(count: int) -> None:
     """Set the number of threads that share one operation, for the whole process."""
-    global _team
+    global _chosen_threads
     if not 1 <= operator.index(count) <= _MAX_THREADS:
         raise RuntimeError(f"set_num_threads: expected a count from 1 to {_MAX_THREADS}, got {count}")
-    if count != _team.size:
-        retired, _team = _team, _Team(operator.index(count))
+    _chosen_threads = operator.index(count)
+    _resize(_chosen_threads)
+
+
+def share_cores(processes: int) -> None:
+    """Keep to an equal share of the cores, unless the user has chosen a thread count."""
+    _resize(_chosen_threads or max(1, usable_cores() // processes))
+
+
+def _resize(size: int) -> None:
+    global _team
+    if size != _team.size:
+        retired, _team = _team, _Team(size)
         retired.dismiss()
 
 
@@ -105,13 +117,13 @@ def sharing_every_job(threads: int) -> Iterator[None]:
     """Share even the smallest job among `threads`, so that small examples test a kernel's threading."""
     global _WORTH_SHARING
     worth, before = _WORTH_SHARING, get_num_threads()
-    set_num_threads(threads)
+    _resize(threads)
     _WORTH_SHARING = 0
     try:
         yield
     finally:
         _WORTH_SHARING = worth
-        set_num_threads(before)
+        _resize(before)
 
 
 def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.engine import accumulate, private, run_backward
+from specnn_runtime._tensor.finishing import backward_pass
 from specnn_runtime._tensor.graph import Edge
 
 if TYPE_CHECKING:
@@ -26,14 +27,15 @@ def backward(
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf, or only of `inputs`."""
     roots = _roots("backward", tensors, grad_tensors, create_graph)
-    if inputs is None:
-        run_backward(roots, bool(retain_graph))
-        return
-    chosen = list({id(tensor): tensor for tensor in _listed(inputs)}.values())
-    gradients = run_backward(roots, bool(retain_graph), _edges("backward", "inputs", chosen))
-    for tensor, gradient in zip(chosen, gradients, strict=True):
-        if gradient is not None:
-            accumulate(tensor, gradient)
+    with backward_pass(bool(retain_graph)):
+        if inputs is None:
+            run_backward(roots, bool(retain_graph))
+            return
+        chosen = list({id(tensor): tensor for tensor in _listed(inputs)}.values())
+        gradients = run_backward(roots, bool(retain_graph), _edges("backward", "inputs", chosen))
+        for tensor, gradient in zip(chosen, gradients, strict=True):
+            if gradient is not None:
+                accumulate(tensor, gradient)
 
 
 def tensor_backward(
