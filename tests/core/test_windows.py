@@ -52,6 +52,24 @@ def test_many_tiles_and_long_windows(layer, shape):
     assert_agrees_with_torch(layer, shape, np.float32)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        ("AvgPool2d(2)", (3, 5, 6, 70)),
+        ("AvgPool2d(2, ceil_mode=True, divisor_override=3)", (5, 2, 8)),
+        ("AvgPool3d((1, 2, 2))", (2, 3, 4, 34)),
+        ("AvgPool2d(3, 1, 1, count_include_pad=False)", (2, 3, 7, 7)),
+        ("AvgPool2d((5, 65), 1, (2, 32), count_include_pad=False)", (2, 3, 128)),
+        ("AvgPool2d((9, 3), 1, (4, 1), divisor_override=2)", (3, 40, 1)),
+        ("AvgPool3d((1, 3, 5), 1, (0, 1, 2))", (2, 3, 5, 13)),
+        ("AvgPool1d(7, 1, 3, True, False)", (4, 100)),
+    ],
+)
+def test_blocks_of_two_and_centred_windows(layer, shape, dtype):
+    assert_agrees_with_torch(layer, shape, dtype)
+
+
 def test_an_enormous_window_costs_only_what_it_covers():
     pool = nn.AvgPool2d(2**31 - 1, padding=2**30 - 1, count_include_pad=False)
     assert run(pool, np.arange(4, dtype=np.float32).reshape(1, 2, 2)).tolist() == [[[1.5]]]
@@ -74,11 +92,13 @@ def test_a_given_divisor_wins_over_every_count():
     [
         ("AvgPool2d(3, 2, 1, True, False)", np.int64),
         ("AvgPool2d(3, 2, divisor_override=-4)", np.int64),
+        ("AvgPool2d(3, 1, 1)", np.int64),
+        ("AvgPool2d(2)", np.int64),
         ("Unfold(2)", np.bool_),
     ],
 )
 def test_integers_round_towards_zero_and_masks_stay_masks(layer, dtype):
-    x = np.random.default_rng(0).integers(-9, 9, (1, 6, 7)).astype(dtype)
+    x = np.random.default_rng(0).integers(-9, 9, (1, 6, 8)).astype(dtype)
     ours, theirs = (eval(layer, {}, Names(lib))(lib.from_numpy(x)).numpy() for lib in (specnn, torch))
     np.testing.assert_array_equal(ours, theirs, strict=True)
 

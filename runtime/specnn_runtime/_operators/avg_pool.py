@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels import box_sums as kernels
+from specnn_runtime._kernels import flat_sums
+from specnn_runtime._kernels.block_sums import spread_blocks, sum_blocks
 from specnn_runtime._kernels.plane_sums import sum_planes
 from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
@@ -19,6 +21,9 @@ _WIDEST_VECTOR = 16
 _MOST_TAPS = 64
 # The most elements in planes that are transposed: at the strides that rows are tuned for, and at others.
 _SMALL_PLANE, _SMALL_STRIDED_PLANE = 1024, 4096
+_FLAT_PLANE = 6144
+# Narrower rows leave so many lanes idle that transposing is faster.
+_NARROW_ROW = 8
 
 
 class _Axis(NamedTuple):
@@ -27,6 +32,9 @@ class _Axis(NamedTuple):
     stride: int
     padding: int
     pooled: int
+
+    def in_pairs(self) -> bool:
+        return (self.kernel, self.stride, self.padding, self.size % 2) == (2, 2, 0, 0)
 
     def windows(self) -> Array:
         """Return where each window starts and ends, padding included."""
@@ -151,6 +159,26 @@ def _plane_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[An
     return np.array(stages, np.int64).reshape(-1, 5), np.ascontiguousarray(ranges), *sides, room
 
 
+@lru_cache(maxsize=32)
+def _flat_plan(pooling: _Pooling, dtype: np.dtype) -> tuple[Any, ...] | None:
+    """Return the arguments of `sum_flat` after the source and the target, if it suits these windows."""
+    depth, height, width = pooling.axes
+    size = height.size * width.size
+    if (
+        any((axis.kernel, axis.stride) != (2 * axis.padding + 1, 1) for axis in pooling.axes)
+        or depth.kernel > 1
+        or width.size > flat_sums.WIDEST
+        or max(height.padding, width.padding) > flat_sums.FARTHEST_TAP
+        or not flat_sums.GRAIN // 2 <= size <= _FLAT_PLANE
+    ):
+        return None
+    past = (0, -size % flat_sums.GRAIN)
+    columns = np.pad(np.arange(size) % width.size, past, constant_values=flat_sums.PAST_THE_PLANE)
+    weights = empty(columns.shape, dtype)
+    weights[:] = np.pad(np.outer(*pooling.weights()).ravel()[:size], past)
+    return columns.astype(np.uint8), weights, width.size, height.padding, width.padding
+
+
 def _sum_boxes(source: Array, shape: tuple[int, ...], pooling: _Pooling, spreading: bool) -> Array:
     target = empty(shape, source.dtype)
     if not target.size:
@@ -158,7 +186,20 @@ def _sum_boxes(source: Array, shape: tuple[int, ...], pooling: _Pooling, spreadi
     depth, height, width = pooling.axes
     plane, work = depth.size * height.size * width.size, source.size + target.size
     planes, lanes = (target if spreading else source).size // plane, VECTOR_BYTES // source.itemsize
-    if 2 * planes >= lanes and plane <= (_SMALL_PLANE if width.stride <= 2 else _SMALL_STRIDED_PLANE):
+    if (
+        depth.kernel == depth.stride == 1
+        and height.in_pairs()
+        and width.in_pairs()
+        and width.size >= _NARROW_ROW
+    ):
+        whole, pooled = (target, source) if spreading else (source, target)
+        pooled, weight = pooled.reshape(-1, width.pooled), 1 / (pooling.divisor or 4)
+        kernel = spread_blocks if spreading else sum_blocks
+        launch(kernel, len(pooled), whole.reshape(-1), pooled, weight, work=work)
+    elif flat := _flat_plan(pooling, source.dtype):
+        arrays = source.reshape(planes * depth.size, -1), target.reshape(planes * depth.size, -1)
+        launch(flat_sums.sum_flat(spreading), len(arrays[0]), *arrays, *flat, work=work)
+    elif 2 * planes >= lanes and plane <= (_SMALL_PLANE if width.stride <= 2 else _SMALL_STRIDED_PLANE):
         arrays = source.reshape(planes, -1), target.reshape(planes, -1)
         launch(
             sum_planes,
