@@ -24,12 +24,12 @@ functional: ctc_loss(log_probs, targets, input_lengths, target_lengths, blank=0,
 examples:
   - log_probs: {shape: [9, 2, 5], range: [-3, -1]}
     targets: {shape: [2, 3], dtype: int64, range: [1, 5]}
-    input_lengths: [9, 7]
-    target_lengths: [3, 2]
+    input_lengths: {values: [9, 7], dtype: int64}
+    target_lengths: {values: [3, 2], dtype: int64}
     gradients: false
 bench:
-  log_probs: {shape: [200, 4, 32], range: [-4, -3]}
-  targets: {shape: [4, 50], dtype: int64, range: [1, 32]}
-  input_lengths: [200, 200, 180, 150]
-  target_lengths: [50, 45, 40, 30]
+  log_probs: {shape: [200, 16, 32], range: [-4, -3]}
+  targets: {shape: [16, 50], dtype: int64, range: [1, 32]}
+  input_lengths: {shape: [16], dtype: int64, range: [150, 201]}
+  target_lengths: {shape: [16], dtype: int64, range: [30, 51]}
 reference: torch.nn.CTCLoss
