@@ -47,9 +47,10 @@ class _Walk:
             self._send(edge, gradient, False)
         while self.queue:
             node = heapq.heappop(self.queue)[1]
+            goes_on = useful is None or node in useful
             if self.selective or node.hooks or node.retained:
-                self._observe(node)
-            if useful is None or node in useful:
+                self._observe(node, goes_on)
+            if goes_on:
                 self._step(node)
             else:
                 del self.pending[node]
@@ -77,13 +78,15 @@ class _Walk:
                     useful.add(node)
         return useful
 
-    def _observe(self, node: Node) -> None:
+    def _observe(self, node: Node, goes_on: bool) -> None:
         """Show the finished gradients of a node's outputs to hooks and to whoever asked for them."""
         gradients = self.pending[node]
         for output, gradient in enumerate(gradients):
             if gradient is None:
                 continue
-            shared = _through_hooks((node.hooks or {}).get(output, {}), gradient[0])
+            hooks = (node.hooks or {}).get(output, {})
+            # A gradient that stops here, unseen by hooks, can be handed over without a copy.
+            shared = _through_hooks(hooks, gradient[0]) if hooks or goes_on else gradient
             gradients[output] = shared
             if (id(node), output) in self.captured:
                 self.captured[id(node), output] = shared
