@@ -19,7 +19,13 @@ forward:
     max_pool.max_unpool(input, indices, dims=dims, kernel_size=kernel_size, stride=stride, padding=padding,
     output_size=output_size)
 examples:
-  - {options: {kernel_size: 3}, input: [2, 3, "*[1] * dims"], indices: {shape: [2, 3, "*[1] * dims"], dtype: int64, range: [0, 3]}}
+  - {when: dims == 1, options: {kernel_size: 2}, input: [1, 2], indices: {values: [[1, 2]], dtype: int64}}
+  - {when: dims == 2, options: {kernel_size: 2}, input: [1, 1, 2], indices: {values: [[[5, 2]]], dtype: int64}}
+  - {when: dims == 3, options: {kernel_size: 2}, input: [1, 1, 1, 2], indices: {values: [[[[9, 2]]]], dtype: int64}}
+  - options: {kernel_size: 3}
+    input: [2, 3, "*[1] * dims"]
+    indices: {shape: [2, 3, "*[1] * dims"], dtype: int64, range: [0, 3]}
+    gradients: false  # Random indices repeat, and as in torch, an overwritten value still gets a gradient.
 bench:
   options: {kernel_size: 2}
   input: [8, 32, "*[[2048], [48, 48], [8, 16, 16]][dims - 1]"]

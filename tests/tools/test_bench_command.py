@@ -17,6 +17,10 @@ def test_a_built_in_spec_is_timed_beside_torch_and_a_copy():
     assert "Against torch: geometric mean" in outcome.out
 
 
+def test_a_target_gets_no_gradient_since_torch_may_have_none_for_it():
+    assert command(REPOSITORY, "bench", "SoftMarginLoss", "--seconds", "0").code == 0
+
+
 def test_a_project_without_torch_references(tmp_path):
     root = starter_project(tmp_path)
     edit(root / "specs/block.yaml", "bench:", "# bench:")

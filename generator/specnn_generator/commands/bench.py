@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
         if not spec.bench:
             print(f"{spec.name:<31} has no 'bench' case")
         for example in spec.bench:
-            case = Case(project, spec, example)
+            case = Case(project, spec, example, fixed=("target",))  # As in training.
             try:
                 shape = next((str(list(a.shape)) for a in tensors_in(list(case.inputs.values()))), "")
                 for direction, seconds, copies, speedup in time_case(case, arguments.seconds):

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Case:
     project: Project
     spec: Spec
     example: Example
+    fixed: tuple[str, ...] = ()  # Inputs that get no gradient.
 
     @cached_property
     def subject(self) -> Subject:
@@ -55,6 +57,13 @@ class Case:
         return _drawn(given, np.random.default_rng(2))
 
     @cached_property
+    def positional(self) -> list[str]:
+        """The inputs to pass by position, since a reference may call them something else."""
+        functional = None if self.spec.module else self.spec.functional
+        arguments = functional.arguments if functional else self.spec.inputs
+        return [a.name for a in takewhile(lambda a: a.name in self.inputs and not a.keyword_only, arguments)]
+
+    @cached_property
     def state(self) -> Arrays:
         """The initial state, with parameters moved off the ones and zeros that hide a wrong formula."""
         if not self.spec.module:
@@ -71,7 +80,7 @@ class Case:
     @cached_property
     def variables(self) -> list[str]:
         """The inputs to differentiate by. Listed values after the first input are labels, and stay fixed."""
-        names = [name for name, value in self.inputs.items() if _is_float(value)]
+        names = [name for name, value in self.inputs.items() if _is_float(value) and name not in self.fixed]
         first = next(iter(self.inputs), None)
         return [name for name in names if name == first or self.example.inputs[name].values is None]
 
@@ -131,7 +140,9 @@ class Call:
 
     def forward(self) -> list[Any]:
         function = self.subject.target if self.module is None else self.module
-        return list(tensors_in(function(**self.inputs, **self.options)))
+        named = self.inputs | self.options
+        leading = [named.pop(name) for name in self.case.positional]
+        return list(tensors_in(function(*leading, **named)))
 
     def seeded_forward(self, seed: int = 0) -> list[Any]:
         specnn.manual_seed(seed)
