@@ -42,6 +42,8 @@ FAULTS = [
     (", default: 1}", "}", "4:1: the required 'size' follows 'gain'"),
     ("default: 1}", "default_from: gian}", "6:35: unknown option 'gian'; did you mean 'gain'?"),
     ("  size:", "  gain:", "6:3: the key 'gain' is already on line 5"),
+    (GOOD, GOOD.replace("gain", "into"), "13:5: a formula's number cannot be called 'into'"),
+    (GOOD, GOOD.replace("weight", "output"), "14:41: in a formula, 'output' is the result"),
     ("  size:", "  lambda:", "6:3: the name 'lambda' is reserved"),
     ("  size:", "  training:", "6:3: every module already has 'training'"),
     ("module: Gain", "module: ../../Gain", "2:9: '../../Gain' is not a valid name"),

@@ -192,6 +192,14 @@ def test_a_write_to_an_input_is_refused_before_it_happens(tmp_path):
     assert x.tolist() == [1, 1, 1]
 
 
+def test_a_name_that_ends_like_an_in_place_method_is_no_mutation(tmp_path):
+    root = listing(starter_project(tmp_path), "Swish")
+    edit(root / "specs/swish.yaml", "beta", "lambda_")
+    assert command(root, "generate").errors == []
+    edit(root / "specs/swish.yaml", "  elementwise:", "  setup: lambda_.mul_(2)\n  elementwise:")
+    assert "mutates the module's state" in command(root, "generate").errors[0]
+
+
 def test_without_a_list_every_spec_is_taken_and_specnn_s_side_needs_no_torch(tmp_path):
     root = with_settings(starter_project(tmp_path), 'targets = ["torch"]')
     assert "list the others in torch_modules" in command(root, "generate").errors[0]

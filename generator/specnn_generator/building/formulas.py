@@ -17,6 +17,8 @@ _ARITY = {**dict.fromkeys(_UNARY_FUNCTIONS.split(), 1), "minimum": 2, "maximum":
 _NUMBERS = {"pi": math.pi, "e": math.e, "inf": math.inf}
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.BitAnd, ast.BitOr, ast.USub, ast.Invert)
 _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+# A formula's numbers are passed by keyword, where these names have meanings of their own.
+_OPERATOR_KEYWORDS = frozenset({"generator", "into", "needs", "out", "recording", "seed", "shapes"})
 
 
 class _FormulaScope(Scope):
@@ -64,6 +66,8 @@ def formula_call(
     name, derivatives = owner + suffix, node["derivatives"]
     visible = [key for key in outer.names if key not in ("self", "output")]
     for key in derivatives:
+        if key == "output":
+            raise invalid(key.at, "in a formula, 'output' is the result; give this tensor another name")
         if key not in visible:
             raise invalid(key.at, unknown("input or parameter", key, tensors))
     helpers = [_helper(context, node, f"_{name}_value", node["value"], visible)]
@@ -82,6 +86,8 @@ def formula_call(
     if not inputs:
         raise invalid(node.key("derivatives"), "a formula needs an input; add the derivative in one")
     settings = [key for key in visible if key in used and key not in derivatives]
+    for key in sorted(_OPERATOR_KEYWORDS.intersection(settings)):
+        raise invalid(node.at, f"a formula's number cannot be called {key!r}; rename it, such as to '{key}_'")
     groups = {"inputs": inputs, "channel_parameters": learned, "settings": settings}
     keywords = "".join(f", {key}={literal(tuple(names))}" for key, names in groups.items() if names)
     definition = f'_{name} = kit.elementwise("{owner}", _{name}_value, {{{", ".join(pairs)}}}{keywords})'

@@ -61,10 +61,14 @@ def _targets(spec: Spec) -> Iterator[ast.expr]:
 
 
 def _changes_module(node: ast.AST) -> bool:
-    if not isinstance(node, ast.Attribute | ast.Subscript) or not ast.unparse(node).startswith("self."):
-        return False
-    in_place_method = isinstance(node, ast.Attribute) and node.attr.endswith("_") and node.attr[0] != "_"
-    return isinstance(node.ctx, ast.Store) or in_place_method
+    match node:
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            pass
+        case ast.Call(func=ast.Attribute(attr=method)) if method.endswith("_") and method[0] != "_":
+            pass
+        case _:
+            return False
+    return ast.unparse(node).startswith("self.")
 
 
 def _side_effects(project: Project, file: str, name: str) -> Iterator[str]:
