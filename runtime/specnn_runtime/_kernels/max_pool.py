@@ -4,15 +4,16 @@ Of equal values the first in a window wins, and of NaNs the last, as in torch.
 """
 
 from functools import cache
-from math import inf
+from math import inf, nan
 
 import numpy as np
 
+from specnn_runtime._kernels.loops import element, rolled
 from specnn_runtime._kernels.rows import AHEAD, fill_run, locate_row, next_row
 from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.vector import (
     Vector,
-    any_lane,
+    convert,
     deinterleave,
     gather,
     lane_numbers,
@@ -21,6 +22,7 @@ from specnn_runtime._native.vector import (
     load_where,
     max_lanes,
     maximum,
+    min_lanes,
     prefetch,
     splat,
     store,
@@ -28,12 +30,13 @@ from specnn_runtime._native.vector import (
 )
 
 Triple = tuple[int, int, int]
+_FARTHEST = 2**31 - 1
 
 
 @helper
 def _load_inside(x: Array, row: int, column: int, width: int) -> Vector:
-    columns = lane_numbers(x) + column
-    return load_where(x, row + column, (columns >= 0) & (columns < width), -inf)
+    # Unsigned, a negative column is too large, so one comparison tests both ends.
+    return load_where(x, row + column, convert(lane_numbers(x), np.uint32) + column < width, -inf)
 
 
 @helper
@@ -85,21 +88,23 @@ def sliding_maximum(fixed_taps: int, fixed_stride: int, locate: bool) -> Kernel:
                 left = column * stride - pad[2]
                 columns = lane_numbers(x) * stride + left
                 best, found = splat(x, -inf), maximum(columns, 0) + (front * height + top) * width
+                # NaNs are followed apart, which leaves the maxima a chain of single instructions.
+                last_nan = splat(found, -1)
                 for k in range(front, back):
                     for j in range(top, bottom):
+                        rolled(j)
                         line = (k * height + j) * width
                         prefetch(x, base + line + left + 2 * AHEAD)
                         prefetch(x, base + line + left + 2 * AHEAD + lanes(x))
                         for tap in range(taps):
                             value = _load_tap(x, base + line, left, tap, stride, width)
-                            wins = (value > best) | (value != value)
-                            best = where(wins, value, best)
-                            if locate:
-                                found = where(wins, columns + (line + tap), found)
+                            here = columns + (line + tap) if locate else splat(found, 0)
+                            last_nan = where(value != value, here, last_nan)
+                            found, best = where(value > best, here, found), where(value > best, value, best)
                 prefetch(out, row * count + column + AHEAD)
-                store(out, row * count + column, best, count - column)
+                store(out, row * count + column, where(last_nan < 0, best, nan), count - column)
                 if locate:
-                    store(indices, row * count + column, found, count - column)
+                    store(indices, row * count + column, where(last_nan < 0, found, last_nan), count - column)
             volume, z, y = next_row(volume, z, y, slices, lines)
 
     return max_pool
@@ -143,39 +148,50 @@ def listed_maximum(
 
 
 @kernel
-def row_maximum(start: int, stop: int, x: Array, out: Array, indices: Array) -> None:
-    """One window over each row of `x`. With empty `indices`, the maxima are not located."""
-    width = x.shape[1]
+def window_maximum(start: int, stop: int, x: Array, out: Array, indices: Array, bounds: Array) -> None:
+    """`listed_maximum` for undilated windows of floats, with the lanes along a window's rows.
+
+    No window is empty, and positions fit in 32 bits.
+    """
+    _, depth, height, width = x.shape
+    _, slices, lines, count = out.shape
+    volume, z, y = locate_row(start, slices, lines)
     for row in range(start, stop):
-        peak = splat(x, -inf)
-        for i in range(0, width, lanes(x)):
-            peak = maximum(peak, load(x, row * width + i, width - i, -inf))
-        out[row] = best = max_lanes(peak)
-        if indices.size == 0:
-            continue
-        if best == best:
-            found = 0
-            while not any_lane(load(x, row * width + found, width - found, -inf) == best):
-                found += lanes(x)
-            while x[row, found] != best:
-                found += 1
-        else:
-            found = width - 1
-            while x[row, found] == x[row, found]:
-                found -= 1
-        indices[row] = found
+        own = 2 * volume * bounds.shape[1] if len(bounds) > 1 else 0
+        front, back = element(bounds, own + 2 * z), element(bounds, own + 2 * z + 1)
+        top, bottom = element(bounds, own + 2 * (slices + y)), element(bounds, own + 2 * (slices + y) + 1)
+        base, own = volume * depth * height * width, own + 2 * (slices + lines)
+        for column in range(count):
+            left, right = element(bounds, own + 2 * column), element(bounds, own + 2 * column + 1)
+            best, found = splat(x, -inf), splat(lane_numbers(x), (front * height + top) * width + left)
+            for k in range(front, back):
+                for j in range(k * height + top, k * height + bottom):
+                    for at in range(j * width + left, j * width + right, lanes(x)):
+                        rolled(at)
+                        value = load(x, base + at, j * width + right - at, -inf)
+                        wins = (value > best) | (value != value)
+                        best, found = where(wins, value, best), where(wins, lane_numbers(x) + at, found)
+            peak = max_lanes(best)
+            if peak == peak:
+                place = min_lanes(where(best == peak, found, _FARTHEST))
+            else:
+                place = max_lanes(where(best != best, found, -1))
+            out.flat[np.uint64(row * count + column)] = element(x, base + place)
+            indices.flat[np.uint64(row * count + column)] = place
+        volume, z, y = next_row(volume, z, y, slices, lines)
 
 
 @kernel
 def scatter_rows(start: int, stop: int, values: Array, indices: Array, out: Array, accumulate: bool) -> None:
     """Zero each row of `out`, then put `values` at their `indices`, skipping those outside the row."""
-    width = out.shape[1]
+    width, count = out.shape[1], values.shape[1]
     for row in range(start, stop):
         fill_run(out, row * width, width, splat(out, 0))
-        for i in range(values.shape[1]):
-            at = np.uint64(np.int64(indices[row, i]))
+        line = out[row]
+        for i in range(row * count, (row + 1) * count):
+            at = np.uint64(np.int64(element(indices, i)))
             if at < np.uint64(width):
-                out[row, at] = out[row, at] + values[row, i] if accumulate else values[row, i]
+                line[at] = line[at] + element(values, i) if accumulate else element(values, i)
 
 
 @kernel

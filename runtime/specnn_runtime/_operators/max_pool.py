@@ -19,6 +19,8 @@ from specnn_runtime._operators.contract import operator
 _UNROLLED = ((2, 2), (3, 2), (4, 4))
 # With fewer windows to a row, gathering their elements is slower than visiting them one by one.
 _WORTH_GATHERING = 4
+# Visiting this many elements takes less time than searching the lanes of a vector.
+_TINY_WINDOW = 4
 
 
 class Windows(NamedTuple):
@@ -48,6 +50,10 @@ def _volumes(array: Array, dims: int) -> Array:
     return array.reshape(-1, *_three(array.shape[-dims:]))
 
 
+def _in_vectors(x: Array, dims: int, dilation: tuple[int, ...]) -> bool:
+    return x.dtype.kind == "f" and max(dilation, default=1) == 1 and prod(x.shape[-dims:]) < 2**29
+
+
 def listed_maxima(
     x: Array, bounds: Sequence[Array], out: Array, indices: Array, dilation: tuple[int, ...] = ()
 ) -> None:
@@ -56,7 +62,11 @@ def listed_maxima(
     whole = np.broadcast_to((0, 1), (*bounds[0].shape[:-2], 3 - dims, 2))
     table = np.ascontiguousarray(np.concatenate([whole, *bounds], -2))
     arrays = (*[_volumes(array, dims) for array in (x, out, indices)], table.reshape(-1, *table.shape[-2:]))
-    launch(kernels.listed_maximum, out.size // out.shape[-1], *arrays, _three(dilation), work=4 * x.size)
+    rows, work = out.size // out.shape[-1], 4 * x.size
+    if _in_vectors(x, dims, dilation) and prod(axis.flat[1] - axis.flat[0] for axis in bounds) > _TINY_WINDOW:
+        launch(kernels.window_maximum, rows, *arrays, work=work)
+    else:
+        launch(kernels.listed_maximum, rows, *arrays, _three(dilation), work=work)
 
 
 def _regular_bounds(size: int, kernel: int, stride: int, padding: int, dilation: int, count: int) -> Array:
@@ -68,17 +78,17 @@ def _regular_bounds(size: int, kernel: int, stride: int, padding: int, dilation:
 def regular_maxima(x: Array, windows: Windows, out: Array, indices: Array | None) -> None:
     kernel, stride, padding, dilation, counts = windows
     dims, floats = len(kernel), x.dtype.kind == "f"
-    sizes, in_vectors = x.shape[-dims:], floats and max(dilation) == 1
-    located = np.empty((0, 1, 1, 1), np.int32) if indices is None else indices
+    sizes, in_vectors = x.shape[-dims:], _in_vectors(x, dims, dilation)
     if in_vectors and kernel == sizes and not any(padding):
-        rows = x.reshape(out.size, -1)
-        launch(kernels.row_maximum, out.size, rows, out.reshape(-1), located.reshape(-1), work=x.size)
+        # The whole volume is one window, and one row.
+        places = empty(out.shape, np.int64) if indices is None else indices
+        arrays = [array.reshape(out.size, 1, 1, -1) for array in (x, out, places)]
+        whole = np.array([[(0, 1), (0, 1), (0, prod(sizes))]])
+        launch(kernels.window_maximum, out.size, *arrays, whole, work=x.size)
     elif (
-        in_vectors
-        and prod(sizes) < 2**29
-        and kernel[-1] <= 2 * sizes[-1] + 1
-        and (stride[-1] <= 2 or counts[-1] >= _WORTH_GATHERING)
+        in_vectors and kernel[-1] <= 2 * sizes[-1] + 1 and (stride[-1] <= 2 or counts[-1] >= _WORTH_GATHERING)
     ):
+        located = np.empty(0, np.int32) if indices is None else indices
         fixed = (kernel[-1], stride[-1]) if (kernel[-1], stride[-1]) in _UNROLLED else (0, 0)
         arguments = (_volumes(x, dims), _volumes(out, dims), located.reshape(-1))
         geometry = (_three(kernel), _three(stride), _three(padding, 0))
