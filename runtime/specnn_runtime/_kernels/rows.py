@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specnn_runtime._kernels.loops import rolled
 from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import Vector, broadcast, lanes, load, prefetch, splat, store, sum_lanes
@@ -10,6 +11,8 @@ from specnn_runtime._native.vector import Vector, broadcast, lanes, load, prefet
 _PARTIAL_SUM = 2048
 # Elements ahead of a stream at which to prefetch.
 AHEAD = 512
+# A row's start is fetched early; the rest is a stream.
+_FIRST_ELEMENTS = 128
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -34,19 +37,17 @@ def next_row(volume: int, z: int, y: int, depth: int, height: int) -> tuple[int,
 
 @helper
 def copy_run(source: Array, at: int, target: Array, to: int, count: int) -> None:
-    whole = max(count - 1, 0) & -lanes(source)
-    for i in range(0, whole, lanes(source)):
+    for i in range(0, count, lanes(source)):
+        rolled(i)
         fetch_stream(source, at + i + AHEAD)
         fetch_stream(target, to + i + AHEAD)
-        store(target, to + i, load(source, at + i))
-    fetch_stream(source, at + whole + AHEAD)
-    fetch_stream(target, to + whole + AHEAD)
-    store(target, to + whole, load(source, at + whole, count - whole), count - whole)
+        store(target, to + i, load(source, at + i, count - i), count - i)
 
 
 @helper
 def fill_run(target: Array, to: int, count: int, value: Vector) -> None:
     for i in range(0, count, lanes(target)):
+        rolled(i)
         fetch_stream(target, to + i + AHEAD)
         store(target, to + i, value, count - i)
 
@@ -56,7 +57,7 @@ def take_rows(start: int, stop: int, table: Array, picks: Array, out: Array) -> 
     width = table.shape[1]
     for row in range(start, stop):
         coming = picks[min(row + 2, stop - 1)] * width
-        for i in range(0, min(width, AHEAD), lanes(table)):
+        for i in range(0, min(width, _FIRST_ELEMENTS), lanes(table)):
             prefetch(table, coming + i)
         copy_run(table, picks[row] * width, out, row * width, width)
 

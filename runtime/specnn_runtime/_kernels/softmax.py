@@ -2,6 +2,8 @@
 
 from math import inf
 
+from specnn_runtime._kernels.loops import load_wide, rolled, splat_wide
+from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import (
     Vector,
@@ -85,15 +87,18 @@ def softmax_rows_backward(start: int, stop: int, y: Array, grad: Array, out: Arr
     size = y.shape[1]
     for row in range(start, stop):
         base, end = row * size, (row + 1) * size
-        total = splat(y, 0)
-        for at in range(base, end, lanes(y)):
-            slope = load(grad, at, end - at)
-            total += slope if logarithm else slope * load(y, at, end - at)
-        total = splat(y, sum_lanes(total))
-        for at in range(base, end, lanes(y)):
-            _fetch(y, grad, at + max(size, _BATCH))
-            prefetch(out, at + _BATCH)
-            slope, value = load(grad, at, end - at), load(y, at, end - at)
+        total = splat_wide(y, 2, 0)
+        for at in range(base, end, lanes(total)):
+            rolled(at)
+            slope = load_wide(grad, 2, at, end - at)
+            total += slope if logarithm else slope * load_wide(y, 2, at, end - at)
+        total = splat(total, sum_lanes(total))
+        for at in range(base, end, lanes(total)):
+            rolled(at)
+            fetch_stream(y, at + max(size, _BATCH), 2)
+            fetch_stream(grad, at + max(size, _BATCH), 2)
+            fetch_stream(out, at + _BATCH, 2)
+            slope, value = load_wide(grad, 2, at, end - at), load_wide(y, 2, at, end - at)
             store(out, at, slope - exp(value) * total if logarithm else value * (slope - total), end - at)
 
 

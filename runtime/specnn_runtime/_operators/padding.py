@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from specnn_runtime._kernels.padding import CIRCULAR, CONSTANT, REFLECT, REPLICATE, pad_rows
+from specnn_runtime._kernels.padding import (
+    CIRCULAR,
+    CONSTANT,
+    REFLECT,
+    REPLICATE,
+    pad_with_constant,
+    pad_with_copies,
+)
 from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native import Array, launch
 from specnn_runtime._operators.allocation import allocate
@@ -53,7 +60,7 @@ def _plan(shape: tuple[int, ...], margins: Margins, mode: str, dtype: Any, value
     leading, ones = len(shape) - len(margins), (1,) * (3 - len(margins))
     sizes = tuple(size + sum(margin) for size, margin in zip(shape[leading:], margins, strict=True))
     front, before = (prod(shape[:leading]), *ones), (0,) * len(ones) + tuple(margin[0] for margin in margins)
-    settings = before, MODES[mode], as_bits(np.array([value], dtype))
+    settings = before, as_bits(np.array([value], dtype)) if mode == "constant" else MODES[mode]
     return shape[:leading] + sizes, front + shape[leading:], front + sizes, settings
 
 
@@ -66,9 +73,15 @@ def _padded(x: Array, margins: Margins, mode: str, value: Any = 0) -> Array:
         return _padded(folded, (margins[0], (0, 0)), mode, value).reshape(shape)
     out = allocate("pad", shape, x.dtype)
     if size := out.size:
-        bits = settings[2].dtype
-        arrays = np.ndarray(source, bits, x), np.ndarray(target, bits, out)
-        launch(pad_rows, size // target[3], *arrays, *settings, work=size)
+        kernel = pad_with_constant if mode == "constant" else pad_with_copies
+        launch(
+            kernel,
+            size // target[3],
+            as_bits(x.reshape(source)),
+            as_bits(out.reshape(target)),
+            *settings,
+            work=size,
+        )
     return out
 
 
