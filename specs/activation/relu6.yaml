@@ -2,6 +2,7 @@ format: 1
 module: ReLU6
 include: [_inplace.yaml]
 doc: Limits each element to the range from 0 to 6.
+attributes: {min_val: "0.0", max_val: "6.0"}
 forward:
   before: |
     if not input.is_floating_point():

@@ -35,3 +35,4 @@ bench:
 reference: torch.nn.TransformerEncoder
 differences:
   - Padded positions hold what the layers compute there, as in torch's training mode. torch's nested-tensor path for inference zeroes them.
+  - There is no use_nested_tensor attribute.

@@ -49,6 +49,7 @@ variants:
       - {options: {d_model: 4, nhead: 1, dim_feedforward: 3, norm_first: true}, mode: eval, src: [3, 4], src_mask: [3, 3]}
     bench: {options: {d_model: 256, nhead: 8, dim_feedforward: 1024, batch_first: true}, src: [8, 128, 256]}
     reference: torch.nn.TransformerEncoderLayer
+    differences: ["There is no activation_relu_or_gelu attribute, which only torch's fused path reads."]
   - module: TransformerDecoderLayer
     doc: Self-attention, attention to the memory, then a feed-forward block, each with a residual sum and a LayerNorm.
     constants: {decodes: true}

@@ -1,7 +1,7 @@
 format: 1
 module: Conv{dims}d
 dims: [1, 2, 3]
-constants: {transposed: false}
+constants: {transpose: false}
 doc: |
   Slides learned filters over the spatial axes (a cross-correlation, as in torch).
 
@@ -17,7 +17,7 @@ options:
     expand: true
     doc: Added to both sides of each axis; or `valid` for none, or `same` to keep the size.
   output_padding:
-    when: transposed
+    when: transpose
     type: sizes
     default: 0
     expand: true
@@ -32,7 +32,8 @@ options:
     at: construction
     doc: What the padding holds.
 attributes:
-  _fan_in: (out_channels if transposed else in_channels) // groups * prod(kernel_size)
+  transposed: transpose
+  _fan_in: (out_channels if transpose else in_channels) // groups * prod(kernel_size)
   _bound: 1 / sqrt(_fan_in) if _fan_in > 0 else 0
 parameters:
   weight: {shape: [out_channels, in_channels // groups, "*kernel_size"], init: kaiming_uniform(a=sqrt(5))}
@@ -41,7 +42,7 @@ checks:
   - require: in_channels % groups == 0 and out_channels % groups == 0
     message: "groups must divide in_channels and out_channels, got {groups}, {in_channels} and {out_channels}"
   - require: padding == 'valid' or (padding == 'same' and max(stride) == 1)
-    when: not transposed and isinstance(padding, str)
+    when: not transpose and isinstance(padding, str)
     message: "expected padding 'valid', or 'same' with stride 1; got {padding!r} with stride {stride}"
 forward:
   inputs: {input: ["*batch", C, "*spatial"]}
@@ -56,8 +57,8 @@ forward:
         input = F.pad(input, functions.convolution.explicit_padding(padding, kernel_size, dilation), padding_mode)
         padding = (0,) * dims
   operator: >-
-    convolution.convolution(input, weight, bias, dims=dims, transposed=transposed, stride=stride, padding=padding,
-    output_padding=output_padding if transposed else 0, dilation=dilation, groups=groups)
+    convolution.convolution(input, weight, bias, dims=dims, transposed=transpose, stride=stride, padding=padding,
+    output_padding=output_padding if transpose else 0, dilation=dilation, groups=groups)
 functional: conv{dims}d(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)
 lazy: {module: "LazyConv{dims}d", infer: {in_channels: "input.shape[-1 - dims]"}}
 repr:
@@ -67,7 +68,7 @@ repr:
   - stride
   - {show: padding, when: "padding != (0,) * dims"}
   - &dilation {show: dilation, when: "dilation != (1,) * dims"}
-  - &extra {show: "output_padding={output_padding if transposed else 0}", when: transposed and any(output_padding)}
+  - &extra {show: "output_padding={output_padding if transpose else 0}", when: transpose and any(output_padding)}
   - &groups {show: groups, when: groups != 1}
   - &bias {show: "bias={bias is not None}", when: bias is None}
   - {show: padding_mode, when: padding_mode != 'zeros'}
@@ -97,9 +98,9 @@ differences:
     largest output nearby.
   - On x86, subnormal numbers count as zero.
 variants:
-  - {}
+  - attributes: {output_padding: "(0,) * dims"}
   - module: ConvTranspose{dims}d
-    constants: {transposed: true}
+    constants: {transpose: true}
     doc: |
       The transpose of a convolution: each input element adds a scaled filter to the output.
 

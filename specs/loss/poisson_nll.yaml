@@ -36,3 +36,4 @@ examples:
     target: {shape: [3, 7], range: [0, 4]}
 bench: {input: [256, 4096], target: {shape: [256, 4096], range: [0, 4]}}
 reference: torch.nn.PoissonNLLLoss
+differences: ["The first argument of forward is `input`. torch calls it `log_input`, like the option."]

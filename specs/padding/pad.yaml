@@ -18,6 +18,7 @@ module: "{kind}Pad{dims}d"
 variants:
   - doc: Pads with zeros.
     constants: {kind: Zero, mode: constant}
+    attributes: {value: "0.0"}
   - doc: Pads with one value.
     constants: {kind: Constant, mode: constant}
     options:

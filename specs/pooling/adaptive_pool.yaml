@@ -30,6 +30,11 @@ variants:
         indices: {shape: output, dtype: int64, when: return_indices}
       operator: adaptive_pool.adaptive_max_pool(input, dims=dims, output_size=output_size)
       after: output if return_indices else output[0]
+    functionals:
+      adaptive_max_pool{dims}d_with_indices:
+        signature: (input, output_size, return_indices=False) -> any
+        doc: "`adaptive_max_pool{dims}d`, which returns the indices whatever `return_indices` says."
+        compose: F.adaptive_max_pool{dims}d(input, output_size, True)
     reference: torch.nn.AdaptiveMaxPool{dims}d
 examples:
   - {options: {output_size: 1}, input: [2, 3, "*[3] * dims"]}

@@ -11,6 +11,7 @@ options:
   padding: {type: sizes, default: 0, doc: "Zeros on both sides, at most half a window."}
   ceil_mode: {type: bool, default: false, doc: Keep a last window that overhangs the edge.}
   count_include_pad: {type: bool, default: true, doc: Count the padding in each window's divisor.}
+functional: avg_pool{dims}d
 forward:
   inputs: {input: ["*batch", C, "*spatial"]}
   output:
@@ -36,7 +37,6 @@ variants:
       operator: >-
         avg_pool.avg_pool(input, dims=dims, kernel_size=kernel_size, stride=stride, padding=padding,
         ceil_mode=ceil_mode, count_include_pad=count_include_pad)
-    functional: avg_pool1d
   - dims: [2, 3]
     options:
       divisor_override: {type: int | None, default: null, doc: Divide every window's sum by this.}
@@ -44,4 +44,3 @@ variants:
       operator: >-
         avg_pool.avg_pool(input, dims=dims, kernel_size=kernel_size, stride=stride, padding=padding,
         ceil_mode=ceil_mode, count_include_pad=count_include_pad, divisor_override=divisor_override)
-    functional: avg_pool{dims}d

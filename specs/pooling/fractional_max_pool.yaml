@@ -44,6 +44,12 @@ forward:
     adaptive_pool.fractional_max_pool(input, _random_samples, dims=dims, kernel_size=kernel_size,
     output_size=output_size)
   after: output if return_indices else output[0]
+functionals:
+  fractional_max_pool{dims}d_with_indices:
+    signature: >-
+      (input, kernel_size, output_size=None, output_ratio=None, return_indices=False, _random_samples=None) -> any
+    doc: "`fractional_max_pool{dims}d`, which returns the indices whatever `return_indices` says."
+    compose: F.fractional_max_pool{dims}d(input, kernel_size, output_size, output_ratio, True, _random_samples)
 repr: []
 examples:
   - options: {kernel_size: 2, output_ratio: 0.6, _random_samples: {shape: [2, 2, dims], range: [0, 1]}}

@@ -30,6 +30,12 @@ forward:
   operator: >-
     max_pool.max_pool(input, dims=dims, kernel_size=kernel_size, stride=stride, padding=padding,
     dilation=dilation, ceil_mode=ceil_mode)
+functionals:
+  max_pool{dims}d_with_indices:
+    signature: >-
+      (input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, return_indices=False) -> any
+    doc: "`max_pool{dims}d`, which returns the indices whatever `return_indices` says."
+    compose: F.max_pool{dims}d(input, kernel_size, stride, padding, dilation, ceil_mode, True)
 repr: [kernel_size, stride, padding, dilation, ceil_mode]
 examples:
   - {options: {kernel_size: 3, stride: 2, padding: 1}, input: [2, 2, "*[5] * dims"]}

@@ -19,4 +19,5 @@ repr:
 examples:
   - {options: {scale_factor: 2}, input: [2, 2, 3, 4]}
   - {options: {size: [3, 7]}, input: [1, 2, 5, 4]}
+differences: ["`name` is libtorch's method, not torch's string."]
 bench: {options: {scale_factor: 2}, input: [4, 32, 64, 64]}

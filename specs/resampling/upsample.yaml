@@ -26,6 +26,18 @@ functionals:
     compose: >-
       functions.interpolation.interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor,
       antialias)
+  upsample:
+    signature: (input, size=None, scale_factor=None, mode='nearest', align_corners=None)
+    doc: The old name of `interpolate`.
+    compose: F.interpolate(input, size, scale_factor, mode, align_corners)
+  upsample_nearest:
+    signature: (input, size=None, scale_factor=None)
+    doc: The old name of `interpolate` with mode `nearest`.
+    compose: F.interpolate(input, size, scale_factor)
+  upsample_bilinear:
+    signature: (input, size=None, scale_factor=None)
+    doc: The old name of `interpolate` with mode `bilinear` and aligned corners.
+    compose: F.interpolate(input, size, scale_factor, 'bilinear', True)
 examples:
   - {options: {scale_factor: 2}, input: [2, 2, 5]}
   - {options: {size: [3, 7], mode: bicubic}, input: [1, 2, 5, 4]}

@@ -50,11 +50,18 @@ class ReLU6(kit.SpecModule):
     _options_class = ReLU6Options
 
     inplace: bool
+    min_val: Any
+    max_val: Any
 
     @kit.accepts(ReLU6Options)
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self._store_options(inplace=inplace)
+        self._build_state(None)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        self.min_val = 0.0
+        self.max_val = 6.0
 
     def forward(self, input: TensorLike) -> Tensor:
         return relu6(input, self.inplace)

@@ -708,8 +708,10 @@ class Conv1d(kit.SpecModule):
     groups: int
     _bias_option: bool
     padding_mode: str
+    transposed: Any
     _fan_in: Any
     _bound: Any
+    output_padding: Any
     weight: Parameter
     bias: Parameter | None
 
@@ -771,8 +773,10 @@ class Conv1d(kit.SpecModule):
                 f"Conv1d: expected padding 'valid', or 'same' with stride 1; got {self.padding!r} with "
                 f"stride {self.stride}"
             )
+        self.transposed = False
         self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
         self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
+        self.output_padding = (0,)
         self._add_parameter(
             "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
         )
@@ -911,8 +915,10 @@ class Conv2d(kit.SpecModule):
     groups: int
     _bias_option: bool
     padding_mode: str
+    transposed: Any
     _fan_in: Any
     _bound: Any
+    output_padding: Any
     weight: Parameter
     bias: Parameter | None
 
@@ -974,8 +980,10 @@ class Conv2d(kit.SpecModule):
                 f"Conv2d: expected padding 'valid', or 'same' with stride 1; got {self.padding!r} with "
                 f"stride {self.stride}"
             )
+        self.transposed = False
         self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
         self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
+        self.output_padding = (0, 0)
         self._add_parameter(
             "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
         )
@@ -1114,8 +1122,10 @@ class Conv3d(kit.SpecModule):
     groups: int
     _bias_option: bool
     padding_mode: str
+    transposed: Any
     _fan_in: Any
     _bound: Any
+    output_padding: Any
     weight: Parameter
     bias: Parameter | None
 
@@ -1177,8 +1187,10 @@ class Conv3d(kit.SpecModule):
                 f"Conv3d: expected padding 'valid', or 'same' with stride 1; got {self.padding!r} with "
                 f"stride {self.stride}"
             )
+        self.transposed = False
         self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
         self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
+        self.output_padding = (0, 0, 0)
         self._add_parameter(
             "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
         )
@@ -1319,6 +1331,7 @@ class ConvTranspose1d(kit.SpecModule):
     _bias_option: bool
     dilation: tuple[int, ...]
     padding_mode: str
+    transposed: Any
     _fan_in: Any
     _bound: Any
     weight: Parameter
@@ -1376,6 +1389,7 @@ class ConvTranspose1d(kit.SpecModule):
                 f"ConvTranspose1d: groups must divide in_channels and out_channels, got {self.groups}, "
                 f"{self.in_channels} and {self.out_channels}"
             )
+        self.transposed = True
         self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
         self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
         self._add_parameter(
@@ -1529,6 +1543,7 @@ class ConvTranspose2d(kit.SpecModule):
     _bias_option: bool
     dilation: tuple[int, ...]
     padding_mode: str
+    transposed: Any
     _fan_in: Any
     _bound: Any
     weight: Parameter
@@ -1586,6 +1601,7 @@ class ConvTranspose2d(kit.SpecModule):
                 f"ConvTranspose2d: groups must divide in_channels and out_channels, got {self.groups}, "
                 f"{self.in_channels} and {self.out_channels}"
             )
+        self.transposed = True
         self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
         self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
         self._add_parameter(
@@ -1739,6 +1755,7 @@ class ConvTranspose3d(kit.SpecModule):
     _bias_option: bool
     dilation: tuple[int, ...]
     padding_mode: str
+    transposed: Any
     _fan_in: Any
     _bound: Any
     weight: Parameter
@@ -1796,6 +1813,7 @@ class ConvTranspose3d(kit.SpecModule):
                 f"ConvTranspose3d: groups must divide in_channels and out_channels, got {self.groups}, "
                 f"{self.in_channels} and {self.out_channels}"
             )
+        self.transposed = True
         self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
         self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
         self._add_parameter(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import specnn
+from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._operators import adaptive_pool as adaptive_pool_operators
 from specnn_runtime.kit import Tensor, TensorLike, dispatch
@@ -51,6 +52,26 @@ def fractional_max_pool2d(
     return output if return_indices else output[0]
 
 
+def fractional_max_pool2d_with_indices(
+    input: TensorLike,
+    kernel_size: int | Sequence[int],
+    output_size: int | Sequence[int] | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: TensorLike | None = None,
+) -> Any:
+    """`fractional_max_pool2d`, which returns the indices whatever `return_indices` says.
+
+    Args:
+        kernel_size: Size of the window.
+        output_size: Size of the output.
+        output_ratio: Size of the output as a fraction of the input's.
+        return_indices: Also return each maximum's flat position in its channel.
+        _random_samples: Fixed numbers from 0 to 1 in place of random ones, of shape (N, C, 2).
+    """
+    return F.fractional_max_pool2d(input, kernel_size, output_size, output_ratio, True, _random_samples)
+
+
 def fractional_max_pool3d(
     input: TensorLike,
     kernel_size: int | Sequence[int],
@@ -91,6 +112,26 @@ def fractional_max_pool3d(
         output_size=output_size,
     )
     return output if return_indices else output[0]
+
+
+def fractional_max_pool3d_with_indices(
+    input: TensorLike,
+    kernel_size: int | Sequence[int],
+    output_size: int | Sequence[int] | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: TensorLike | None = None,
+) -> Any:
+    """`fractional_max_pool3d`, which returns the indices whatever `return_indices` says.
+
+    Args:
+        kernel_size: Size of the window.
+        output_size: Size of the output.
+        output_ratio: Size of the output as a fraction of the input's.
+        return_indices: Also return each maximum's flat position in its channel.
+        _random_samples: Fixed numbers from 0 to 1 in place of random ones, of shape (N, C, 3).
+    """
+    return F.fractional_max_pool3d(input, kernel_size, output_size, output_ratio, True, _random_samples)
 
 
 class FractionalMaxPool2dOptions(kit.Options):
@@ -288,4 +329,10 @@ kit.publish(
     FractionalMaxPool2d,
     FractionalMaxPool3d,
 )
-kit.publish("specnn.nn.functional", fractional_max_pool2d, fractional_max_pool3d)
+kit.publish(
+    "specnn.nn.functional",
+    fractional_max_pool2d,
+    fractional_max_pool2d_with_indices,
+    fractional_max_pool3d,
+    fractional_max_pool3d_with_indices,
+)

@@ -2,6 +2,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._operators import max_pool as max_pool_operators
 from specnn_runtime.kit import TensorLike, dispatch
@@ -53,6 +54,28 @@ def max_pool1d(
     )
 
 
+def max_pool1d_with_indices(
+    input: TensorLike,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pool1d`, which returns the indices whatever `return_indices` says.
+
+    Args:
+        kernel_size: Size of the window.
+        stride: Step between windows.
+        padding: Added on both sides, at most half of the window.
+        dilation: Step between the elements of a window.
+        ceil_mode: Keep a last window that overhangs the end.
+        return_indices: Also return each maximum's flat position in its channel.
+    """
+    return F.max_pool1d(input, kernel_size, stride, padding, dilation, ceil_mode, True)
+
+
 def max_pool2d(
     input: TensorLike,
     kernel_size: int | Sequence[int],
@@ -99,6 +122,28 @@ def max_pool2d(
     )
 
 
+def max_pool2d_with_indices(
+    input: TensorLike,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pool2d`, which returns the indices whatever `return_indices` says.
+
+    Args:
+        kernel_size: Size of the window.
+        stride: Step between windows.
+        padding: Added on both sides, at most half of the window.
+        dilation: Step between the elements of a window.
+        ceil_mode: Keep a last window that overhangs the end.
+        return_indices: Also return each maximum's flat position in its channel.
+    """
+    return F.max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, True)
+
+
 def max_pool3d(
     input: TensorLike,
     kernel_size: int | Sequence[int],
@@ -143,6 +188,28 @@ def max_pool3d(
         dilation=dilation,
         ceil_mode=ceil_mode,
     )
+
+
+def max_pool3d_with_indices(
+    input: TensorLike,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pool3d`, which returns the indices whatever `return_indices` says.
+
+    Args:
+        kernel_size: Size of the window.
+        stride: Step between windows.
+        padding: Added on both sides, at most half of the window.
+        dilation: Step between the elements of a window.
+        ceil_mode: Keep a last window that overhangs the end.
+        return_indices: Also return each maximum's flat position in its channel.
+    """
+    return F.max_pool3d(input, kernel_size, stride, padding, dilation, ceil_mode, True)
 
 
 class MaxPoolOptions(kit.Options):
@@ -410,4 +477,12 @@ class MaxPool3d(kit.SpecModule):
 
 
 kit.publish("specnn.nn", MaxPoolOptions, MaxPool1d, MaxPool2d, MaxPool3d)
-kit.publish("specnn.nn.functional", max_pool1d, max_pool2d, max_pool3d)
+kit.publish(
+    "specnn.nn.functional",
+    max_pool1d,
+    max_pool1d_with_indices,
+    max_pool2d,
+    max_pool2d_with_indices,
+    max_pool3d,
+    max_pool3d_with_indices,
+)

@@ -38,6 +38,53 @@ def interpolate(
     )
 
 
+def upsample(
+    input: TensorLike,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """The old name of `interpolate`.
+
+    Args:
+        size: The output's spatial size.
+        scale_factor: What multiplies the spatial size. Give this or `size`.
+        mode: How values between samples are found.
+        align_corners: Match the centres of the corner pixels instead of their outer edges. Only for the
+            blending modes.
+    """
+    return F.interpolate(input, size, scale_factor, mode, align_corners)
+
+
+def upsample_nearest(
+    input: TensorLike,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+) -> Tensor:
+    """The old name of `interpolate` with mode `nearest`.
+
+    Args:
+        size: The output's spatial size.
+        scale_factor: What multiplies the spatial size. Give this or `size`.
+    """
+    return F.interpolate(input, size, scale_factor)
+
+
+def upsample_bilinear(
+    input: TensorLike,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+) -> Tensor:
+    """The old name of `interpolate` with mode `bilinear` and aligned corners.
+
+    Args:
+        size: The output's spatial size.
+        scale_factor: What multiplies the spatial size. Give this or `size`.
+    """
+    return F.interpolate(input, size, scale_factor, "bilinear", True)
+
+
 class UpsampleOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
@@ -126,4 +173,4 @@ class Upsample(kit.SpecModule):
 
 
 kit.publish("specnn.nn", UpsampleOptions, Upsample)
-kit.publish("specnn.nn.functional", interpolate)
+kit.publish("specnn.nn.functional", interpolate, upsample, upsample_nearest, upsample_bilinear)

@@ -191,6 +191,8 @@ __all__: list[str] = [
     "LeakyReLU",
     "LeakyReLUOptions",
     "Linear",
+    "LinearCrossEntropyLoss",
+    "LinearCrossEntropyLossOptions",
     "LinearCrossEntropyOptions",
     "LinearOptions",
     "LocalResponseNorm",
@@ -444,6 +446,10 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.loss_hinge_embedding import HingeEmbeddingLoss, HingeEmbeddingLossOptions
     from specnn._modules.loss_huber import HuberLoss, HuberLossOptions
     from specnn._modules.loss_kl_div import KLDivLoss, KLDivLossOptions
+    from specnn._modules.loss_linear_cross_entropy import (
+        LinearCrossEntropyLoss,
+        LinearCrossEntropyLossOptions,
+    )
     from specnn._modules.loss_margin_ranking import MarginRankingLoss, MarginRankingLossOptions
     from specnn._modules.loss_mse import L1Loss, L1LossOptions, MSELoss, MSELossOptions
     from specnn._modules.loss_multi_margin import MultiMarginLoss, MultiMarginLossOptions
@@ -725,6 +731,9 @@ else:
             "specnn._modules.loss_hinge_embedding": ["HingeEmbeddingLoss", "HingeEmbeddingLossOptions"],
             "specnn._modules.loss_huber": ["HuberLoss", "HuberLossOptions"],
             "specnn._modules.loss_kl_div": ["KLDivLoss", "KLDivLossOptions"],
+            "specnn._modules.loss_linear_cross_entropy": [
+                "LinearCrossEntropyLoss", "LinearCrossEntropyLossOptions"
+            ],
             "specnn._modules.loss_margin_ranking": ["MarginRankingLoss", "MarginRankingLossOptions"],
             "specnn._modules.loss_mse": ["L1Loss", "L1LossOptions", "MSELoss", "MSELossOptions"],
             "specnn._modules.loss_multi_margin": ["MultiMarginLoss", "MultiMarginLossOptions"],

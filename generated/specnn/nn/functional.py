@@ -10,8 +10,12 @@ __all__: list[str] = [
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
     "adaptive_max_pool1d",
+    "adaptive_max_pool1d_with_indices",
     "adaptive_max_pool2d",
+    "adaptive_max_pool2d_with_indices",
     "adaptive_max_pool3d",
+    "adaptive_max_pool3d_with_indices",
+    "affine_grid",
     "alpha_dropout",
     "avg_pool1d",
     "avg_pool2d",
@@ -44,10 +48,13 @@ __all__: list[str] = [
     "feature_alpha_dropout",
     "fold",
     "fractional_max_pool2d",
+    "fractional_max_pool2d_with_indices",
     "fractional_max_pool3d",
+    "fractional_max_pool3d_with_indices",
     "gaussian_nll_loss",
     "gelu",
     "glu",
+    "grid_sample",
     "group_norm",
     "gumbel_softmax",
     "hardshrink",
@@ -65,6 +72,7 @@ __all__: list[str] = [
     "leaky_relu",
     "leaky_relu_",
     "linear",
+    "linear_cross_entropy",
     "local_response_norm",
     "log_softmax",
     "logsigmoid",
@@ -73,8 +81,11 @@ __all__: list[str] = [
     "lp_pool3d",
     "margin_ranking_loss",
     "max_pool1d",
+    "max_pool1d_with_indices",
     "max_pool2d",
+    "max_pool2d_with_indices",
     "max_pool3d",
+    "max_pool3d_with_indices",
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
@@ -89,6 +100,7 @@ __all__: list[str] = [
     "one_hot",
     "pad",
     "pairwise_distance",
+    "pdist",
     "pixel_shuffle",
     "pixel_unshuffle",
     "poisson_nll_loss",
@@ -118,6 +130,9 @@ __all__: list[str] = [
     "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
     "unfold",
+    "upsample",
+    "upsample_bilinear",
+    "upsample_nearest",
 ]
 
 if _typing.TYPE_CHECKING:
@@ -155,7 +170,7 @@ if _typing.TYPE_CHECKING:
         conv_transpose3d,
     )
     from specnn._modules.distance_cosine_similarity import cosine_similarity
-    from specnn._modules.distance_pairwise_distance import pairwise_distance
+    from specnn._modules.distance_pairwise_distance import pairwise_distance, pdist
     from specnn._modules.dropout_alpha_dropout import alpha_dropout, feature_alpha_dropout
     from specnn._modules.dropout_channel_dropout import dropout1d, dropout2d, dropout3d
     from specnn._modules.dropout_dropout import dropout
@@ -171,6 +186,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.loss_hinge_embedding import hinge_embedding_loss
     from specnn._modules.loss_huber import huber_loss
     from specnn._modules.loss_kl_div import kl_div
+    from specnn._modules.loss_linear_cross_entropy import linear_cross_entropy
     from specnn._modules.loss_margin_ranking import margin_ranking_loss
     from specnn._modules.loss_mse import l1_loss, mse_loss
     from specnn._modules.loss_multi_margin import multi_margin_loss
@@ -194,15 +210,31 @@ if _typing.TYPE_CHECKING:
         adaptive_avg_pool2d,
         adaptive_avg_pool3d,
         adaptive_max_pool1d,
+        adaptive_max_pool1d_with_indices,
         adaptive_max_pool2d,
+        adaptive_max_pool2d_with_indices,
         adaptive_max_pool3d,
+        adaptive_max_pool3d_with_indices,
     )
     from specnn._modules.pooling_avg_pool import avg_pool1d, avg_pool2d, avg_pool3d
-    from specnn._modules.pooling_fractional_max_pool import fractional_max_pool2d, fractional_max_pool3d
+    from specnn._modules.pooling_fractional_max_pool import (
+        fractional_max_pool2d,
+        fractional_max_pool2d_with_indices,
+        fractional_max_pool3d,
+        fractional_max_pool3d_with_indices,
+    )
     from specnn._modules.pooling_lp_pool import lp_pool1d, lp_pool2d, lp_pool3d
-    from specnn._modules.pooling_max_pool import max_pool1d, max_pool2d, max_pool3d
+    from specnn._modules.pooling_max_pool import (
+        max_pool1d,
+        max_pool1d_with_indices,
+        max_pool2d,
+        max_pool2d_with_indices,
+        max_pool3d,
+        max_pool3d_with_indices,
+    )
     from specnn._modules.pooling_max_unpool import max_unpool1d, max_unpool2d, max_unpool3d
-    from specnn._modules.resampling_upsample import interpolate
+    from specnn._modules.resampling_grids import affine_grid, grid_sample
+    from specnn._modules.resampling_upsample import interpolate, upsample, upsample_bilinear, upsample_nearest
     from specnn._modules.shape_channel_shuffle import channel_shuffle
     from specnn._modules.shape_fold import fold
     from specnn._modules.shape_pixel_shuffle import pixel_shuffle, pixel_unshuffle
@@ -242,7 +274,7 @@ else:
                 "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"
             ],
             "specnn._modules.distance_cosine_similarity": ["cosine_similarity"],
-            "specnn._modules.distance_pairwise_distance": ["pairwise_distance"],
+            "specnn._modules.distance_pairwise_distance": ["pairwise_distance", "pdist"],
             "specnn._modules.dropout_alpha_dropout": ["alpha_dropout", "feature_alpha_dropout"],
             "specnn._modules.dropout_channel_dropout": ["dropout1d", "dropout2d", "dropout3d"],
             "specnn._modules.dropout_dropout": ["dropout"],
@@ -258,6 +290,7 @@ else:
             "specnn._modules.loss_hinge_embedding": ["hinge_embedding_loss"],
             "specnn._modules.loss_huber": ["huber_loss"],
             "specnn._modules.loss_kl_div": ["kl_div"],
+            "specnn._modules.loss_linear_cross_entropy": ["linear_cross_entropy"],
             "specnn._modules.loss_margin_ranking": ["margin_ranking_loss"],
             "specnn._modules.loss_mse": ["l1_loss", "mse_loss"],
             "specnn._modules.loss_multi_margin": ["multi_margin_loss"],
@@ -281,15 +314,33 @@ else:
                 "adaptive_avg_pool2d",
                 "adaptive_avg_pool3d",
                 "adaptive_max_pool1d",
+                "adaptive_max_pool1d_with_indices",
                 "adaptive_max_pool2d",
+                "adaptive_max_pool2d_with_indices",
                 "adaptive_max_pool3d",
+                "adaptive_max_pool3d_with_indices",
             ],
             "specnn._modules.pooling_avg_pool": ["avg_pool1d", "avg_pool2d", "avg_pool3d"],
-            "specnn._modules.pooling_fractional_max_pool": ["fractional_max_pool2d", "fractional_max_pool3d"],
+            "specnn._modules.pooling_fractional_max_pool": [
+                "fractional_max_pool2d",
+                "fractional_max_pool2d_with_indices",
+                "fractional_max_pool3d",
+                "fractional_max_pool3d_with_indices",
+            ],
             "specnn._modules.pooling_lp_pool": ["lp_pool1d", "lp_pool2d", "lp_pool3d"],
-            "specnn._modules.pooling_max_pool": ["max_pool1d", "max_pool2d", "max_pool3d"],
+            "specnn._modules.pooling_max_pool": [
+                "max_pool1d",
+                "max_pool1d_with_indices",
+                "max_pool2d",
+                "max_pool2d_with_indices",
+                "max_pool3d",
+                "max_pool3d_with_indices",
+            ],
             "specnn._modules.pooling_max_unpool": ["max_unpool1d", "max_unpool2d", "max_unpool3d"],
-            "specnn._modules.resampling_upsample": ["interpolate"],
+            "specnn._modules.resampling_grids": ["affine_grid", "grid_sample"],
+            "specnn._modules.resampling_upsample": [
+                "interpolate", "upsample", "upsample_bilinear", "upsample_nearest"
+            ],
             "specnn._modules.shape_channel_shuffle": ["channel_shuffle"],
             "specnn._modules.shape_fold": ["fold"],
             "specnn._modules.shape_pixel_shuffle": ["pixel_shuffle", "pixel_unshuffle"],

@@ -19,7 +19,7 @@ FACTORY = (
 _MODULE_ATTRIBUTES = (
     "training forward train eval to type float double half cpu cuda apply parameters buffers modules "
     "children state_dict load_state_dict zero_grad extra_repr reset_parameters device dtype args kwargs "
-    "_parameters _buffers _modules _repeated _fields _values _module _read _write"
+    "_parameters _buffers _modules _repeated _options _fields _values _module _read _write"
 )
 _TAKEN = frozenset(_MODULE_ATTRIBUTES.split())
 _STATE_KINDS = {"attributes": "attribute", "parameters": "parameter", "buffers": "buffer"}

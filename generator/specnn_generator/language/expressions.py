@@ -95,7 +95,7 @@ class Translator:
             raise Refused(node, "attributes that start with '__' are not allowed in a spec")
         if path and path[0] in ROOTS and path[0] not in self.names:
             return self.linked(node, path)
-        if path[:-1] == ["options"]:
+        if path[:-1] == ["options"] and (node.attr in self.options or "options" not in self.names):
             if node.attr not in self.options:
                 raise Refused(node, unknown("option", node.attr, self.options))
             self.used.add(node.attr)

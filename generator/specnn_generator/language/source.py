@@ -41,7 +41,7 @@ _ALTERNATIVES = {name: re.split(r" \| (?!None\])", text) for name, text in _ANNO
 # What generated code refers to, so a spec cannot name anything after them.
 _GLOBALS = "Any Callable Self Sequence Module Parameter Tensor TensorLike F nn specnn kit vector dispatch"
 _BUILT_INS = "bool classmethod dict float getattr hasattr int isinstance list property str super tuple"
-RESERVED = frozenset(f"{_GLOBALS} {_BUILT_INS} math warnings self cls operators functions options".split())
+RESERVED = frozenset(f"{_GLOBALS} {_BUILT_INS} math warnings self cls operators functions".split())
 _NAME = re.compile(r"_?[A-Za-z][A-Za-z0-9_]{0,63}")
 
 

@@ -67,7 +67,7 @@ def _check_outputs(call: Call) -> None:
     case, outputs = call.case, [as_array(output) for output in call.seeded_forward()]
     if not case.spec.outputs:
         return
-    options = call.options if call.module is None else case.options | call.module.options._as_dict()
+    options = call.options if call.module is None else case.options | call.module._options()._as_dict()
     declared = declared_outputs(case.project, case.spec, options | call.inputs)
     if len(declared) != len(outputs):
         raise Mismatch(f"the spec declares {len(declared)} outputs, but got {len(outputs)}")

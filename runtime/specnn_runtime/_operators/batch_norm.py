@@ -71,14 +71,15 @@ def batch_norm_training(
 ) -> tuple[Array, Array]:
     """Normalise with the batch's mean and variance, and move the running ones towards them."""
     name = "batch_norm"
+    momentum, eps = number(name, "momentum", momentum), number(name, "eps", eps)
+    if eps <= 0:
+        raise ValueError(f"{name}: eps must be positive in training, got {eps}")
     arrays = channel_arrays(name, input, weight, bias, running_mean, running_var)
-    momentum, eps, x = number(name, "momentum", momentum), number(name, "eps", eps), as_planes(input)
+    x = as_planes(input)
     if x.shape[0] * x.shape[2] == 1:
         raise ValueError(
             f"{name}: training needs more than 1 value per channel, got input {list(input.shape)}"
         )
-    if eps <= 0:
-        raise ValueError(f"{name}: eps must be positive in training, got {eps}")
     if out is None:
         out = empty(input.shape, input.dtype)
     statistics = np.empty((x.shape[1], 2))
@@ -102,10 +103,10 @@ def batch_norm_inference(
     """Normalise with the running mean and variance."""
     if running_mean is None or running_var is None:
         raise RuntimeError(f"{name}: outside training running_mean and running_var are needed, got None")
-    arrays = channel_arrays(name, input, weight, bias, running_mean, running_var)
-    eps, x = number(name, "eps", eps), as_planes(input)
-    if eps < 0:
+    if (eps := number(name, "eps", eps)) < 0:
         raise ValueError(f"{name}: eps must not be negative, got {eps}")
+    arrays = channel_arrays(name, input, weight, bias, running_mean, running_var)
+    x = as_planes(input)
     if out is None:
         out = empty(input.shape, input.dtype)
     _launch(

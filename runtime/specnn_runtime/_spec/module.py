@@ -20,11 +20,8 @@ class SpecModule(Module):
     @property
     def options(self) -> Any:
         """The module's Options. It is live: setting an option on it changes the module."""
-        if "options" in vars(self):  # A subclass's own attribute of this name wins.
-            return vars(self)["options"]
-        view = object.__new__(self._options_class)
-        view._module = self
-        return view
+        # The module's own attribute of this name wins.
+        return vars(self)["options"] if "options" in vars(self) else self._options()
 
     @options.setter
     def options(self, given: Any) -> None:
@@ -41,6 +38,11 @@ class SpecModule(Module):
         if "options" not in vars(self):
             raise AttributeError(f"{type(self).__name__}: the module's own options cannot be deleted")
         del vars(self)["options"]
+
+    def _options(self) -> Options:
+        view = object.__new__(self._options_class)
+        view._module = self
+        return view
 
     def _store_options(self, /, **values: Any) -> None:
         vars(self).update(values)
