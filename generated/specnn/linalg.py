@@ -2,9 +2,10 @@
 """The public names of `specnn.linalg`."""
 
 from specnn_runtime import kit as _kit
+from specnn_runtime._tensor.functions.products import linalg_cross as cross
 from specnn_runtime._tensor.functions.reductions import linalg_norm as norm
 from specnn_runtime._tensor.functions.reductions import vector_norm
 
-__all__: list[str] = ["norm", "vector_norm"]
+__all__: list[str] = ["cross", "norm", "vector_norm"]
 
 _kit.publish(__name__, vector_norm)

@@ -3,7 +3,8 @@
 
 from specnn_runtime import kit as _kit
 from specnn_runtime._tensor.functions.sorting import ValuesAndIndices
+from specnn_runtime._tensor.functions.statistics import Extremes
 
-__all__: list[str] = ["ValuesAndIndices"]
+__all__: list[str] = ["Extremes", "ValuesAndIndices"]
 
-_kit.publish(__name__, ValuesAndIndices)
+_kit.publish(__name__, Extremes, ValuesAndIndices)

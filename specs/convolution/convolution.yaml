@@ -52,10 +52,6 @@ forward:
     - >-
       *[n if padding == 'same' else (n + 2 * p - d * (k - 1) - 1) // s + 1 for n, k, s, p, d in
       zip(spatial, kernel_size, stride, expand(0 if isinstance(padding, str) else padding, dims), dilation)]
-  setup: |
-    if padding_mode != 'zeros':
-        input = F.pad(input, functions.convolution.explicit_padding(padding, kernel_size, dilation), padding_mode)
-        padding = (0,) * dims
   operator: >-
     convolution.convolution(input, weight, bias, dims=dims, transposed=transpose, stride=stride, padding=padding,
     output_padding=output_padding if transpose else 0, dilation=dilation, groups=groups)
@@ -99,6 +95,16 @@ differences:
   - On x86, subnormal numbers count as zero.
 variants:
   - attributes: {output_padding: "(0,) * dims"}
+    forward: {setup: "return self._conv_forward(input, weight, bias)"}
+    methods:
+      _conv_forward:
+        doc: Convolves with the given weight and bias. Subclasses call or override it, as in torch.
+        signature: "(input: tensor, weight: tensor, bias: tensor | None) -> tensor"
+        body: |
+          if padding_mode == 'zeros':
+              return F.conv{dims}d(input, weight, bias, stride, padding, dilation, groups)
+          padded = F.pad(input, functions.convolution.explicit_padding(padding, kernel_size, dilation), padding_mode)
+          return F.conv{dims}d(padded, weight, bias, stride, (0,) * dims, dilation, groups)
   - module: ConvTranspose{dims}d
     constants: {transpose: true}
     doc: |

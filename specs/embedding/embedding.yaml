@@ -1,21 +1,13 @@
 format: 1
-module: Embedding
+constants: {name: Embedding}
 doc: Looks up a learned vector for each index. The table starts as standard normal numbers.
 include: [_table.yaml]
 options:
-  num_embeddings: {type: int, doc: Rows of the table.}
-  embedding_dim: {type: int, doc: Length of each vector.}
   padding_idx:
-    type: int | None
-    default: null
-    convert: functions.embedding.padding_row('Embedding', padding_idx, num_embeddings)
     doc: A row that starts as zeros and gets no gradient.
-  max_norm: {type: float | None, default: null, doc: "Rows that are looked up are first scaled down, in place, to this norm."}
-  norm_type: {type: float, default: 2.0, doc: The power of that norm.}
-  scale_grad_by_freq: {type: bool, default: false, doc: Divide a row's gradient by its count in the input.}
-  sparse: {type: bool, default: false, doc: Must be False.}
-  _weight: {type: tensor | None, default: null, doc: A table to use instead of a random one.}
   _freeze: {type: bool, default: false, doc: The table gets no gradient.}
+constructors:
+  - [num_embeddings, embedding_dim, padding_idx]
 parameters:
   weight: {trainable: not _freeze}
 forward:
@@ -43,9 +35,9 @@ functionals:
     before: padding_idx = functions.embedding.prepare_table('embedding', input, weight, padding_idx, max_norm, norm_type)
     operator: embedding.embedding(input, weight, padding_idx=padding_idx, scale_grad_by_freq=scale_grad_by_freq)
   one_hot:
-    signature: "(tensor: tensor, num_classes: int = -1)"
+    signature: "(input: tensor, num_classes: int = -1)"
     doc: Turns int64 classes into rows that hold a single 1. With -1, the largest class sets the length.
-    operator: embedding.one_hot(tensor, num_classes=num_classes)
+    operator: embedding.one_hot(input, num_classes=num_classes)
 repr:
   - "{num_embeddings}"
   - "{embedding_dim}"

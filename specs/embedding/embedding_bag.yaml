@@ -1,25 +1,17 @@
 format: 1
-module: EmbeddingBag
+constants: {name: EmbeddingBag}
 doc: |
   Reduces the learned vectors of each bag of indices to one. An empty bag gives zeros.
 
   Each row of a 2D input is a bag. A 1D input needs `offsets`, the positions at which its bags start.
 include: [_table.yaml]
 options:
-  num_embeddings: {type: int, doc: Rows of the table.}
-  embedding_dim: {type: int, doc: Length of each vector.}
-  max_norm: {type: float | None, default: null, doc: "Rows that are looked up are first scaled down, in place, to this norm."}
-  norm_type: {type: float, default: 2.0, doc: The power of that norm.}
-  scale_grad_by_freq: {type: bool, default: false, doc: Divide a row's gradient by its count in the input.}
   mode: {type: str, default: mean, doc: "The reduction: sum, mean or max."}
-  sparse: {type: bool, default: false, doc: Must be False.}
-  _weight: {type: tensor | None, default: null, doc: A table to use instead of a random one.}
   include_last_offset: {type: bool, default: false, doc: The offsets end with the end of the last bag.}
   padding_idx:
-    type: int | None
-    default: null
-    convert: functions.embedding.padding_row('EmbeddingBag', padding_idx, num_embeddings)
     doc: A row that starts as zeros and is left out of every bag.
+constructors:
+  - [num_embeddings, embedding_dim, max_norm, norm_type, scale_grad_by_freq, mode, sparse, _weight, include_last_offset]
 forward:
   inputs:
     input: ["*"]

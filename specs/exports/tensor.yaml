@@ -25,7 +25,7 @@ exports:
        expm1, log, log2, log10, log1p, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh,
        atanh, sigmoid, erf, erfc, erfinv, logical_not, bitwise_not, nan_to_num, isnan, isinf, isfinite,
        isposinf, isneginf, logit, deg2rad, rad2deg, neg as negative, abs as absolute, asin as arcsin,
-       acos as arccos, atan as arctan, relu_]
+       acos as arccos, atan as arctan, relu_, sinc, sign as sgn]
     specnn_runtime._tensor.functions.binary:
       [eq, ne, lt, le, gt, ge, logical_and, logical_or, logical_xor, bitwise_and, bitwise_or, bitwise_xor,
        bitwise_left_shift, bitwise_right_shift, floor_divide, remainder, fmod, atan2, hypot, xlogy,
@@ -33,7 +33,8 @@ exports:
        ne as not_equal, lt as less, le as less_equal, gt as greater, ge as greater_equal, atan2 as arctan2]
     specnn_runtime._tensor.functions.reductions:
       [sum, nansum, mean, nanmean, prod, amax, amin, any, all, count_nonzero, var, std, logsumexp, norm,
-       dist, cumsum, cumprod, trace, var_mean, std_mean, cdist]
+       dist, cumsum, cumprod, trace, var_mean, std_mean, cdist, renorm]
+    specnn_runtime._tensor.functions.statistics: [aminmax, quantile, mode, unique_consecutive]
     specnn_runtime._tensor.functions.sorting:
       [argmax, argmin, max, min, argsort, sort, topk, kthvalue, median, cummax, cummin, unique, bincount,
        searchsorted, bucketize, isin]
@@ -44,12 +45,12 @@ exports:
        expand as broadcast_to]
     specnn_runtime._tensor.functions.joining:
       [flip, roll, rot90, tile, repeat_interleave, tril, triu, diag, diag_embed, diff, cat, stack, hstack,
-       vstack, column_stack, meshgrid, cat as concat, cat as concatenate]
+       vstack, column_stack, meshgrid, cat as concat, cat as concatenate, fliplr, flipud]
     specnn_runtime._tensor.functions.indexing:
       [index_select, index_put, index_add, index_copy, index_fill, gather, take, take_along_dim, scatter,
        scatter_add, scatter_reduce, masked_select, masked_scatter, nonzero, nonzero as argwhere]
     specnn_runtime._tensor.functions.products:
-      [matmul, mm, bmm, mv, dot, outer, addmm, baddbmm, einsum, tensordot]
+      [matmul, mm, bmm, mv, dot, outer, cross, addmm, addmv, baddbmm, einsum, tensordot]
     specnn_runtime._tensor.functions.creation:
       [tensor, as_tensor, from_numpy, from_dlpack, empty, full, zeros, ones, empty_like, full_like,
        zeros_like, ones_like, arange, linspace, logspace, eye, tril_indices, triu_indices]
@@ -69,5 +70,9 @@ exports:
     specnn_runtime._tensor.cuda: [is_available]
   specnn.return_types:
     specnn_runtime._tensor.functions.sorting: [ValuesAndIndices]
+    specnn_runtime._tensor.functions.statistics: [Extremes]
   specnn.linalg:
     specnn_runtime._tensor.functions.reductions: [vector_norm, linalg_norm as norm]
+    specnn_runtime._tensor.functions.products: [linalg_cross as cross]
+  specnn.random:
+    specnn_runtime._tensor.generator: [manual_seed, seed, initial_seed, get_rng_state, set_rng_state]

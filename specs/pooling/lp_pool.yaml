@@ -32,3 +32,4 @@ examples:
   - {options: {norm_type: 1.5, kernel_size: 3, stride: 1}, input: {shape: [2, "*[4] * dims"], range: [0.5, 2]}}
 bench: {options: {norm_type: 2, kernel_size: 2}, input: [8, 32, "*[[4096], [64, 64], [16, 16, 16]][dims - 1]"]}
 reference: torch.nn.LPPool{dims}d
+differences: ["In one dimension kernel_size may be a sequence of one int, which torch refuses."]

@@ -92,8 +92,8 @@ WORDS = {
     "activation": ["relu", "gelu"],
     "padding_mode": ["zeros", "reflect", "replicate", "circular"],
 }
-# They only make results random, are refused by design, or are deprecated.
-FIXED = {"dropout", "sparse", "size_average", "reduce", "scale_grad_by_freq", "_freeze"}
+# They only make results random, are deprecated, or differ from torch's as the coverage page says.
+FIXED = {"dropout", "sparse", "size_average", "reduce", "scale_grad_by_freq", "include_last_offset"}
 
 
 def varied(spec, example, draw):
@@ -110,7 +110,8 @@ def varied(spec, example, draw):
         elif "float" in types:
             options[name] = draw.choice([0.125, 0.25, 0.75, 1.0, 2.0, 3.5])
         elif "sizes" in types and option.length:
-            options[name] = tuple(draw.randint(name != "padding", 3) for _ in range(option.length))
+            sizes = tuple(draw.randint(name != "padding", 3) for _ in range(option.length))
+            options[name] = sizes if len(sizes) > 1 else sizes[0]
     return replace(example, options=options, training=draw.random() < 0.5)
 
 
@@ -150,18 +151,18 @@ def test_random_options_give_torchs_results_or_its_refusal(spec):
 def test_lazy_modules_become_what_torchs_do(spec):
     draw, compared = random.Random(spec.name), 0
     taken = {argument.name for argument in spec.lazy.constructor.arguments}
-    for _ in range(6):
+    for _ in range(12):
         case = Case(PROJECT, spec, varied(spec, draw.choice(spec.examples), draw))
         options = {name: value for name, value in case.options.items() if name in taken}
 
         def first_call(subject, options=options, case=case):
-            lib, module = subject.library, subject.target(**options)
+            lib, module = subject.library, subject.target(**options, dtype=subject.library.float64)
             before = repr(module)
             lib.manual_seed(0)
-            output = module(lib.from_numpy(case.inputs["input"]))
+            output = module(lib.from_numpy(case.inputs["input"]).double())
             output.square().sum().backward()
             tensors = [output, *module.state_dict().values()]
-            assert all(p.grad is not None for p in module.parameters())
+            tensors += [parameter.grad for parameter in module.parameters()]
             return before, repr(module), [tensor.detach().numpy() for tensor in tensors]
 
         ours, theirs = (attempt(first_call, subject) for subject in subjects(spec.lazy.name))

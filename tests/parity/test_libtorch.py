@@ -71,7 +71,8 @@ PRINTED = [
     (
         "Conv2d(Conv2dOptions(4, 6, [3, 2]).padding([1, 0]).dilation(2).groups(2).bias(False))",
         "Conv2d(4, 6, (3, 2), 1, (1, 0), 2, 2, False)",
-        "Conv2d(4, 6, kernel_size=[3, 2], stride=[1, 1], padding=[1, 0], dilation=[2, 2], groups=2, bias=false)",
+        "Conv2d(4, 6, kernel_size=[3, 2], stride=[1, 1], padding=[1, 0], dilation=[2, 2], "
+        "groups=2, bias=false)",
     ),
     (
         "Conv1d(Conv1dOptions(3, 4, 3).padding('same').padding_mode('reflect'))",

@@ -55,7 +55,7 @@ def test_every_modules_functional_exists():
     assert {name for name in names if name[0] != "_"} - helpers - without_a_module == set(FUNCTIONALS)
 
 
-# For each functional whose signature torch hides: every argument in order, none with its default value.
+# For each functional whose signature torch hides: every argument, in order.
 # One bar follows the required ones, and a second precedes those that are keyword-only.
 CALLS = {
     "bilinear": "input1=r(2, 3), input2=r(2, 4), weight=r(5, 3, 4) | bias=r(5)",
@@ -69,7 +69,7 @@ CALLS = {
     "leaky_relu_": "input=r(9) | negative_slope=0.3",
     "linear": "input=r(2, 3), weight=r(4, 3) | bias=r(4)",
     "logsigmoid": "input=r(9)",
-    "one_hot": "tensor=tensor([0, 2]) | num_classes=5",
+    "one_hot": "input=tensor([0, 2]) | num_classes=5",
     "pairwise_distance": "x1=r(3, 4), x2=r(4) | p=3.0, eps=0.1, keepdim=True",
     "pdist": "input=r(4, 3) | p=3.0",
     "pixel_shuffle": "input=r(1, 8, 2, 3), upscale_factor=2",
@@ -96,15 +96,15 @@ for dims in (1, 2, 3):
         f"avg_pool{dims}d": f"{pool}, ceil_mode=True, count_include_pad=False"
         + ", divisor_override=5" * (dims > 1),
         f"max_pool{dims}d": f"{pool}, dilation=2, ceil_mode=True, return_indices=True",
-        f"conv{dims}d": f"{image}, weight=r(4, 4, *[2] * {dims}) | bias=r(4), stride=2, padding=1, dilation=3, "
-        "groups=1",
+        f"conv{dims}d": f"{image}, weight=r(4, 4, *[2] * {dims}) | bias=r(4), stride=2, padding=1, "
+        "dilation=3, groups=1",
         f"conv_transpose{dims}d": f"{image}, weight=r(4, 2, *[2] * {dims}) | bias=r(4), stride=3, padding=2, "
         "output_padding=1, groups=2, dilation=4",
     }
 for dims in (2, 3):
     CALLS[f"fractional_max_pool{dims}d"] = (
-        f"input=r(2, 4, *[6] * {dims}), kernel_size=2 | output_size=3, output_ratio=None, return_indices=True, "
-        f"_random_samples=r(2, 4, {dims}).sigmoid()"
+        f"input=r(2, 4, *[6] * {dims}), kernel_size=2 | output_size=3, output_ratio=None, "
+        f"return_indices=True, _random_samples=r(2, 4, {dims}).sigmoid()"
     )
 
 

@@ -789,16 +789,20 @@ class Conv1d(kit.SpecModule):
         if self.bias is not None:
             nn.init.uniform_(self.bias, -self._bound, self._bound)
 
+    def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
+        """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
+        if self.padding_mode == "zeros":
+            return F.conv1d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
+        padded = F.pad(
+            input,
+            convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
+            self.padding_mode,
+        )
+        return F.conv1d(padded, weight, bias, self.stride, (0,), self.dilation, self.groups)
+
     def forward(self, input: TensorLike) -> Tensor:
-        padding = self.padding
-        if self.padding_mode != "zeros":
-            input = F.pad(
-                input,
-                convolution_functions.explicit_padding(padding, self.kernel_size, self.dilation),
-                self.padding_mode,
-            )
-            padding = (0,)
-        return conv1d(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+        input = kit.as_operand(input, "Conv1d: input")
+        return self._conv_forward(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         return kit.join_fields(
@@ -996,16 +1000,20 @@ class Conv2d(kit.SpecModule):
         if self.bias is not None:
             nn.init.uniform_(self.bias, -self._bound, self._bound)
 
+    def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
+        """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
+        if self.padding_mode == "zeros":
+            return F.conv2d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
+        padded = F.pad(
+            input,
+            convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
+            self.padding_mode,
+        )
+        return F.conv2d(padded, weight, bias, self.stride, (0, 0), self.dilation, self.groups)
+
     def forward(self, input: TensorLike) -> Tensor:
-        padding = self.padding
-        if self.padding_mode != "zeros":
-            input = F.pad(
-                input,
-                convolution_functions.explicit_padding(padding, self.kernel_size, self.dilation),
-                self.padding_mode,
-            )
-            padding = (0, 0)
-        return conv2d(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+        input = kit.as_operand(input, "Conv2d: input")
+        return self._conv_forward(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         return kit.join_fields(
@@ -1203,16 +1211,20 @@ class Conv3d(kit.SpecModule):
         if self.bias is not None:
             nn.init.uniform_(self.bias, -self._bound, self._bound)
 
+    def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
+        """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
+        if self.padding_mode == "zeros":
+            return F.conv3d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
+        padded = F.pad(
+            input,
+            convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
+            self.padding_mode,
+        )
+        return F.conv3d(padded, weight, bias, self.stride, (0, 0, 0), self.dilation, self.groups)
+
     def forward(self, input: TensorLike) -> Tensor:
-        padding = self.padding
-        if self.padding_mode != "zeros":
-            input = F.pad(
-                input,
-                convolution_functions.explicit_padding(padding, self.kernel_size, self.dilation),
-                self.padding_mode,
-            )
-            padding = (0, 0, 0)
-        return conv3d(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+        input = kit.as_operand(input, "Conv3d: input")
+        return self._conv_forward(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         return kit.join_fields(

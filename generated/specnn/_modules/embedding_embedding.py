@@ -43,9 +43,9 @@ def embedding(
     )
 
 
-def one_hot(tensor: TensorLike, num_classes: int = -1) -> Tensor:
+def one_hot(input: TensorLike, num_classes: int = -1) -> Tensor:
     """Turns int64 classes into rows that hold a single 1. With -1, the largest class sets the length."""
-    return dispatch(embedding_operators.one_hot, tensor, num_classes=num_classes)
+    return dispatch(embedding_operators.one_hot, input, num_classes=num_classes)
 
 
 class EmbeddingOptions(kit.Options):

@@ -333,6 +333,7 @@ __all__: list[str] = [
     "ZeroPad3dOptions",
     "functional",
     "init",
+    "modules",
     "parallel",
     "parameter",
     "utils",
@@ -627,7 +628,7 @@ if _typing.TYPE_CHECKING:
     )
     from specnn._modules.softmax_softmax2d import Softmax2d, Softmax2dOptions
     from specnn._modules.utility_identity import Identity, IdentityOptions
-    from specnn.nn import functional, init, parallel, parameter, utils
+    from specnn.nn import functional, init, modules, parallel, parameter, utils
     from specnn_runtime._functions.linear_cross_entropy import LinearCrossEntropyOptions
 else:
     __getattr__, __dir__ = _kit.lazy_names(
@@ -902,7 +903,7 @@ else:
             ],
             "specnn._modules.softmax_softmax2d": ["Softmax2d", "Softmax2dOptions"],
             "specnn._modules.utility_identity": ["Identity", "IdentityOptions"],
-            "specnn.nn": ["functional", "init", "parallel", "parameter", "utils"],
+            "specnn.nn": ["functional", "init", "modules", "parallel", "parameter", "utils"],
             "specnn_runtime._functions.linear_cross_entropy": ["LinearCrossEntropyOptions"],
         },
     )

@@ -78,7 +78,9 @@ def forward_method(context: Context, functional: Function | None, returns: str) 
     body = checks(context, "forward", scope, context.name)
     if "setup" in forward:
         body += scope.block(forward["setup"])
-    if functional is None:
+    if body and body[-1].startswith("return "):
+        pass  # The setup calls the functional in its own way.
+    elif functional is None:
         body += checks(context, "call", scope, context.name)
         body += pass_lines(context, forward, scope, snake_case(context.name), inputs)
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +18,7 @@ Clock: TypeAlias = list[int]
 # A saved value's clock, what it read when the value was saved, and the value's name.
 Watch: TypeAlias = tuple[Clock, int, str]
 
-_next_order = itertools.count().__next__
+next_order = itertools.count().__next__
 
 
 class Node:
@@ -56,9 +56,9 @@ class Node:
         self.keywords = keywords
         self.strided = strided
         # Later nodes have higher numbers, so descending order is a topological order.
-        self.order = _next_order()
+        self.order = next_order()
         # None once backward has freed them.
-        self.saved: Sequence[Any] | None = ()
+        self.saved: Iterable[Any] | None = ()
         self.watched: Sequence[Watch] = ()
         # With several outputs: the shape and dtype of each that gets zeros when it is unused.
         self.outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]] | None] = (None,)
@@ -73,7 +73,7 @@ class Node:
     def __repr__(self) -> str:
         return f"<{self.name()}>"
 
-    def require_saved(self) -> Sequence[Any]:
+    def require_saved(self) -> Iterable[Any]:
         """Return the saved values, provided that they are still what forward saw."""
         if self.saved is None:
             raise RuntimeError(

@@ -15,6 +15,7 @@ from specnn_runtime._tensor.functions import (
     sampling,
     shapes,
     sorting,
+    statistics,
     unary,
 )
 from specnn_runtime._tensor.functions import softmax as normalising
@@ -90,6 +91,8 @@ class Methods(TensorBase):
     isfinite = unary.isfinite
     isposinf = unary.isposinf
     isneginf = unary.isneginf
+    sinc = unary.sinc
+    sgn = unary.sign
     logit = unary.logit
     deg2rad = unary.deg2rad
     rad2deg = unary.rad2deg
@@ -149,6 +152,7 @@ class Methods(TensorBase):
     std = reductions.std
     logsumexp = reductions.logsumexp
     norm = reductions.norm
+    renorm, renorm_ = reductions.renorm, reductions.renorm_
     dist = reductions.dist
     cumsum, cumsum_ = reductions.cumsum, reductions.cumsum_
     cumprod = reductions.cumprod
@@ -167,6 +171,10 @@ class Methods(TensorBase):
     cummin = sorting.cummin
     unique = sorting.unique
     bincount = sorting.bincount
+    aminmax = statistics.aminmax
+    quantile = statistics.quantile
+    mode = statistics.mode
+    unique_consecutive = statistics.unique_consecutive
 
     view = shapes.view
     view_as = shapes.view_as
@@ -197,6 +205,7 @@ class Methods(TensorBase):
     split = shapes.tensor_split_by_size
 
     flip = joining.flip
+    fliplr, flipud = joining.fliplr, joining.flipud
     roll = joining.roll
     rot90 = joining.rot90
     repeat = joining.repeat
@@ -230,7 +239,9 @@ class Methods(TensorBase):
     mv = products.mv
     dot = products.dot
     outer = products.outer
-    addmm = products.addmm
+    cross = products.cross
+    addmv = products.addmv
+    addmm, addmm_ = products.addmm, products.addmm_
     baddbmm = products.baddbmm
 
     new = creation.new
@@ -260,6 +271,7 @@ class Methods(TensorBase):
     zero_ = conversion.zero_
     fill_diagonal_ = conversion.fill_diagonal_
 
+    get_device = inspection.get_device
     numel = inspection.numel
     is_floating_point = inspection.is_floating_point
     is_complex = inspection.is_complex

@@ -47,7 +47,7 @@ class Tensor(Methods):
     __array_priority__ = 1000
     _copies_grad = True
     is_cpu = True
-    is_cuda = is_sparse = is_meta = False
+    is_cuda = is_mps = is_meta = is_sparse = is_nested = is_quantized = False
 
     def __init__(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
         require_cpu(device)

@@ -11,11 +11,42 @@ from specnn_runtime._optim.clipping import (
     get_total_norm,
 )
 
-__all__: list[str] = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm", "rnn"]
+__all__: list[str] = [
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "clip_grads_with_norm_",
+    "get_total_norm",
+    "parameters_to_vector",
+    "parametrizations",
+    "parametrize",
+    "remove_spectral_norm",
+    "remove_weight_norm",
+    "rnn",
+    "spectral_norm",
+    "vector_to_parameters",
+    "weight_norm",
+]
 
 _kit.publish(__name__, clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm)
 
 if _typing.TYPE_CHECKING:
-    from specnn.nn.utils import rnn
+    from specnn.nn.utils import parametrizations, parametrize, rnn
+    from specnn_runtime._nn.utils.spectral_norm import hooked_spectral_norm as spectral_norm
+    from specnn_runtime._nn.utils.spectral_norm import remove_spectral_norm
+    from specnn_runtime._nn.utils.vectors import parameters_to_vector, vector_to_parameters
+    from specnn_runtime._nn.utils.weight_norm import hooked_weight_norm as weight_norm
+    from specnn_runtime._nn.utils.weight_norm import remove_weight_norm
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.nn.utils": ["rnn"]})
+    __getattr__, __dir__ = _kit.lazy_names(
+        __name__,
+        {
+            "specnn.nn.utils": ["parametrizations", "parametrize", "rnn"],
+            "specnn_runtime._nn.utils.spectral_norm": [
+                "remove_spectral_norm", "hooked_spectral_norm as spectral_norm"
+            ],
+            "specnn_runtime._nn.utils.vectors": ["parameters_to_vector", "vector_to_parameters"],
+            "specnn_runtime._nn.utils.weight_norm": [
+                "remove_weight_norm", "hooked_weight_norm as weight_norm"
+            ],
+        },
+    )

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from specnn_runtime._native import helper, vector
+from specnn_runtime._kernels import error_functions
+from specnn_runtime._native import Kernel, helper, launch, vector
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator, operator
 from specnn_runtime._operators.elementwise import elementwise
 from specnn_runtime._operators.large.formulas import threaded
 
 _TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
+_SCALAR_COST = 32  # Roughly, of one scalar library call beside one element of a vector loop.
 
 
 def _unary(
@@ -61,19 +63,16 @@ def _erf(input: Array) -> Array:
     return _erf_kernel.forward(wide, out=None).astype(input.dtype, copy=False)
 
 
-def _by_element(function: Callable[[float], float]) -> Callable[[Array], Array]:
-    """For rare functions that only `math` has."""
-    return lambda input: np.asarray(np.frompyfunc(function, 1, 1)(input), input.dtype)
+def _compiled(loop: Kernel) -> Callable[[Array], Array]:
+    """For functions that NumPy lacks and that have no vector form."""
 
+    def function(input: Array) -> Array:
+        wide = np.require(input, np.promote_types(input.dtype, np.float32), ["C", "A", "W"])
+        out = np.empty(wide.shape, wide.dtype)
+        launch(loop, wide.size, wide.reshape(-1), out.reshape(-1), work=wide.size * _SCALAR_COST)
+        return out.astype(input.dtype, copy=False)
 
-def _erfinv(value: float) -> float:
-    import statistics
-
-    if not abs(value) < 1:
-        return value * math.inf if abs(value) == 1 else math.nan
-    if abs(value) < 1e-4:
-        return (value + math.pi / 12 * value**3) / _TWO_OVER_ROOT_PI
-    return math.copysign(statistics.NormalDist().inv_cdf((1 - abs(value)) / 2), value) / math.sqrt(2)
+    return function
 
 
 _erf_kernel = elementwise("erf", _erf_value, {})
@@ -152,10 +151,14 @@ erf = _unary(
     (lambda x: vector.erf(x), lambda grad, x: grad * _TWO_OVER_ROOT_PI * vector.exp(-x * x)),
 )
 erfc = _unary(
-    "erfc", _by_element(math.erfc), lambda grad, input: grad * -_TWO_OVER_ROOT_PI * np.exp(-input * input)
+    "erfc",
+    _compiled(error_functions.erfc),
+    lambda grad, input: grad * -_TWO_OVER_ROOT_PI * np.exp(-input * input),
 )
 erfinv = _unary(
-    "erfinv", _by_element(_erfinv), lambda grad, output: grad / _TWO_OVER_ROOT_PI * np.exp(output * output)
+    "erfinv",
+    _compiled(error_functions.erfinv),
+    lambda grad, output: grad / _TWO_OVER_ROOT_PI * np.exp(output * output),
 )
 
 isnan = _unary("isnan", np.isnan)

@@ -34,6 +34,11 @@ def is_complex(input: Tensor) -> bool:
     return input.dtype.is_complex
 
 
+def get_device(input: Tensor) -> int:
+    """Return -1, the index of the CPU."""
+    return -1
+
+
 def numel(input: Tensor) -> int:
     """Return the number of elements."""
     return input._array.size

@@ -76,6 +76,16 @@ def flip(input: Tensor, *axes: int | Sequence[int], dims: Sequence[int] | None =
     return dispatch(ops.flip, input, axes=axes_of(given, as_operand(input).ndim) if given else ())
 
 
+def fliplr(input: Tensor) -> Tensor:
+    """Reverse axis 1."""
+    return flip(input, 1)
+
+
+def flipud(input: Tensor) -> Tensor:
+    """Reverse axis 0."""
+    return flip(input, 0)
+
+
 def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Tensor:
     """Shift elements along `dims`, or in flattened order, wrapping around."""
     if dims is None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from specnn_runtime._operators import matmul as ops
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import Number, as_operand, axes_of
+from specnn_runtime._tensor.functions.operands import Number, as_operand, axes_of, overwritten
 
 if TYPE_CHECKING:
     from specnn_runtime._tensor.tensor import Tensor
@@ -58,6 +58,23 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return as_operand(input).unsqueeze(1) * vec2
 
 
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """Return the cross products of the vectors along `dim`, by default the first axis of length 3."""
+    first, second = as_operand(input), as_operand(other, "other")
+    if dim is None:
+        dim = first.shape.index(3) if 3 in first.shape else -1
+    if first.ndim != second.ndim or (first.size(dim), second.size(dim)) != (3, 3):
+        raise RuntimeError(
+            f"cross: expected length 3 along axis {dim}, got {list(first.shape)} and {list(second.shape)}"
+        )
+    return first.roll(-1, dim) * second.roll(1, dim) - first.roll(1, dim) * second.roll(-1, dim)
+
+
+def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """Return the cross products of the vectors along `dim`."""
+    return cross(input, other, dim)
+
+
 def _blended(name: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
     input = as_operand(input).expand(product.shape)
     if input.dtype is not product.dtype:
@@ -71,6 +88,16 @@ def _blended(name: str, input: Tensor, product: Tensor, beta: Number, alpha: Num
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """Return `beta * input + alpha * mm(mat1, mat2)`."""
     return _blended("addmm", input, mm(mat1, mat2), beta, alpha)
+
+
+def addmm_(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Replace `input` with `beta * input + alpha * mm(mat1, mat2)`."""
+    return overwritten(input, addmm(input, mat1, mat2, beta=beta, alpha=alpha))
+
+
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Return `beta * input + alpha * mv(mat, vec)`."""
+    return _blended("addmv", input, mv(mat, vec), beta, alpha)
 
 
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:

@@ -242,6 +242,21 @@ def linalg_norm(
     return norm(A, ord, dim, keepdim, dtype=dtype)
 
 
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`."""
+    if as_operand(input).ndim < 2 or p <= 0 or maxnorm < 0:
+        raise RuntimeError(
+            f"renorm: expected 2 or more axes, p > 0 and maxnorm >= 0, got {input.ndim}, {p} and {maxnorm}"
+        )
+    norms = vector_norm(input, p, [a for a in range(input.ndim) if a != axis_of(dim, input.ndim)], True)
+    return (maxnorm / (norms + 1e-7)).masked_fill(norms <= maxnorm, 1) * input
+
+
+def renorm_(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Apply `renorm` in place."""
+    return overwritten(input, renorm(input.clone(), p, dim, maxnorm))
+
+
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the p-norm of `input - other`."""
     return norm(as_operand(input) - other, p)

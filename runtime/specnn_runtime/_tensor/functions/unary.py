@@ -104,6 +104,13 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     return log(input / (1 - input))
 
 
+def sinc(input: Tensor) -> Tensor:
+    """Return `sin(pi * x) / (pi * x)`, and 1 where x is 0."""
+    at_zero = floating(input) == 0
+    angle = floating(input).masked_fill(at_zero, 1) * math.pi
+    return (sin(angle) / angle).masked_fill(at_zero, 1)
+
+
 def deg2rad(input: Tensor) -> Tensor:
     """Turn degrees into radians."""
     return as_operand(input) * (math.pi / 180)

@@ -1,0 +1,1 @@
+"""What `nn.utils` and `utils.checkpoint` export."""

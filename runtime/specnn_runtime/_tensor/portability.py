@@ -1,0 +1,85 @@
+"""What scripts written for torch say about GPUs, mixed precision and TorchScript, and its meaning here.
+
+specnn runs eagerly on the CPU, in full precision, and gives the same results every time.
+"""
+
+import contextlib
+import warnings
+from typing import Any, TypeVar
+
+from specnn_runtime._tensor.placement import CPU, device
+from specnn_runtime._tensor.tensor import Tensor
+
+_Value = TypeVar("_Value")
+
+
+class autocast(contextlib.ContextDecorator):
+    """Does nothing when disabled or meant for another device, as in torch. 16 bits on the CPU are refused."""
+
+    def __init__(
+        self, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: bool | None = None
+    ) -> None:
+        if enabled and device_type == "cpu":
+            raise TypeError("autocast: specnn computes in float32 or float64; pass enabled=False")
+        if enabled:
+            warnings.warn(f"autocast: there is no {device_type} device, so it is disabled", stacklevel=2)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+
+class GradScaler:
+    """torch's scaler as it is without a GPU: disabled, so that it passes losses and steps through."""
+
+    def __init__(self, device: str = "cuda", *, enabled: bool = True) -> None:
+        if enabled and device == "cpu":
+            raise TypeError("GradScaler: specnn computes in float32 or float64; pass enabled=False")
+        if enabled:
+            warnings.warn(f"GradScaler: there is no {device} device, so it is disabled", stacklevel=2)
+
+    def scale(self, outputs: _Value) -> _Value:
+        return outputs
+
+    def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        return optimizer.step(*args, **kwargs)
+
+    def unscale_(self, optimizer: Any) -> None:
+        """The gradients were never scaled."""
+
+    def update(self) -> None:
+        """The scale stays 1."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """A disabled scaler has no state."""
+
+
+def get_default_device() -> device:
+    """Return the CPU."""
+    return CPU
+
+
+def is_scripting() -> bool:
+    """Return False: there is no TorchScript."""
+    return False
+
+
+def ignore(function: _Value) -> _Value:
+    """Return the function as it is. The mark only concerns TorchScript."""
+    return function
+
+
+def _assert(condition: object, message: str) -> None:
+    """Raise AssertionError unless `condition` is true."""
+    if not condition:
+        raise AssertionError(message)
+
+
+def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
+    """The old way to make a leaf: a tensor on the same memory, with no history."""
+    return data.detach().requires_grad_(requires_grad)

@@ -1,0 +1,26 @@
+format: 1
+lazy_exports:
+  specnn.nn.utils:
+    specnn_runtime._nn.utils.weight_norm: [hooked_weight_norm as weight_norm, remove_weight_norm]
+    specnn_runtime._nn.utils.spectral_norm: [hooked_spectral_norm as spectral_norm, remove_spectral_norm]
+    specnn_runtime._nn.utils.vectors: [parameters_to_vector, vector_to_parameters]
+  specnn.nn.utils.parametrize:
+    specnn_runtime._nn.utils.parametrize:
+      [ParametrizationList, cached, is_parametrized, register_parametrization, remove_parametrizations,
+       type_before_parametrizations]
+  specnn.nn.utils.parametrizations:
+    specnn_runtime._nn.utils.weight_norm: [weight_norm]
+    specnn_runtime._nn.utils.spectral_norm: [spectral_norm]
+  specnn.nn.modules.utils:
+    specnn_runtime._nn.utils.sizes: [_ntuple, _single, _pair, _triple]
+  specnn.utils.checkpoint:
+    specnn_runtime._nn.utils.checkpointing: [checkpoint, checkpoint_sequential]
+  specnn:
+    specnn_runtime._tensor.portability: [autocast, get_default_device, _assert]
+  specnn.amp:
+    specnn_runtime._tensor.portability: [autocast, GradScaler]
+  specnn.autograd:
+    specnn_runtime._tensor.portability: [Variable]
+  specnn.jit:
+    specnn_runtime._tensor.portability:
+      [is_scripting, is_scripting as is_tracing, ignore, ignore as unused, ignore as export]
