@@ -25,7 +25,10 @@ LAYERS = {
 }
 NORMS = [
     *(f"weight_norm(layer{dim})" for dim in ("", ", dim=1", ", dim=None", ", 'bias'")),
-    *(f"spectral_norm(layer{options})" for options in ("", ", n_power_iterations=2, dim=1", ", 'bias', dim=0")),
+    *(
+        f"spectral_norm(layer{options})"
+        for options in ("", ", n_power_iterations=2, dim=1", ", 'bias', dim=0")
+    ),
 ]
 
 
