@@ -14,6 +14,7 @@ COMMANDS = {
     "init": "start a project of your own modules",
     "test": "check the specs' examples: shapes, gradients, dtypes, strides, sizes, threads, references",
     "bench": "time the specs' benchmark cases, beside torch and a plain copy",
+    "warmup": "compile kernels ahead of time: all of them, or those that a script uses",
     "schema": "print the JSON Schema of the spec format, for editors",
 }
 

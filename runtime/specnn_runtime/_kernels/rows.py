@@ -7,8 +7,8 @@ from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import Vector, broadcast, lanes, load, prefetch, splat, store, sum_lanes
 
-# Elements summed in the array's own precision before they join a float64 total.
-_PARTIAL_SUM = 2048
+# Vectors summed in the array's own precision before they join a float64 total.
+_PARTIAL_SUM = 128
 # Elements ahead of a stream at which to prefetch.
 AHEAD = 512
 # A row's start is fetched early; the rest is a stream.
@@ -74,7 +74,7 @@ def mean_rows(start: int, stop: int, x: Array, out: Array) -> None:
             fetch_stream(x, at + AHEAD)
             partial += load(x, at)
             at += step
-            if (end - at) % _PARTIAL_SUM == _PARTIAL_SUM - step:
+            if (end - at) % (_PARTIAL_SUM * step) == (_PARTIAL_SUM - 1) * step:
                 total, partial = total + sum_lanes(partial), splat(x, 0)
         out[row] = (total + sum_lanes(partial)) * (1 / width)
 

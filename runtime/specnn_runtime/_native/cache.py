@@ -5,7 +5,9 @@ import os
 import pickle
 import sys
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -32,8 +34,40 @@ _TOOLCHAIN = hashlib.sha256(
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("SPECNN_CACHE_DIR") or Path(home, "specnn"))
+    """Raises OSError for a user who has no home and has named no folder."""
+    if named := os.environ.get("SPECNN_CACHE_DIR"):
+        return Path(os.path.expanduser(named))
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    if not caches.is_absolute():
+        raise OSError("this user has no home folder")
+    return caches / "specnn"
+
+
+@dataclass
+class Tally:
+    """The names of the files that were read and written, and why one could not be written."""
+
+    loaded: set[str] = field(default_factory=set)
+    compiled: set[str] = field(default_factory=set)
+    error: OSError | None = None
+    on_compiled: Callable[[], object] | None = None
+
+    def add(self, other: "Tally") -> None:
+        self.loaded |= other.loaded
+        self.compiled |= other.compiled
+        self.error = self.error or other.error
+
+
+_tallies: list[Tally] = []
+
+
+@contextmanager
+def counting() -> Iterator[Tally]:
+    _tallies.append(Tally())
+    try:
+        yield _tallies[-1]
+    finally:
+        _tallies.pop()
 
 
 class KernelCache(NullCache):
@@ -47,28 +81,34 @@ class KernelCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(OSError):
-            content = self._path(signature, context.codegen()).read_bytes()
+            path = self._path(signature, context.codegen())
+            content = path.read_bytes()
             checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == hashlib.sha256(payload).digest():
+                for tally in _tallies:
+                    tally.loaded.add(path.name)
                 # Loading needs only the allocator. Numba's own cache also imports its whole compiler.
                 rtsys.initialize(context)
                 return CompileResult._rebuild(context, *pickle.loads(payload))
-        _announce_compiling()
+        if not _tallies:
+            _announce_compiling()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # they hold addresses from this process
             return
         payload = serialize.dumps(result._replace(type_annotation="")._reduce())
-        path = self._path(signature, result.codegen)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-            draft.replace(path)
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
+            path = self._path(signature, result.codegen)
+            _replace(path, hashlib.sha256(payload).digest() + payload)
+        except OSError as error:
+            for tally in _tallies:
+                tally.error = error
+        else:
+            for tally in _tallies:
+                tally.compiled.add(path.name)
+                if tally.on_compiled:
+                    tally.on_compiled()
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         arguments = [(str(argument), getattr(argument, "fields", ())) for argument in signature]
@@ -76,10 +116,19 @@ class KernelCache(NullCache):
         return cache_folder() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
 
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @cache
 def _announce_compiling() -> None:
-    if sys.stderr is not None and sys.stderr.isatty():
-        print(
-            f"specnn: compiling kernels for this processor, once; they are kept in {cache_folder()}",
-            file=sys.stderr,
-        )
+    with suppress(OSError, ValueError):  # ValueError: stderr is closed
+        if sys.stderr is not None and sys.stderr.isatty():
+            message = f"specnn: compiling kernels for this processor, once; they are kept in {cache_folder()}"
+            print(message, file=sys.stderr)

@@ -1,10 +1,11 @@
 """The two decorators that compile code: `kernel` for what is launched, `helper` for what kernels call."""
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+from llvmlite.binding import ffi
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -14,7 +15,7 @@ from specnn_runtime._native.cache import KernelCache
 from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.entry import KernelCompiler
 from specnn_runtime._native.fingerprint import fingerprint
-from specnn_runtime._native.locks import hold_across_forks
+from specnn_runtime._native.locks import computed_once, hold_across_forks
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -27,6 +28,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
+hold_across_forks(ffi.lib._lock._lock)  # around every call of LLVM
 hold_across_forks(global_compiler_lock)
 
 
@@ -54,7 +56,7 @@ class Kernel:
         self._body = body
         update_wrapper(self, body)
 
-    @cached_property
+    @computed_once
     def _entry(self) -> Any:
         return compile_cached(self._body, KernelCompiler)
 

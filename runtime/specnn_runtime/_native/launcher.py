@@ -16,6 +16,7 @@ from specnn_runtime._native.board import SEATS, board_size, take_part
 from specnn_runtime._native.cpu import usable_cores
 from specnn_runtime._native.entry import LEAD
 from specnn_runtime._native.jit import Kernel, compile_cached
+from specnn_runtime._native.locks import run_in_children
 
 # Elements of simple work below which sharing a job costs more than it saves.
 _WORTH_SHARING = 32768
@@ -23,7 +24,7 @@ _MAX_THREADS = 1024
 
 
 @cache
-def _compiled_take_part() -> Any:
+def compile_threading() -> Any:
     dispatcher = compile_cached(take_part)
     dispatcher.compile((types.int64, types.int64))
     return dispatcher.overloads[types.int64, types.int64]
@@ -53,7 +54,7 @@ class _Team:
                 bell.put(False)
 
     def _start(self) -> None:
-        compiled = _compiled_take_part()
+        compiled = compile_threading()
         self.board[SEATS] = self.size
         self.board[LEAD] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         for seat in range(1, self.size):
@@ -157,5 +158,4 @@ def _forget_threads() -> None:
     _team = _Team(_team.size)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+run_in_children(_forget_threads)

@@ -1,10 +1,40 @@
-"""Locks that survive a fork."""
+"""Locks that survive a fork. A child would otherwise inherit them held by threads that are gone."""
 
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
+
+_Value = TypeVar("_Value")
+_freed: WeakSet[Any] = WeakSet()
 
 
 def hold_across_forks(lock: Any) -> None:
-    """Make a fork wait for `lock`. The child would otherwise inherit it held by a thread that is gone."""
+    """Make a fork wait for `lock`. Of two locks that nest, name the inner one first."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
+def run_in_children(function: Callable[[], Any]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
+
+
+def free_in_children(lock: Any) -> None:
+    """Unlock `lock` after a fork. What it guards must be usable at any moment."""
+    _freed.add(lock)
+
+
+run_in_children(lambda: [lock._at_fork_reinit() for lock in _freed])
+
+
+class computed_once(Generic[_Value]):
+    """`functools.cached_property`, without the lock that Python 3.11 holds while it computes."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

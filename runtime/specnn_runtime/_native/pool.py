@@ -11,6 +11,8 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
+from specnn_runtime._native.locks import run_in_children
+
 _CACHE_LINE = 64
 SMALLEST, LARGEST = 64 * 2**10, 64 * 2**20
 _MOST_IDLE_BYTES = 256 * 2**20
@@ -24,51 +26,55 @@ def aligned_block(nbytes: int) -> memoryview:
     return block[start : start + nbytes]
 
 
-class _Pool:
-    """Nobody waits for its lock: an array can die at any moment, even while its own thread holds it."""
+class _Shelf:
+    """Idle blocks. Nobody waits for the lock: an array can die at any moment, even while it is held."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         # By size, with the size that was used last at the end.
-        self._idle: dict[int, list[memoryview]] = {}
-        self._idle_bytes = 0
+        self._blocks: dict[int, list[memoryview]] = {}
+        self._bytes = 0
+
+    def take(self, size: int) -> memoryview | None:
+        block = None
+        if self._lock.acquire(False):
+            if self._blocks.get(size):
+                block = self._blocks[size].pop()
+                self._bytes -= size
+            self._lock.release()
+        return block
+
+    def put(self, block: memoryview) -> None:
+        if self._lock.acquire(False):
+            blocks = self._blocks[len(block)] = self._blocks.pop(len(block), [])
+            blocks.append(block)
+            self._bytes += len(block)
+            while self._bytes > _MOST_IDLE_BYTES:
+                size, oldest = next(iter(self._blocks.items()))
+                if oldest:
+                    self._bytes -= len(oldest.pop(0))
+                else:
+                    del self._blocks[size]
+            self._lock.release()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.shelf = _Shelf()
         self._lent: dict[int, tuple[weakref.ref[NDArray[np.uint8]], memoryview]] = {}
 
     def borrow(self, nbytes: int) -> NDArray[np.uint8]:
         """Return at least `nbytes` bytes, which come back when the array and all its views are gone."""
         grain = (1 << nbytes.bit_length() - 1) // _SIZES_PER_DOUBLING
-        size, block = -(-nbytes // grain) * grain, None
-        if self._lock.acquire(False):
-            if self._idle.get(size):
-                block = self._idle[size].pop()
-                self._idle_bytes -= size
-            self._lock.release()
-        block = block or aligned_block(size)
+        size = -(-nbytes // grain) * grain
+        block = self.shelf.take(size) or aligned_block(size)
         owner = np.frombuffer(block, np.uint8)
         watcher = weakref.ref(owner, self._take_back)
         self._lent[id(watcher)] = (watcher, block)
         return owner
 
     def _take_back(self, watcher: object) -> None:
-        _, block = self._lent.pop(id(watcher))
-        if self._lock.acquire(False):
-            blocks = self._idle[len(block)] = self._idle.pop(len(block), [])
-            blocks.append(block)
-            self._idle_bytes += len(block)
-            self._shrink_to(_MOST_IDLE_BYTES)
-            self._lock.release()
-
-    def _shrink_to(self, nbytes: int) -> None:
-        while self._idle_bytes > nbytes:
-            size, blocks = next(iter(self._idle.items()))
-            if blocks:
-                self._idle_bytes -= len(blocks.pop(0))
-            else:
-                del self._idle[size]
-
-    def release(self) -> None:
-        with self._lock:
-            self._shrink_to(0)
+        self.shelf.put(self._lent.pop(id(watcher))[1])
 
 
 _pool = _Pool()
@@ -77,4 +83,8 @@ borrow = _pool.borrow
 
 def empty_cache() -> None:
     """Free the memory, at most 256 MiB, that is kept from large arrays for the next ones."""
-    _pool.release()
+    _pool.shelf = _Shelf()
+
+
+# Another thread may have held the shelf, and writing to its blocks would copy the parent's pages.
+run_in_children(empty_cache)

@@ -1,7 +1,7 @@
 """Sparse linear maps along single axes, and applying one to each of an array's last axes."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from specnn_runtime._kernels.resampling import TILE_COLUMNS, TILE_ROWS, Taps, pick_pixels, resample
 from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native import Array, empty, launch
+from specnn_runtime._native.locks import computed_once
 
 # Building a map costs more than applying it to a few rows, so many short ones are kept, and a few long ones.
 _SHORT, _LONG = 2**12, 2**18
@@ -37,7 +38,7 @@ class AxisMap:
         self.picks = bool((np.diff(starts) == 1).all() and (weights == 1).all())
         self.doubles = self.picks and np.array_equal(sources, np.arange(2 * inputs) // 2)
 
-    @cached_property
+    @computed_once
     def transposed(self) -> "AxisMap":
         """The map that carries gradients back."""
         _, sources, weights, _ = self.taps

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -19,6 +19,7 @@ from specnn_runtime._kernels.elementwise import (
 )
 from specnn_runtime._kernels.layouts import Shape, broadcast_steps
 from specnn_runtime._native import Array, Kernel, empty, launch
+from specnn_runtime._native.locks import computed_once
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import contiguous
 from specnn_runtime._operators.tensor.gradients import sum_to_shape
@@ -61,7 +62,7 @@ class Elementwise(Operator):
             self.saves = tuple(self._backward_arrays[n] for n in self._saved_positions)
             self.backward_keywords = ("needs", "shapes", *settings)
 
-    @cached_property
+    @computed_once
     def _forward_kernel(self) -> Kernel:
         return forward_kernel(self._formula(self._value, self.inputs), self._signature(self.inputs))
 

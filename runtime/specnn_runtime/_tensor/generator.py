@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from specnn_runtime._native.locks import free_in_children
 from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.placement import CPU, DeviceLike, require_cpu
 
@@ -83,6 +84,7 @@ class Generator:
 def _twister(state: Any) -> np.random.Generator:
     bits = np.random.MT19937(0)
     bits.state = {"bit_generator": "MT19937", "state": state}
+    free_in_children(bits.lock)
     return np.random.Generator(bits)
 
 
