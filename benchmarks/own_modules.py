@@ -45,6 +45,12 @@ class EagerSnake(torch.nn.Module):
         return x + torch.sin(self.a * x) ** 2 / self.a
 
 
+def network(layers: Any) -> torch.nn.Module:
+    """Layers of the two libraries take turns, so each one's idle threads meet the other's work."""
+    first, second = torch.nn.Conv2d(3, 32, 3, padding=1), torch.nn.Conv2d(32, 32, 3, padding=1)
+    return torch.nn.Sequential(first, layers.LocalResponseNorm(5), second, layers.AvgPool2d(2))
+
+
 def generate(root: Path) -> None:
     tutorial = (Path(__file__).parents[1] / "docs/tutorial.md").read_text("utf-8")
     (root / "specs").mkdir()
@@ -83,6 +89,7 @@ def main() -> None:
         compare("Snake in torch", torch, target.Snake(64), EagerSnake(64), MILLION)
         for text, shape in BUILT_IN.items():
             compare(f"{text} in torch", torch, eval(text, vars(target)), eval(text, vars(torch.nn)), shape)
+        compare("a network in torch", torch, network(target), network(torch.nn), (16, 3, 32, 32))
 
 
 if __name__ == "__main__":

@@ -141,6 +141,14 @@ def test_torch_s_seed_decides_the_initial_values(layers):
     np.testing.assert_array_equal(specnn.get_rng_state().numpy(), before)
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_export_symbolic_tracing_and_vmap(layers):
+    model, x = network(layers), torch.randn(3, 2, 6, 6)
+    for traced in (torch.export.export(model, (x,)).module(), torch.fx.symbolic_trace(model)):
+        assert torch.equal(traced(x), model(x))
+    torch.testing.assert_close(torch.vmap(layers.UnitLength())(x), layers.UnitLength()(x))
+
+
 def test_autocast_runs_it_in_float32(layers):
     with torch.autocast("cpu", torch.bfloat16):
         assert layers.Swish(3)(torch.ones(2, 3, dtype=torch.bfloat16)).dtype == torch.float32
@@ -149,6 +157,8 @@ def test_autocast_runs_it_in_float32(layers):
 def test_bad_calls_get_clear_errors(layers):
     with pytest.raises(ValueError, match="Swish: channels must be at least 1"):
         layers.Swish(0)
+    with pytest.raises(TypeError, match="Swish: dtype must be float32 or float64"):
+        layers.Swish(3, dtype=torch.bfloat16)
     with pytest.raises(ValueError, match="ReLU: the torch target never overwrites its input"):
         layers.ReLU(inplace=True)
     with pytest.raises(RuntimeError, match="beta must hold one value, or one for each of the 4 channels"):

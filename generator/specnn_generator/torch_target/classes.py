@@ -64,7 +64,7 @@ def _torch_class(project: Project, owner: Project, spec: Spec) -> TorchClass:
         "{" + ", ".join(f'"{input.name}": "{schema_type(input)}"' for input in spec.inputs) + "}",
     ]
     state = tuple(state.name for state in spec.state if state.kind in ("parameter", "buffer"))
-    optional = {"state": state, "in_place": in_place_options(spec)}
+    optional = {"state": state, "in_place": in_place_options(spec), "several": len(spec.outputs) > 1}
     parts += [f"{key}={literal(value)}" for key, value in optional.items() if value]
     operator = f"_operator = kit.TorchOperator({', '.join(parts)})"
     return TorchClass(spec.name, spec.doc, arguments, _shape_function(spec), operator, tuple(methods))

@@ -11,6 +11,8 @@ from specnn_runtime._tensor import Tensor, default_generator, dtype_of
 from specnn_runtime._torch_target.custom_ops import TorchOperator
 from specnn_runtime._torch_target.passes import BARE_MODULE, encode_settings
 
+_DTYPES = {torch.float32: dtype_of(np.dtype("float32")), torch.float64: dtype_of(np.dtype("float64"))}
+
 
 class TorchModule(torch.nn.Module):
     """Takes its options, checks and initial state from specnn's class of the same spec."""
@@ -19,8 +21,11 @@ class TorchModule(torch.nn.Module):
 
     def __init__(self, /, **arguments: Any) -> None:
         super().__init__()
-        if "dtype" in arguments and arguments["dtype"] is None:
-            arguments["dtype"] = torch.get_default_dtype()
+        if "dtype" in arguments:
+            dtype = arguments["dtype"] or torch.get_default_dtype()
+            if dtype not in _DTYPES:
+                raise TypeError(f"{type(self).__name__}: dtype must be float32 or float64, got {dtype}")
+            arguments["dtype"] = _DTYPES[dtype]
         with self._seeded_by_torch():
             original = self._operator.passes.original(**{k: _translated(v) for k, v in arguments.items()})
         saved = original.state_dict()
@@ -40,6 +45,8 @@ class TorchModule(torch.nn.Module):
     def _run(self, *inputs: Any) -> Any:
         op, arguments = self.custom_op_call(*inputs)
         outputs = op(*arguments)
+        if not self._operator.several:
+            return outputs
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -91,8 +98,6 @@ class TorchModule(torch.nn.Module):
 def _translated(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return Tensor._wrap(value.numpy(force=True).copy())
-    if isinstance(value, torch.dtype):
-        return dtype_of(np.dtype(torch.empty(0, dtype=value).numpy().dtype))
     return str(value) if isinstance(value, torch.device) else value
 
 
