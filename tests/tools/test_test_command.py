@@ -95,6 +95,7 @@ def test_a_wrong_derivative_is_named(root, old, new, name):
             "unit_length = unit_length.forward\n\n\ndef in_numpy",
             "not an operator; decorate it",
         ),
+        ("@operator()", "@operator", r"write @operator\(\) with parentheses"),
         ("import math", "import maths", rf"ModuleNotFoundError: .*'maths' \(raised at {OPERATOR}:3\)"),
     ],
 )
@@ -113,6 +114,9 @@ def test_an_operator_that_does_not_fit_its_spec(root, old, new, message):
             "out.flat[7] += (out.dtype == np.float32) / 100",
             r"precision: the output at \[1, 2\] is \S+ in float32",
         ),
+        ("return", "forward must return one array, got None"),
+        ("return out, x", "forward must return one array, got several; name them in @operator"),
+        ("launch(as_rows, 1)", "launch: expected a function decorated with @kernel, got <function as_rows"),
         ("input *= 2", "inputs: the call overwrote input"),
         (
             "out[..., 8:] = 0",
@@ -129,6 +133,16 @@ def test_one_wrong_element_of_a_gradient_is_found(root):
     launch = "as_rows(grad), x, as_rows(out), float(eps), work=x.size)\n"
     edit(root / OPERATOR, launch, f"{launch}    out.flat[13] += 0.01\n")
     assert re.search(r"input at \[2, 3\] is .*correct the operator's backward", failure(root, "UnitLength"))
+
+
+def test_a_backward_function_that_overwrites_its_gradient(root):
+    edit(root / OPERATOR, "out\n\n\ndef in_numpy", "np.positive(out, out=grad)\n\n\ndef in_numpy")
+    assert "inputs: backward overwrote the gradient that it was given" in failure(root, "UnitLength")
+
+
+def test_an_example_outside_the_domain_is_not_blamed_on_the_derivative(root):
+    edit(root / "specs/block.yaml", "input + down(inner)", "input.log()")
+    assert "gradients: the output holds NaN" in failure(root, "Block")
 
 
 def test_a_missing_backward_function(root):

@@ -115,6 +115,7 @@ class Call:
         shifts: Mapping[str, Array] | None = None,
     ) -> None:
         self.case, self.dtype, self.strided = case, dtype, strided
+        self.kept_upstream = True  # Whether backward left the gradients that it was given as they were.
         self.subject = subject = subject or case.subject
         values = {**case.state, **case.inputs}
         values |= {name: np.asarray(values[name] + shift) for name, shift in (shifts or {}).items()}
@@ -161,8 +162,9 @@ class Call:
         roots, upstream = self.upstream(outputs)
         gradients: dict[str, Array | None] = dict.fromkeys(self.leaves)
         if roots and self.leaves:
-            leaves = [*self.leaves.values()]
+            leaves, before = [*self.leaves.values()], [as_array(gradient).copy() for gradient in upstream]
             found = self.subject.library.autograd.grad(roots, leaves, upstream, allow_unused=True)
+            self.kept_upstream = all(map(np.array_equal, before, map(as_array, upstream)))
             gradients |= {
                 name: as_array(g) for name, g in zip(self.leaves, found, strict=True) if g is not None
             }

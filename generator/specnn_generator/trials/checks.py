@@ -109,6 +109,8 @@ class _Trial:
             in_place = any(np.may_share_memory(after, output) for output in self.single.outputs)
             if not in_place and not _identical(after, self.case.inputs[name]):
                 raise Mismatch(f"the call overwrote {name}; write to a new array")
+        if not self.call.kept_upstream:
+            raise Mismatch("backward overwrote the gradient that it was given; write to a new array")
 
     def gradients(self) -> None:
         if not self.case.example.gradients:

@@ -54,6 +54,9 @@ def check_gradients(case: Case, result: Result) -> None:
     directions = {name: random.standard_normal(gradient.shape) for name, gradient in gradients.items()}
     if not directions or slopes.agree(directions):
         return
+    if any(np.isnan(output).any() for output in result.outputs):
+        advice = "if the example is outside the module's domain, give it as {shape: [...], range: [0.5, 2]}"
+        raise Mismatch(f"the output holds NaN, so it has no slope; {advice}")
     for name, direction in directions.items():
         if slopes.agree({name: direction}):
             continue

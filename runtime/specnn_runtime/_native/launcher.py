@@ -151,6 +151,10 @@ def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> N
             team.busy.release()
     except IndexError as error:
         raise IndexError(f"{error}, in {kernel!r}") from None
+    except AttributeError:
+        if isinstance(kernel, Kernel):
+            raise
+        raise TypeError(f"launch: expected a function decorated with @kernel, got {kernel!r}") from None
 
 
 def _forget_threads() -> None:

@@ -77,6 +77,8 @@ class Operator:
 
 
 def operator(
+    _stray: None = None,
+    /,
     *,
     outputs: tuple[str, ...] = ("output",),
     extras: tuple[str, ...] = (),
@@ -93,6 +95,8 @@ def operator(
         view: The one output shares memory with the first input.
         strided: Take inputs and gradients as they are laid out, instead of as contiguous arrays.
     """
+    if _stray is not None:
+        raise TypeError("operator: write @operator() with parentheses, and any arguments by keyword")
     return lambda forward: Operator(
         forward, outputs=outputs, extras=extras, mutates=mutates, view=view, strided=strided
     )

@@ -95,6 +95,9 @@ def _foreign(op: Operator, value: object, position: int) -> Array:
 def _wrap_outputs(op: Operator, results: Any) -> tuple[Sequence[Any], list[Any]]:
     # NumPy returns a scalar where we want an array without axes.
     if not op.extras and len(op.outputs) == 1:
+        if results is None or type(results) is tuple:
+            got = "None" if results is None else "several; name them in @operator(outputs=..., extras=...)"
+            raise TypeError(f"{op.name}: forward must return one array, got {got}")
         output = wrap(np.asarray(results))
         return (output._array,), [output]
     expected = len(op.outputs) + len(op.extras)
