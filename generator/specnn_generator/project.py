@@ -105,9 +105,7 @@ def _read_project(root: Path) -> Project:
     ]
     if problems:
         raise InvalidInput(*problems)
-    folders = {
-        key: Path(os.path.normpath(root / settings.get(key, default))) for key, default in _FOLDERS.items()
-    }
+    folders = {key: _folder(root, settings.get(key, default)) for key, default in _FOLDERS.items()}
     templates = root / settings["templates"] if "templates" in settings else installed_folder("templates")
     return Project(
         root=root,
@@ -122,6 +120,10 @@ def _read_project(root: Path) -> Project:
     )
 
 
+def _folder(root: Path, setting: str) -> Path:
+    return Path(os.path.normpath(root / setting))
+
+
 def _fault(root: Path, key: str, value: object) -> str | None:
     if key not in (*_FOLDERS, *_PACKAGES, *_PRIVATE):
         return unknown("setting", key, (*_FOLDERS, *_PACKAGES, *_LISTS))
@@ -129,9 +131,11 @@ def _fault(root: Path, key: str, value: object) -> str | None:
         return f"{key} must be one line of text, got {value!r}"
     if key in _PACKAGES and not is_dotted_name(value):
         return f"{key} must be the name of a Python package, such as my_layers, got {value!r}"
-    if key == "specs" and not (root / value).is_dir():
+    if key == "specs" and not _folder(root, value).is_dir():
         return f"the folder of specs {value!r} does not exist; create it, or set specs to another"
-    if key in ("output", "reference") and not (root / value).resolve().is_relative_to(root):
+    if key in ("output", "reference") and not Path(os.path.realpath(_folder(root, value))).is_relative_to(
+        root
+    ):
         return f"{key} must be a folder inside the project, got {value!r}"
     return None
 

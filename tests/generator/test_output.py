@@ -124,6 +124,31 @@ def test_links_do_not_lead_out_of_the_output_folders(root, linked):
     assert errors == [f"{linked}:1:1: specnn does not write through links; remove it"]
 
 
+@pytest.mark.parametrize("output", ["deep/../../outside", "away", "circle"])
+def test_the_output_folder_cannot_lead_out_of_the_project(root, output):
+    for name, target in {"deep": "docs/reference", "away": "..", "circle": "circle"}.items():
+        (root / name).symlink_to(target)
+    with (root / "pyproject.toml").open("a") as settings:
+        settings.write(f'output = "{output}"\n')
+    assert command(root, "generate").code == 2
+    assert list(root.parent.iterdir()) == [root]
+
+
+@pytest.mark.parametrize("namespace", ["NN", "nn.Functional", "torch"])
+def test_namespaces_that_would_share_a_file_are_refused(tmp_path, namespace):
+    write_project(tmp_path, names=f"format: 1\nexports: {{layers.{namespace}: {{os.path: [join]}}}}")
+    with (tmp_path / "pyproject.toml").open("a") as settings:
+        settings.write('targets = ["torch"]\n')
+    assert "would clash with generated/layers/" in command(tmp_path, "generate").errors[0]
+
+
+def test_only_its_own_temporary_files_are_cleared_away(root):
+    left, foreign = (root / "docs/reference" / f".{name}.specnn-tmp" for name in ("gain.md.123", "notes"))
+    left.touch()
+    foreign.touch()
+    assert (command(root, "generate").code, left.exists(), foreign.exists()) == (0, False, True)
+
+
 def test_a_failed_write_leaves_every_file_as_it_was(root, monkeypatch):
     before = snapshot(write_project(root, gain=SPEC.replace("Écrase", "Scales")))
     opened, real_open = [], type(root).open

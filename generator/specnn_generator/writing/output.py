@@ -1,6 +1,7 @@
 """Compares rendered files with the disk, and brings the disk into line."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from specnn_generator.project import Project
 from specnn_generator.writing.rendering import MARKER_PATTERN, marked_source
 
 _TEMPORARY = ".specnn-tmp"
+_LEFT_BY_A_KILLED_RUN = re.compile(rf"\..+\.(py|typed|md)\.\d+{re.escape(_TEMPORARY)}")
 
 
 class Change(NamedTuple):
@@ -49,7 +51,7 @@ def find_changes(project: Project, files: dict[Path, str]) -> list[Change]:
 def apply_changes(project: Project, changes: list[Change]) -> None:
     """Write every new file beside its target first, so that a full disk changes nothing."""
     for path, _ in _existing(project):
-        if path.name.startswith(".") and path.suffix == _TEMPORARY:  # Left by a run that was killed.
+        if _LEFT_BY_A_KILLED_RUN.fullmatch(path.name):
             path.unlink(missing_ok=True)
     staged = {}
     try:

@@ -7,6 +7,7 @@ import jinja2
 
 from specnn_generator.building.namespaces import MODULES
 from specnn_generator.model import Catalog
+from specnn_generator.problems import Position, invalid
 from specnn_generator.project import Project
 from specnn_generator.torch_target.classes import torch_classes
 from specnn_generator.writing.filters import FILTERS
@@ -45,11 +46,18 @@ def render(project: Project, catalog: Catalog) -> dict[Path, str]:
     """Return the text of every generated file, by its path."""
     templates = environment(project)
     files: dict[Path, str] = {}
+    taken: dict[tuple[str, str], Path] = {}
 
     def text(template: str, **values: object) -> str:
         return templates.get_template(f"{template}.jinja").render(values).strip("\n")
 
     def add(path: Path, source: str, content: str) -> None:
+        # As a module is imported, and as a file system that ignores case sees it.
+        name = (path.parent if path.name == "__init__.py" else path.with_suffix("")).as_posix().lower()
+        if (name, path.suffix) in taken:
+            message = f"{project.shown(path)} would clash with {project.shown(taken[name, path.suffix])}"
+            raise invalid(Position(source), f"{message}; rename the namespace under 'exports'")
+        taken[name, path.suffix] = path
         files[path] = marker(path, source) + (content and content + "\n")
 
     folder, specs = project.package_folder, project.shown(project.specs)
