@@ -63,9 +63,12 @@ def test_depthwise_3x3_equals_torch(height, width, stride, transposed, dtype):
     [
         ((3, 35, 22, 27), (70, 35, 3, 3), {"padding": 1}),  # Winograd, ragged in every way
         ((1, 32, 9, 150), (32, 32, 3, 3), {"padding": (0, 3)}),  # Winograd, several strips to a row
+        ((1, 100, 7, 6), (130, 100, 3, 3), {"padding": 1}),  # Winograd on a few tiles
+        ((5, 70, 9, 3), (90, 70, 3, 3), {"padding": 1}),  # and on teams of them, the last one short
+        ((3, 64, 52, 52), (64, 64, 3, 3), {}),  # the weights' gradient in several rounds of tiles
         ((2, 100, 6, 7), (50, 100, 3, 3), {"stride": 2, "padding": 1}),  # several blocks of channels
         ((2, 400, 12, 20), (20, 400, 1, 1), {}),  # the input read in place
-        ((1, 100, 7, 7), (30, 100, 3, 3), {"padding": 1}),  # one pixel beyond whole vectors
+        ((1, 100, 7, 7), (30, 100, 3, 1), {"padding": (1, 0)}),  # one pixel beyond whole vectors
         ((9, 30, 3, 3), (300, 30, 1, 1), {}),  # several images to a band
         ((2, 8, 9, 9), (12, 8, 1, 1), {"stride": 2}),  # phases with no tap
         ((1, 2, 3, 5000), (3, 2, 3, 5), {"padding": 1}),  # rows longer than a band
@@ -92,9 +95,7 @@ def test_results_do_not_depend_on_the_thread_count():
 def test_a_bad_value_reaches_only_the_windows_that_hold_it(value):
     input, weight = normal(2, 32, 28, 28), normal(32, 32, 3, 3)
     input[1, 5, 13, 14] = value
-    assert assert_same(
-        lambda lib, x, w: lib.nn.functional.conv2d(x, w, padding=1), input, weight, backward=False
-    )
+    assert assert_same(lambda lib, x, w: lib.nn.functional.conv2d(x, w, padding=1), input, weight)
 
 
 def test_there_is_no_full_size_im2col_buffer():

@@ -1,27 +1,24 @@
 """The three passes of a convolution, on contiguous, non-empty, batched arrays of one float dtype."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
-from specnn_runtime._kernels.convolution import depthwise_3x3, winograd
+from specnn_runtime._kernels.convolution import depthwise_3x3
 from specnn_runtime._kernels.convolution.geometry import Window, forward_axes, transposed_phases
 from specnn_runtime._kernels.convolution.plans import (
     Plan,
     Shape,
     correlation_plan,
     weight_gradient_plan,
-    winograd_tiling,
 )
 from specnn_runtime._kernels.convolution.staging import movers_for
+from specnn_runtime._kernels.convolution.winograd.methods import winograd_gradient, winograd_method
 from specnn_runtime._kernels.matrix.engine import engine_for
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
-from specnn_runtime._kernels.matrix.multiply import blocks_of, transposed_copy
-from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
+from specnn_runtime._kernels.matrix.multiply import transposed_copy
 from specnn_runtime._native import Array, empty, get_num_threads, launch
-from specnn_runtime._native.cpu import VECTOR_BYTES
 
 Sizes = tuple[int, ...]
 
@@ -42,6 +39,10 @@ class Layout(NamedTuple):
     def shape(self, itemsize: int) -> Shape:
         channels, filters = self.source[1] // self.groups, self.out[1] // self.groups
         return Shape(self.source[0], self.groups, channels, filters, itemsize, self.transposed)
+
+    def suits_winograd(self, itemsize: int) -> bool:
+        is_3x3 = [(window.size, window.stride, window.dilation) for window in self.windows] == [(3, 1, 1)] * 2
+        return is_3x3 and self.groups == 1 and itemsize == 4
 
     @property
     def depthwise_3x3_stride(self) -> int:
@@ -80,26 +81,6 @@ def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
     return Method("depthwise 3x3", run)
 
 
-def _winograd_method(tiling: winograd.Tiling, flipped: bool) -> Method:
-    width = PANEL_VECTORS * VECTOR_BYTES // 4
-    rows = blocks_of(tiling.filters, width) * tiling.channels
-    items = blocks_of(tiling.tiles, tiling.tile_block) * blocks_of(tiling.filters, tiling.filter_block)
-
-    def prepare(weight: Array) -> Array:
-        points = empty((rows * winograd.POINTS * width,), weight.dtype)
-        args = (weight.ravel(), points, tiling.channels, tiling.filters, int(flipped))
-        launch(winograd.transform_filters, rows, *args, work=points.size)
-        return points
-
-    def run(source: Array, points: Array, bias: Array, out: Array, epilogue: Epilogue) -> bool:
-        not_finite = np.zeros(1, np.int64)
-        args = (engine_for(out.dtype), source, points, bias, out, not_finite, tiling, epilogue)
-        launch(winograd.winograd, items, *args, work=out.size * tiling.channels)
-        return bool(not_finite[0])
-
-    return Method("Winograd", run, prepare)
-
-
 @lru_cache(maxsize=1024)
 def method_for(
     layout: Layout, itemsize: int, threads: int, keeps_weights: bool = False, may_spread: bool = True
@@ -109,9 +90,9 @@ def method_for(
         return _depthwise_3x3_method(layout, stride)
     shape, along = layout.shape(itemsize), (layout.source[2:], layout.out[2:], layout.windows)
     phases = transposed_phases(*along) if layout.transposed else [forward_axes(*along)]
-    is_3x3 = [(window.size, window.stride, window.dilation) for window in layout.windows] == [(3, 1, 1)] * 2
-    if may_spread and is_3x3 and (tiling := winograd_tiling(shape, phases[0], threads, keeps_weights)):
-        return _winograd_method(tiling, layout.transposed)
+    tries_winograd = may_spread and layout.suits_winograd(itemsize)
+    if tries_winograd and (method := winograd_method(shape, phases[0], threads, keeps_weights)):
+        return method
     if layout.transposed and not shape.is_depthwise:
         # Where a phase would use little of each cache line of the weights, they are first laid out anew.
         shape = shape._replace(turned=len(phases) > 1 or all(window.size == 1 for window in layout.windows))
@@ -134,10 +115,10 @@ def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -
 
 
 @lru_cache(maxsize=1024)
-def _gradient_plan(layout: Layout, itemsize: int) -> Plan:
-    return weight_gradient_plan(
-        layout.shape(itemsize), forward_axes(layout.source[2:], layout.out[2:], layout.windows)
-    )
+def _gradient_plans(layout: Layout, itemsize: int) -> tuple[Plan, Callable[..., bool] | None]:
+    shape, axes = layout.shape(itemsize), forward_axes(layout.source[2:], layout.out[2:], layout.windows)
+    by_winograd = winograd_gradient(shape, axes) if layout.suits_winograd(itemsize) else None
+    return weight_gradient_plan(shape, axes), by_winograd
 
 
 def weight_gradient(source: Array, grad: Array, layout: Layout) -> Array:
@@ -155,7 +136,11 @@ def weight_gradient(source: Array, grad: Array, layout: Layout) -> Array:
             work=source.size + 2 * grad.size,
         )
         return result
-    plan = _gradient_plan(layout, grad.itemsize)
+    plan, by_winograd = _gradient_plans(layout, grad.itemsize)
+    if by_winograd:
+        result = empty(shape, grad.dtype)
+        if not by_winograd(source.ravel(), grad.ravel(), result.ravel()):
+            return result
     partials = empty(shape if plan.shares == 1 else (plan.shares, *shape), grad.dtype)
     shared = (engine_for(grad.dtype), movers_for(grad.dtype), source.ravel(), grad.ravel(), partials.ravel())
     launch(plan.kernel, plan.items, *shared, plan.tables, plan.bands, plan.blocks, work=plan.work)

@@ -19,7 +19,6 @@ from specnn_runtime._kernels.convolution.geometry import (
     weight_offsets,
 )
 from specnn_runtime._kernels.convolution.staging import is_direct
-from specnn_runtime._kernels.convolution.winograd import POINTS, TILE, Tiling
 from specnn_runtime._kernels.matrix.multiply import (
     CACHE_BYTES,
     DEEPEST_BLOCK,
@@ -36,9 +35,6 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 _STAGE, _DELIVER, _FETCH_WEIGHT = 12, 10, 0.5
 # The tile is this much slower when it looks its runs up in a table.
 _BY_TABLES = 1.15
-# For Winograd: to transform a vector of tiles each way, and to make or fetch a vector of filters' points.
-_TO_POINTS, _FROM_POINTS, _MAKE_POINT, _FETCH_POINT = 600, 450, 32, 14
-_MOST_KEPT_BYTES = 12 * 2**20
 _L1_BYTES = 20 * 1024
 _MOST_PIXELS = 2048
 # A weight gradient is cut into at least this many items, whatever the threads, so that sums do not vary.
@@ -203,39 +199,3 @@ def weight_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
     in_place = _is_pointwise(axes) and cut.images == 1
     plan = _plan(direct.weight_gradient, shares * blocks, s, axes, cut, channel_block, filter_block, in_place)
     return plan._replace(shares=shares)
-
-
-def winograd_tiling(s: Shape, axes: Sequence[Axis], threads: int, keeps_filters: bool) -> Tiling | None:
-    """Return how to tile a 3x3 convolution of stride 1, or None if the direct way should be faster."""
-    _, y, x = axes
-    if s.itemsize != 4 or s.groups != 1:
-        return None
-    down, across, width = blocks_of(y.length, TILE), blocks_of(x.length, TILE), PANEL_VECTORS * s.lanes
-    tiles, panels = s.batch * down * across, blocks_of(s.filters, width)
-    channel_vectors, filter_vectors = blocks_of(s.channels, s.lanes), blocks_of(s.filters, s.lanes)
-    point_vectors = POINTS * s.channels * filter_vectors
-    if keeps_filters and point_vectors * VECTOR_BYTES > _MOST_KEPT_BYTES:
-        return None
-
-    def cost(choice: tuple[int, int], threads: int = threads) -> float:
-        block, splits = choice
-        share = blocks_of(panels, splits) / panels
-        # Few tiles leave the products waiting for the filters, and many spill out of the L2 cache.
-        spills = 1.1 if POINTS * block * (s.channels + width) * s.itemsize > 1.5 * CACHE_BYTES else 1
-        products = point_vectors * max(block + 4, _FETCH_POINT) * spills * (1.6 if filter_vectors == 1 else 1)
-        item = (
-            share * (products + block * filter_vectors * _FROM_POINTS) + block * channel_vectors * _TO_POINTS
-        )
-        return rounds(blocks_of(tiles, block) * splits, threads) * item
-
-    blocks = {
-        even_block(tiles, most, across if across <= most else 1) for most in (12, 18, 24, 30, 36, 48, 64)
-    }
-    # Whether to use it must not depend on the threads, or the results would.
-    alone = min(cost((block, 1), 1) for block in blocks)
-    directly = 9 * s.channels * s.filters * blocks_of(s.batch * y.length * x.length, s.lanes)
-    if alone + (0 if keeps_filters else point_vectors * _MAKE_POINT) > 0.85 * directly:
-        return None
-    block, splits = min(product(sorted(blocks), sorted({1, min(2, panels), min(threads, panels)})), key=cost)
-    sizes = (s.channels, s.filters, y.size, x.size, y.length, x.length, -min(y.offsets), -min(x.offsets))
-    return Tiling(*sizes, down, across, tiles, block, blocks_of(panels, splits) * width)

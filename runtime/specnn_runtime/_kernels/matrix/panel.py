@@ -47,22 +47,22 @@ def multiply_panel(
     Tables are int64 arrays. An addend or a bias whose `at` is `ABSENT` is left out.
     """
     job = _Job(size)
-    job.set_left(*_members(left))
-    job.set_right(*_members(right))
-    job.set_matrix("out", *_members(out))
+    job.set_left(*members(left))
+    job.set_right(*members(right))
+    job.set_matrix("out", *members(out))
     if addend is not None:
-        with job.if_present(_members(addend)[1]):
-            job.set_matrix("addend", *_members(addend))
+        with job.if_present(members(addend)[1]):
+            job.set_matrix("addend", *members(addend))
     if row_bias is not None:
-        array, at = _members(row_bias)
+        array, at = members(row_bias)
         with job.if_present(at):
             job.set_array("row_bias", array.memory, at.integer, job.rows)
     if lookahead is not None:
         job.set_array("lookahead", lookahead.memory, INT64(0))
-    job.run(_members(engine)[0].integer)
+    job.run(members(engine)[0].integer)
 
 
-def _members(group: Operand) -> list[Operand]:
+def members(group: Operand) -> list[Operand]:
     values = cgutils.unpack_tuple(group.builder, group.value)
     return [Operand(group.context, group.builder, *pair) for pair in zip(group.type, values, strict=True)]
 
@@ -74,7 +74,7 @@ class _Job:
         self.context, self.builder = size.context, size.builder
         layout = ir.ArrayType(INT64, len(FIELDS))
         self.fields = cgutils.alloca_once_value(self.builder, ir.Constant(layout, None))
-        self.rows, self.columns, self.depth = (member.integer for member in _members(size))
+        self.rows, self.columns, self.depth = (member.integer for member in members(size))
         for name in ("rows", "columns", "depth"):
             self.set(name, getattr(self, name))
 
