@@ -1,23 +1,24 @@
 """`freeze`, and the model that it returns."""
 
 import copy
-import operator
 import statistics
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from specnn_runtime._freeze.plan import Bound, Plan, Workspace
+from specnn_runtime._freeze.plan import Bound, Plan, Workspace, joined
 from specnn_runtime._freeze.products import Packed
+from specnn_runtime._freeze.steps import Run
 from specnn_runtime._freeze.structure import flatten, unflatten
 from specnn_runtime._freeze.tracing import trace
 from specnn_runtime._native import Array, get_num_threads
 from specnn_runtime._native.locks import hold_across_forks
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._nn.module import Module
+from specnn_runtime._operators.large.copying import copied, copy_to
 from specnn_runtime._spec.namespaces import publish
 from specnn_runtime._tensor import no_grad
 from specnn_runtime._tensor.dispatching import quiet
@@ -58,8 +59,9 @@ class FrozenModel:
         arguments = flatten((args, keywords), arrays)
         plan = self._plan(arguments, arrays)
         with self._loaded(plan, arrays) as bound:
-            if not quiet().run(any, map(operator.call, bound.runs)):
-                return unflatten(plan.result, iter([output.copy() for output in bound.outputs]))
+            quiet().run(_run, bound.runs)
+            if not bound.spread[0]:
+                return unflatten(plan.result, map(copied, bound.outputs))
         # Winograd has spread a NaN or an infinity over its tile. The model itself keeps it where it belongs.
         args, keywords = unflatten(arguments, iter([array.copy() for array in arrays]))
         outputs: list[Array] = []
@@ -74,7 +76,7 @@ class FrozenModel:
         rounds = []
         for _ in range(_PROFILE_RUNS):
             with self._loaded(plan, arrays) as bound:
-                rounds.append([quiet().run(_seconds, run) for run in bound.runs])
+                rounds.append([quiet().run(_run, runs) for runs in [*map(joined, bound.steps)]])
         times = map(statistics.median, zip(*rounds, strict=True))
         return Profile(zip((step.description for step in plan.steps), times, strict=True))
 
@@ -115,7 +117,8 @@ class FrozenModel:
         try:
             bound = workspace.bound(plan)
             for slot, array in zip(bound.inputs, arrays, strict=True):
-                slot[...] = array
+                copy_to(slot, array)
+            bound.spread[0] = 0
             yield bound
         finally:
             self._idle.append(workspace)
@@ -124,9 +127,11 @@ class FrozenModel:
 publish("specnn", FrozenModel)
 
 
-def _seconds(run: Callable[[], Any]) -> float:
+def _run(runs: list[Run]) -> float:
+    """Return the seconds that they take."""
     began = time.perf_counter()
-    run()
+    for run in runs:
+        run()
     return time.perf_counter() - began
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import count
 
-from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of, is_same
+from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of, copy, is_same
 from specnn_runtime._operators.batch_norm import batch_norm_inference
 from specnn_runtime._operators.convolution import convolution
 from specnn_runtime._operators.elementwise import Elementwise
@@ -113,3 +114,16 @@ def fuse(graph: Graph) -> Graph:
             for read in merged.reads:
                 uses[read] = sorted({*uses[read], later[0]})
     return replace(graph, calls=[call for call in calls if call])
+
+
+def with_dense_sources(graph: Graph) -> Graph:
+    """Copy what a product reads through a strided view into a buffer of its own."""
+    calls, numbers = [], count(1 + max((b.number for call in graph.calls for b in call.writes), default=0))
+    for call in graph.calls:
+        source = call.inputs[0] if call.inputs and is_product(call) else None
+        if isinstance(source, Value) and not source.is_contiguous:
+            dense = Value.filling(next(numbers), source.shape, source.dtype)
+            calls.append(Call(copy, (source,), {}, (dense,)))
+            call = replace(call, inputs=(dense, *call.inputs[1:]))
+        calls.append(call)
+    return replace(graph, calls=calls)

@@ -1,12 +1,19 @@
 """What a trace consists of. It speaks of memory, so views are free and writes in place are ordinary."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from specnn_runtime._native import Array
-from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.contract import Operator, operator
+
+
+@operator(strided=True)
+def copy(source: Array) -> Array:
+    """Its step stores the result in the output's buffer, which is the copy."""
+    return source
 
 
 @dataclass(eq=False)
@@ -26,6 +33,17 @@ class Value(NamedTuple):
     strides: tuple[int, ...]
     dtype: np.dtype[Any]
     is_whole: bool  # it is all of the buffer, in C order
+
+    @classmethod
+    def filling(cls, number: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Value":
+        """Return all of a new buffer."""
+        strides = tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
+        return cls(Buffer(number, math.prod(shape) * dtype.itemsize), 0, shape, strides, dtype, True)
+
+    @property
+    def is_contiguous(self) -> bool:
+        axes = zip(self.shape, self.strides, self.filling(0, self.shape, self.dtype).strides, strict=True)
+        return all(size == 1 or stride == dense for size, stride, dense in axes)
 
     def __str__(self) -> str:
         return f"%{self.buffer.number}{list(self.shape)}"

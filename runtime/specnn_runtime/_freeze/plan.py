@@ -1,18 +1,20 @@
 """The steps for one set of input shapes, and the memory that they run in."""
 
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._freeze.arena import place_buffers
-from specnn_runtime._freeze.fusion import fuse, has_fixed_weights, is_product
+from specnn_runtime._freeze.fusion import fuse, has_fixed_weights, is_product, with_dense_sources
 from specnn_runtime._freeze.graph import Call, Graph, Operand, Value
 from specnn_runtime._freeze.products import Packed, product_step
 from specnn_runtime._freeze.steps import Run, Step, attention_step, layer_norm_step, operator_step
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import aligned_block
+from specnn_runtime._native.replay import Job, Replay
 from specnn_runtime._operators.attention import attention
 from specnn_runtime._operators.layer_norm import layer_norm
 
@@ -31,10 +33,10 @@ def _step(call: Call, packed: Packed) -> Step:
 
 class Plan:
     def __init__(self, graph: Graph, result: Hashable, packed: Packed) -> None:
-        graph = fuse(graph)
+        graph = with_dense_sources(fuse(graph))
         self.inputs, self.outputs, self.result = graph.inputs, graph.outputs, result
-        self.steps = [_step(call, packed) for call in graph.calls]
-        self.offsets, self.nbytes = place_buffers(graph)
+        self.offsets, self.nbytes, needless = place_buffers(graph)
+        self.steps = [_step(call, packed) for call in graph.calls if call not in needless]
 
     def __str__(self) -> str:
         returned = [str(output) if isinstance(output, Value) else "a constant" for output in self.outputs]
@@ -51,8 +53,16 @@ class Bound(NamedTuple):
     """A plan's arrays and steps in one arena."""
 
     inputs: list[Array]
+    steps: list[Sequence[Run]]
     runs: list[Run]
     outputs: list[Array]
+    spread: Array
+
+
+def joined(runs: Iterable[Run]) -> list[Run]:
+    """Replace each stretch of kernel launches with one call of compiled code."""
+    stretches: Iterable[tuple[bool, Any]] = groupby(runs, lambda run: isinstance(run, Job))
+    return [run for are_jobs, stretch in stretches for run in ([Replay([*stretch])] if are_jobs else stretch)]
 
 
 class Workspace:
@@ -83,5 +93,7 @@ class Workspace:
                 operand.shape, operand.dtype, arena, offsets[operand.buffer] + operand.offset, operand.strides
             )
 
-        runs = [step.bind(locate) for step in plan.steps]
-        return Bound([*map(locate, plan.inputs)], runs, [*map(locate, plan.outputs)])
+        spread = np.zeros(1, np.int64)
+        steps = [step.bind(locate, spread) for step in plan.steps]
+        inputs, outputs = [*map(locate, plan.inputs)], [*map(locate, plan.outputs)]
+        return Bound(inputs, steps, joined(chain.from_iterable(steps)), outputs, spread)

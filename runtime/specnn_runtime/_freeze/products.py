@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,10 +12,10 @@ from specnn_runtime._freeze.activation import epilogue_of
 from specnn_runtime._freeze.graph import Call, Constant, Operand, Value
 from specnn_runtime._freeze.steps import Locate, Run, Step
 from specnn_runtime._kernels.convolution.passes import method_for
-from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.multiply import fixed_product
 from specnn_runtime._native import Array, dense, get_num_threads
 from specnn_runtime._operators.convolution import convolution, layout_of
+from specnn_runtime._operators.large.copying import copy_to
 
 # Weights as the kernels want them, for as long as some plan uses them.
 Packed: TypeAlias = weakref.WeakValueDictionary[Hashable, Array]
@@ -75,24 +75,11 @@ def product_step(call: Call, packed: Packed) -> Step:
     weights = _shared(packed, call, form, lambda: method.prepare(_scaled(call, scale)))
     epilogue = epilogue_of(call, source.dtype)
 
-    def bind(locate: Locate) -> Run:
-        given, out = locate(source), locate(output)
-        run = partial(_run, method.run, given, weights, bias, out.ravel(), epilogue)
-        if given.flags.c_contiguous:
-            run = partial(method.run, given.ravel(), weights, bias, out.ravel(), epilogue)
+    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
+        out = locate(output)
+        jobs = method.jobs(locate(source).ravel(), weights, bias, out.ravel(), epilogue, spread)
         if call.residual is None or np.may_share_memory(residual := locate(call.residual), out):
-            return run
-
-        def add_to_copy() -> Any:
-            out[...] = residual
-            return run()
-
-        return add_to_copy
+            return jobs
+        return [partial(copy_to, out, residual), *jobs]
 
     return Step(f"{call}  [{method.name}]", bind)
-
-
-def _run(
-    method: Callable[..., Any], source: Array, weights: Array, bias: Array, out: Array, epilogue: Epilogue
-) -> Any:
-    return method(dense(source).ravel(), weights, bias, out, epilogue)

@@ -1,8 +1,7 @@
 """A plan's steps. Each is bound once to the arrays of an arena, and then runs without arguments."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,20 +15,22 @@ from specnn_runtime._kernels.attention.passes import (
 )
 from specnn_runtime._kernels.layer_norm import normalize_rows
 from specnn_runtime._kernels.residual_norm import normalize_sums
-from specnn_runtime._native import Array, dense, launch
+from specnn_runtime._native import Array, dense
 from specnn_runtime._native.memory import offer
+from specnn_runtime._native.replay import Job
 from specnn_runtime._operators.arguments import integers
-from specnn_runtime._operators.large.copying import contiguous
+from specnn_runtime._operators.large.copying import contiguous, copy_to
 from specnn_runtime._tensor import default_generator
 
 Locate: TypeAlias = Callable[[Operand], Any]
-# True means that the step's result may hold NaN in places where the operator's would not.
-Run: TypeAlias = Callable[[], bool | None]
+Run: TypeAlias = Callable[[], None]
 
 
 class Step(NamedTuple):
+    """`bind(locate, spread)` returns what to run. `spread` is as in `Method`."""
+
     description: str
-    bind: Callable[[Locate], Run]
+    bind: Callable[[Locate, Array], Sequence[Run]]
 
 
 def operator_step(call: Call) -> Step:
@@ -38,7 +39,7 @@ def operator_step(call: Call) -> Step:
     settings = call.settings | ({"recording": False} if op.takes_recording else {})
     returns_one = len(op.outputs) + len(op.extras) == 1
 
-    def bind(locate: Locate) -> Run:
+    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
         given, outputs = [*map(locate, call.inputs)], [*map(locate, call.outputs)]
         to_copy = [
             n
@@ -73,7 +74,7 @@ def operator_step(call: Call) -> Step:
                 if target is not None and result is not target:
                     _store(op.name, target, np.asarray(result))
 
-        return run
+        return [run]
 
     return Step(str(call), bind)
 
@@ -88,8 +89,8 @@ def _store(name: str, target: Array, result: Array) -> None:
             f"freeze: {name} gave shape {list(result.shape)} where the plan has {list(target.shape)}; "
             "a plan cannot follow shapes that depend on values"
         )
-    # NumPy skips the copy when the result already lies there.
-    target[...] = result
+    # The copy is skipped when the result already lies there.
+    copy_to(target, result)
 
 
 def layer_norm_step(call: Call) -> Step:
@@ -105,14 +106,14 @@ def layer_norm_step(call: Call) -> Step:
         for operand, neutral in zip(call.inputs[1:], (1, 0), strict=True)
     )
 
-    def bind(locate: Locate) -> Run:
+    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
         x, out = locate(source).reshape(rows, width), locate(output).ravel()
         if call.summand is None:
-            return partial(
-                launch, normalize_rows, rows, x, weight, bias, out, np.empty((0, 2)), eps, True, work=out.size
-            )
+            return [
+                Job(normalize_rows, rows, x, weight, bias, out, np.empty((0, 2)), eps, True, work=out.size)
+            ]
         other = locate(call.summand).ravel()
-        return partial(launch, normalize_sums, rows, x, other, weight, bias, out, eps, work=2 * out.size)
+        return [Job(normalize_sums, rows, x, other, weight, bias, out, eps, work=2 * out.size)]
 
     return Step(str(call), bind)
 
@@ -121,18 +122,19 @@ def attention_step(call: Call) -> Step:
     """Attention without dropout. It is set up once, unless an input has to be converted at every call."""
     settings, general = call.settings, operator_step(call)
 
-    def bind(locate: Locate) -> Run:
+    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
         query, key, value, mask, _ = map(locate, call.inputs)
         out = locate(call.outputs[0])
         if not (out.size and query.size and key.size) or any(
             with_contiguous_rows(a) is not a for a in (query, key, value)
         ):
-            return general.bind(locate)
+            return general.bind(locate, spread)
         added = None if mask is None else additive_mask(mask, key.shape[-2], query.dtype)
         if added is not None and isinstance(call.inputs[3], Value) and not np.may_share_memory(added, mask):
-            return general.bind(locate)
+            return general.bind(locate, spread)
         scale = 1 / math.sqrt(query.shape[-1]) if settings["scale"] is None else settings["scale"]
         out = out.swapaxes(-2, -3) if settings["heads_last"] else out
-        return prepare_attention(query, key, value, added, out, Weighting(scale, bool(settings["is_causal"])))
+        weighting = Weighting(scale, bool(settings["is_causal"]))
+        return [prepare_attention(query, key, value, added, out, weighting)]
 
     return Step(str(call), bind)

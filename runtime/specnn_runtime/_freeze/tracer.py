@@ -7,17 +7,12 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from specnn_runtime._freeze.graph import Buffer, Call, Constant, Operand, Value, buffers_of
+from specnn_runtime._freeze.graph import Buffer, Call, Constant, Operand, Value, buffers_of, copy
 from specnn_runtime._native import Array
-from specnn_runtime._operators.contract import Operator, operator
+from specnn_runtime._operators.contract import Operator
 from specnn_runtime._tensor.base import TensorBase
 
 _OWN_PACKAGES = ("specnn", "specnn_runtime")
-
-
-@operator(strided=True)
-def copy(source: Array) -> Array:
-    return source
 
 
 class _Home(NamedTuple):

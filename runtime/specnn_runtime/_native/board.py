@@ -42,12 +42,12 @@ def _pointer(board: Operand, slot: Operand) -> Any:
 
 
 @primitive(_integer)
-def _read(board: Operand, slot: Operand) -> Any:
+def read_slot(board: Operand, slot: Operand) -> Any:
     return board.builder.load_atomic(_pointer(board, slot), "acquire", 8)
 
 
 @primitive(no_result)
-def _write(board: Operand, slot: Operand, value: Operand) -> None:
+def write_slot(board: Operand, slot: Operand, value: Operand) -> None:
     board.builder.store_atomic(value.integer, _pointer(board, slot), "release", 8)
 
 
@@ -57,7 +57,7 @@ def _decrement(board: Operand, slot: Operand) -> Any:
 
 
 @primitive(_integer)
-def _run(task: Operand, frame: Operand, start: Operand, stop: Operand, exception: Operand) -> Any:
+def run_task(task: Operand, frame: Operand, start: Operand, stop: Operand, exception: Operand) -> Any:
     function = task.builder.inttoptr(task.integer, TASK_TYPE.as_pointer())
     status = task.builder.call(function, [operand.integer for operand in (frame, start, stop, exception)])
     return task.builder.sext(status, INT64)
@@ -76,31 +76,33 @@ def _pause(polls: Operand) -> None:
 
 def take_part(board: int, seat: int) -> None:
     """Seat 0 deals the posted job and returns when it is done. The others return once long idle."""
-    seats = _read(board, SEATS)
+    seats = read_slot(board, SEATS)
     if seat == 0:
-        count = _read(board, COUNT)
+        count = read_slot(board, COUNT)
         pieces = count if count < seats * _PIECES_PER_SEAT else seats * _PIECES_PER_SEAT
-        _write(board, STATUS, 0)
-        _write(board, PIECES, pieces)
-        _write(board, _UNFINISHED, pieces)
+        write_slot(board, STATUS, 0)
+        write_slot(board, PIECES, pieces)
+        write_slot(board, _UNFINISHED, pieces)
         for owner in range(seats):
-            _write(board, _LEFT + owner * LINE, (owner + 1) * pieces // seats - owner * pieces // seats)
+            write_slot(board, _LEFT + owner * LINE, (owner + 1) * pieces // seats - owner * pieces // seats)
     polls = 0
-    while _read(board, _UNFINISHED) > 0 if seat == 0 else polls < _POLLS_BEFORE_SLEEP:
+    while read_slot(board, _UNFINISHED) > 0 if seat == 0 else polls < _POLLS_BEFORE_SLEEP:
         polls += 1
         _pause(polls)
         for turn in range(seats):
             owner = (seat + turn) % seats
-            while _read(board, _LEFT + owner * LINE) > 0:
+            while read_slot(board, _LEFT + owner * LINE) > 0:
                 left = _decrement(board, _LEFT + owner * LINE)
                 if left <= 0:
                     break
                 # Only now is the job known to stay posted, so only now may it be read.
-                count, pieces = _read(board, COUNT), _read(board, PIECES)
+                count, pieces = read_slot(board, COUNT), read_slot(board, PIECES)
                 piece = (owner + 1) * pieces // seats - left
                 start, stop = piece * count // pieces, (piece + 1) * count // pieces
-                status = _run(_read(board, TASK), _read(board, FRAME), start, stop, board + 8 * EXCEPTION)
+                status = run_task(
+                    read_slot(board, TASK), read_slot(board, FRAME), start, stop, board + 8 * EXCEPTION
+                )
                 if status != 0:
-                    _write(board, STATUS, status)
+                    write_slot(board, STATUS, status)
                 _decrement(board, _UNFINISHED)
                 polls = 0

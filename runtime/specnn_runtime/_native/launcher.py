@@ -127,6 +127,10 @@ def sharing_every_job(threads: int) -> Iterator[None]:
         _resize(before)
 
 
+def is_worth_sharing(count: int, work: int) -> bool:
+    return count > 1 and work >= _WORTH_SHARING
+
+
 def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> None:
     """Run `kernel(start, stop, *args)` over ranges that together cover `range(count)`.
 
@@ -139,8 +143,8 @@ def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> N
         return
     team = _team
     try:
-        small = (count if work is None else work) < _WORTH_SHARING
-        if small or team.size == 1 or count == 1 or not team.busy.acquire(False):
+        shares = team.size > 1 and is_worth_sharing(count, count if work is None else work)
+        if not shares or not team.busy.acquire(False):
             kernel._entry(0, count, *args)
             return
         try:

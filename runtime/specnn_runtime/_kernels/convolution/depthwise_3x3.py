@@ -121,11 +121,13 @@ def forward_kernel(stride: int) -> Kernel:
 
 
 @kernel
-def spread_by_2(start: int, stop: int, grad: Array, weight: Array, out: Array, p: Planes) -> None:
+def spread_by_2(
+    start: int, stop: int, grad: Array, weight: Array, bias: Array, out: Array, p: Planes
+) -> None:
     """The input's gradient at stride 2. Two rows of the gradient give two rows and two vectors of it."""
     zero, n, mode = splat(out, 0), lanes(out), flush_subnormals(out)
     for plane in range(start, stop):
-        at = 9 * (plane % p.channels)
+        at, offset = 9 * (plane % p.channels), broadcast(bias, plane % p.channels) if bias.size else zero
         top, middle, bottom = (
             _weights(weight, at, 1),
             _weights(weight, at + 3, 1),
@@ -137,7 +139,9 @@ def spread_by_2(start: int, stop: int, grad: Array, weight: Array, out: Array, p
                 to, room = (plane * p.height + 2 * y) * p.width + 2 * x, p.width - 2 * x
                 here, right = load(grad, at, left), load(grad, at + 1, left - 1)
                 prefetch(out, to + _PREFETCH_ELEMENTS)
-                low, high = interleave(middle[1] * here, middle[2] * here + middle[0] * right)
+                low, high = interleave(
+                    offset + middle[1] * here, offset + middle[2] * here + middle[0] * right
+                )
                 store(out, to, low, room)
                 store(out, to + n, high, room - n)
                 if 2 * y + 1 < p.height:
@@ -148,7 +152,7 @@ def spread_by_2(start: int, stop: int, grad: Array, weight: Array, out: Array, p
                             load(grad, at + p.out_width + 1, left - 1),
                         )
                     odds = bottom[2] * here + bottom[0] * right + top[2] * under + top[0] * under_right
-                    low, high = interleave(bottom[1] * here + top[1] * under, odds)
+                    low, high = interleave(offset + bottom[1] * here + top[1] * under, offset + odds)
                     store(out, to + p.width, low, room)
                     store(out, to + p.width + n, high, room - n)
     restore_subnormals(mode)

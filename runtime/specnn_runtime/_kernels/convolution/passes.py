@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from specnn_runtime._kernels.convolution import depthwise_3x3
 from specnn_runtime._kernels.convolution.geometry import Window, forward_axes, transposed_phases
 from specnn_runtime._kernels.convolution.plans import (
@@ -19,6 +21,7 @@ from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.multiply import transposed_copy
 from specnn_runtime._native import Array, empty, get_num_threads, launch
+from specnn_runtime._native.replay import Job
 
 Sizes = tuple[int, ...]
 
@@ -55,30 +58,37 @@ class Layout(NamedTuple):
         )
 
 
-def _run_plans(
-    plans: list[Plan], source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue
-) -> None:
+def _planned_jobs(
+    plans: list[Plan], source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
+) -> list[Job]:
     shared = (engine_for(out.dtype), movers_for(out.dtype), source, weight, bias, out)
-    for plan in plans:
-        launch(
-            plan.kernel, plan.items, *shared, plan.tables, plan.bands, plan.blocks, epilogue, work=plan.work
-        )
+    return [
+        Job(p.kernel, p.items, *shared, p.tables, p.bands, p.blocks, epilogue, work=p.work) for p in plans
+    ]
 
 
 def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
     wide, narrow = (layout.out, layout.source) if layout.transposed else (layout.source, layout.out)
     planes, count = depthwise_3x3.Planes(*wide[1:], *narrow[2:]), wide[0] * wide[1]
 
-    def run(source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue) -> None:
+    def jobs(
+        source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
+    ) -> list[Job]:
+        args, work = (source, weight, bias, out, planes), source.size + 2 * out.size
         if layout.transposed and stride == 2:
-            launch(depthwise_3x3.spread_by_2, count, source, weight, out, planes, work=2 * out.size)
-            if bias.size:
-                out.reshape(wide)[...] += bias[:, None, None]
-        else:
-            args = (source, weight, bias, out, planes, int(layout.transposed), epilogue)
-            launch(depthwise_3x3.forward_kernel(stride), count, *args, work=source.size + 2 * out.size)
+            return [Job(depthwise_3x3.spread_by_2, count, *args, work=work)]
+        return [
+            Job(
+                depthwise_3x3.forward_kernel(stride),
+                count,
+                *args,
+                int(layout.transposed),
+                epilogue,
+                work=work,
+            )
+        ]
 
-    return Method("depthwise 3x3", run)
+    return Method("depthwise 3x3", jobs)
 
 
 @lru_cache(maxsize=1024)
@@ -96,20 +106,22 @@ def method_for(
     if layout.transposed and not shape.is_depthwise:
         # Where a phase would use little of each cache line of the weights, they are first laid out anew.
         shape = shape._replace(turned=len(phases) > 1 or all(window.size == 1 for window in layout.windows))
-    run = partial(_run_plans, [correlation_plan(shape, axes, threads) for axes in phases])
+    jobs = partial(_planned_jobs, [correlation_plan(shape, axes, threads) for axes in phases])
     if not shape.turned:
-        return Method("depthwise" if shape.is_depthwise else "direct", run)
+        return Method("depthwise" if shape.is_depthwise else "direct", jobs)
     by_channel = (shape.groups, shape.channels, -1)
-    return Method("by phases", run, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
+    return Method("by phases", jobs, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
 
 
 def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -> Array:
     """Return the convolution of `source`, or its transpose, which is also a convolution's input gradient."""
-    out, epilogue = empty(layout.out, source.dtype), no_epilogue(source.dtype)
+    out, epilogue, spread = empty(layout.out, source.dtype), no_epilogue(source.dtype), np.zeros(1, np.int64)
     bias = epilogue.parameters if bias is None else bias
     for may_spread in (True, False):
         method = method_for(layout, out.itemsize, get_num_threads(), False, may_spread)
-        if not method.run(source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue):
+        for job in method.jobs(source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue, spread):
+            job()
+        if not spread[0]:
             break
     return out
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._native import Array
+from specnn_runtime._native.replay import Job
 
 
 class Method(NamedTuple):
-    """`run(source, prepare(weight), bias, out, epilogue)` takes flat arrays; an empty bias is none.
+    """`jobs(source, prepare(weight), bias, out, epilogue, spread)` takes flat arrays; an empty bias is none.
 
-    It returns True if it may have spread a NaN or an infinity beyond the windows that held one.
+    The jobs set `spread[0]` if a NaN or an infinity may have gone beyond the windows that held one.
     Methods of one name prepare weights in the same way.
     """
 
     name: str
-    run: Callable[[Array, Array, Array, Array, Epilogue], bool | None]
+    jobs: Callable[[Array, Array, Array, Array, Epilogue, Array], list[Job]]
     prepare: Callable[[Array], Array] = np.ravel

@@ -21,6 +21,7 @@ from specnn_runtime._kernels.matrix.product import (
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
+from specnn_runtime._native.replay import Job
 
 # Packed operands of one item take about this much of a core's L2 cache.
 CACHE_BYTES = 384 * 1024 if VECTOR_BYTES == 64 else 160 * 1024
@@ -85,26 +86,17 @@ def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: i
     if kernel is multiply_blocks:
         product = product._replace(right_depth_step=width, right_column_step=depth, right_form=PACKED)
 
-    def run(source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue) -> None:
-        launch(
-            kernel,
-            items,
-            engine_for(out.dtype),
-            source,
-            weight,
-            bias,
-            out,
-            starts,
-            product,
-            epilogue,
-            work=work,
-        )
+    def jobs(
+        source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
+    ) -> list[Job]:
+        args = (engine_for(out.dtype), source, weight, bias, out, starts, product, epilogue)
+        return [Job(kernel, items, *args, work=work)]
 
     def pack(weight: Array) -> Array:
         padded = np.pad(weight, [(0, -columns % width), (0, 0)])
         return transposed_copy(padded.reshape(-1, width, depth)).ravel()
 
-    return Method("packed", run, pack) if kernel is multiply_blocks else Method("dot products", run)
+    return Method("packed", jobs, pack) if kernel is multiply_blocks else Method("dot products", jobs)
 
 
 def transposed_copy(matrices: Array) -> Array:

@@ -37,6 +37,7 @@ from specnn_runtime._kernels.matrix.multiply import (
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
+from specnn_runtime._native.replay import Job
 
 _LANES = VECTOR_BYTES // 4
 _WIDTH = PANEL_VECTORS * _LANES
@@ -108,13 +109,13 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
         blocks_of(panels, split) * _WIDTH,
     )
     tiling = Tiling(source, out, filters, placing, tiles, block, filter_block, POINTS * by_point.point_step)
-    run = partial(_run, tiling, (transform_address(False), few_tiles_address() if few else 0))
+    jobs = partial(_jobs, tiling, (transform_address(False), few_tiles_address() if few else 0))
     if not few:
-        return Method("Winograd", run, partial(_points, filters))
-    return Method("Winograd, few tiles", run, _in_lanes if filters.form == IN_LANES else np.ravel)
+        return Method("Winograd", jobs, partial(_points, filters))
+    return Method("Winograd, few tiles", jobs, _in_lanes if filters.form == IN_LANES else np.ravel)
 
 
-def _run(
+def _jobs(
     t: Tiling,
     routines: tuple[int, int],
     source: Array,
@@ -122,12 +123,11 @@ def _run(
     bias: Array,
     out: Array,
     epilogue: Epilogue,
-) -> bool:
+    spread: Array,
+) -> list[Job]:
     items = blocks_of(t.tiles, t.tile_block) * blocks_of(t.out.channels, t.filter_block)
-    not_finite = np.zeros(1, np.int64)
-    args = (engine_for(out.dtype), routines, source, weight, bias, out, not_finite, t, epilogue)
-    launch(winograd, items, *args, work=out.size * t.source.channels)
-    return bool(not_finite[0])
+    args = (engine_for(out.dtype), routines, source, weight, bias, out, spread, t, epilogue)
+    return [Job(winograd, items, *args, work=out.size * t.source.channels)]
 
 
 def _points(f: Filters, weight: Array) -> Array:
