@@ -67,6 +67,61 @@ def test_depthwise_convolutions_take_a_norm_and_an_activation(window):
     assert steps_of(model, (2, 6, 9, 40)) == ["convolution + batch_norm_inference + leaky_relu"]
 
 
+@pytest.mark.parametrize("name", ["relu", "relu_", "tanh", "sigmoid"])
+def test_tensor_functions_fuse_as_modules_do(name):
+    model = Wired(lambda m, x: getattr(m.linear(x), name)(), linear=nn.Linear(5, 70))
+    assert steps_of(model, (9, 5)) == [f"linear + {name.rstrip('_')}"]
+
+
+def test_a_product_reads_a_strided_view_through_a_copy():
+    model = Wired(lambda m, x: m.conv(x.permute(0, 3, 1, 2)), conv=nn.Conv2d(3, 4, 3))
+    assert steps_of(model, (2, 6, 7, 3)) == ["copy", "convolution"]
+
+
+def joining(m, x):
+    for _ in range(2):
+        x = specnn.cat([x, F.pad(x.sin(), (0, 0))], 1)
+    return m.conv(x)
+
+
+def joining_then_changing_a_part(m, x):
+    part = x.sin()
+    whole = specnn.cat([x, part], 1)
+    return whole, part.mul_(2)
+
+
+def joining_then_changing_the_whole(m, x):
+    part = x.sin()
+    return part, specnn.cat([x, part], 1).mul_(2)
+
+
+def joining_then_adding_to_a_part(m, x):
+    part = x.sin()
+    whole = specnn.cat([x, part, x.cos(), x.exp()], 1)
+    return m.conv(whole) + part, whole
+
+
+def joining_twice(m, x):
+    part = x.sin()
+    return specnn.cat([x, part], 1), specnn.cat([part, x], 1), specnn.cat([x, x], 1)
+
+
+@pytest.mark.parametrize(
+    ("forward", "batch", "copies"),
+    [
+        (joining, 1, 0),
+        (joining, 2, 2),
+        (joining_then_changing_a_part, 1, 1),
+        (joining_then_changing_the_whole, 1, 1),
+        (joining_then_adding_to_a_part, 1, 1),
+        (joining_twice, 1, 2),
+    ],
+)
+def test_parts_are_computed_where_they_are_joined_unless_either_changes(forward, batch, copies):
+    steps = steps_of(Wired(forward, conv=nn.Conv2d(8, 2, 1)), (batch, 2, 4, 4))
+    assert steps.count("cat") + steps.count("pad") == copies
+
+
 def test_a_transposed_convolution_takes_a_norm():
     model = nn.Sequential(
         nn.ConvTranspose2d(4, 6, 3, 2, groups=2), nn.BatchNorm2d(6, affine=False), nn.ReLU()

@@ -72,6 +72,8 @@ def test_depthwise_3x3_equals_torch(height, width, stride, transposed, dtype):
         ((9, 30, 3, 3), (300, 30, 1, 1), {}),  # several images to a band
         ((2, 8, 9, 9), (12, 8, 1, 1), {"stride": 2}),  # phases with no tap
         ((1, 2, 3, 5000), (3, 2, 3, 5), {"padding": 1}),  # rows longer than a band
+        ((1, 3, 20, 250), (8, 3, 7, 7), {"stride": 2, "padding": 3}),  # taps of a row in one slab
+        ((2, 9, 12, 127), (7, 9, 3, 3), {"padding": 2, "dilation": 2}),
         ((1, 3, 64, 48), (10, 3, 16, 16), {"stride": 16}),
         ((2, 20, 90, 70), (20, 1, 7, 7), {"padding": 3, "groups": 20}),
     ],

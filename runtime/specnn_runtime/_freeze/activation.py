@@ -8,13 +8,15 @@ from numba.core import types
 
 from specnn_runtime._freeze.graph import Call, Constant
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
-from specnn_runtime._native import Array
+from specnn_runtime._native import Array, helper
 from specnn_runtime._native.routines import flat_array_of, routine_address
 from specnn_runtime._native.vector import lanes, load, splat, store
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Operand, primitive
 from specnn_runtime._native.vector.types import vector_like
+from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.elementwise import Elementwise
+from specnn_runtime._operators.tensor.unary import FORMULAS
 
 
 @primitive(
@@ -55,6 +57,14 @@ def _routine(op: Elementwise, by_channel: bool, dtype: np.dtype[Any]) -> int:
 
     array = flat_array_of(dtype)
     return routine_address(activation, array, *[types.int64] * 5, array)
+
+
+@cache
+def as_elementwise(op: Operator) -> Elementwise | None:
+    """Return the operator as a formula, if it is one. Tensor functions such as `tanh` have a stand-in."""
+    if op in FORMULAS:
+        return Elementwise(op.name, helper(FORMULAS[op]), {}, ("x",), (), ())
+    return op if isinstance(op, Elementwise) else None
 
 
 def epilogue_of(product: Call, dtype: np.dtype[Any]) -> Epilogue:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import count
 
+from specnn_runtime._freeze.activation import as_elementwise
 from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of, copy, is_same
 from specnn_runtime._operators.batch_norm import batch_norm_inference
 from specnn_runtime._operators.convolution import convolution
-from specnn_runtime._operators.elementwise import Elementwise
 from specnn_runtime._operators.layer_norm import layer_norm
 from specnn_runtime._operators.matmul import linear
 from specnn_runtime._operators.tensor.arithmetic import add
@@ -47,15 +47,13 @@ def _absorbed(product: Call, result: Value, follower: Call) -> Call | None:
         return replace(product, normalization=follower) if is_unary and has_channels and is_first else None
     if product.settings.get("transposed"):
         return None
-    if isinstance(follower.op, Elementwise) and is_unary:
+    if is_unary and (formula := as_elementwise(follower.op)):
         constants = [operand for operand in follower.inputs if isinstance(operand, Constant)]
         by_channel = (
-            has_channels
-            and product.op is convolution
-            and len(constants) == len(follower.op._channel_parameters)
+            has_channels and product.op is convolution and len(constants) == len(formula._channel_parameters)
         )
         fits = by_channel or all(constant.array.size == 1 for constant in constants)
-        return replace(product, activation=follower) if fits else None
+        return replace(product, activation=replace(follower, op=formula)) if fits else None
     other = _other_term(follower, result)
     # The depthwise kernels cannot add to their output.
     if other is None or product.residual or product.settings.get("groups", 1) > 1:

@@ -110,6 +110,7 @@ def correlate(
         filter0 = item % filter_blocks * b.filter_block
         filters, out_channel = min(b.filter_block, b.filters - filter0), group * b.filters + filter0
         pixels, out_at = band.images * band.rows * band.columns, output_at(g, band, out_channel)
+        runs, length = (band.rows, band.columns) if g.margin else (1, pixels)
         for channel in range(0, b.channels, b.channel_block):
             channels = min(b.channel_block, b.channels - channel)
             staged_at = _staged(
@@ -131,23 +132,28 @@ def correlate(
             for row in range(0, filters, ROW_MULTIPLE):
                 rows, at = min(ROW_MULTIPLE, filters - row), out_at * b.direct + row * step
                 weight_at = group * b.group_step + (filter0 + row) * b.filter_step + channel * b.channel_step
-                pixel = 0
-                while pixel < pixels - stray:
-                    count = next_panel(out, pixels - stray - pixel)
-                    multiply_panel(
-                        engine,
-                        (rows, count, depth),
-                        (weight, weight_at, b.filter_step, weight_depths),
-                        (staged, staged_at + pixel, staged_depths, b.staged_step),
-                        (target, at + pixel, step),
-                        (target, at + pixel if adds else ABSENT, step),
-                        (bias, out_channel + row if channel == 0 and bias.size else ABSENT),
-                        lookahead,
+                for run in range(runs):
+                    pixel, begin, end = (
+                        run * length,
+                        staged_at + run * (g.row_pitch - length),
+                        (run + 1) * length - stray,
                     )
-                    pixel += count
+                    while pixel < end:
+                        count = next_panel(out, end - pixel)
+                        multiply_panel(
+                            engine,
+                            (rows, count, depth),
+                            (weight, weight_at, b.filter_step, weight_depths),
+                            (staged, begin + pixel, staged_depths, b.staged_step),
+                            (target, at + pixel, step),
+                            (target, at + pixel if adds else ABSENT, step),
+                            (bias, out_channel + row if channel == 0 and bias.size else ABSENT),
+                            lookahead,
+                        )
+                        pixel += count
                 for index in range(rows * stray):
                     to, total = (
-                        at + index * step + pixel,
+                        at + index * step + pixels - 1,
                         _dot(weight, weight_at + index * b.filter_step, lone, depth),
                     )
                     if channel == 0 and bias.size:

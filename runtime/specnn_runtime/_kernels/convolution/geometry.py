@@ -3,6 +3,7 @@
 A band is a run of output pixels: some whole rows, part of one long row, or the planes of several small
 images. Kernels stage the input under a band as slabs, each shifted so that a tap reads a plain run of it.
 Taps in one column of the window can share a slab, since moving down a row is only an offset.
+Where rows are long, so can the taps in one row, at the price of multiplying row by row from unaligned runs.
 """
 
 import math
@@ -102,6 +103,8 @@ class Bands(NamedTuple):
     rows: int
     columns: int
     halo: int  # rows that a slab has beyond the band's
+    margin: int  # likewise, columns
+    row_pitch: int  # within a slab
     pitch: int  # between slabs
     total: int
 
@@ -124,7 +127,8 @@ class Cut(NamedTuple):
     images: int
     rows: int
     columns: int
-    shares_slabs: bool = False
+    shares_rows: bool = False
+    shares_columns: bool = False
 
     @property
     def pixels(self) -> int:
@@ -135,18 +139,20 @@ class Cut(NamedTuple):
         across = blocks_of(y.length, self.rows) * blocks_of(x.length, self.columns)
         return blocks_of(batch, self.images) * z.length * across
 
-    def row_slabs(self, y: Axis) -> tuple[list[int], int]:
-        """Return the row offset of each tap's slab, and the halo."""
-        if not self.shares_slabs or not y.taps:
-            return list(y.offsets), 0
-        firsts = [min(other for other in y.offsets if (other - own) % y.stride == 0) for own in y.offsets]
-        return firsts, max((own - first) // y.stride for own, first in zip(y.offsets, firsts, strict=True))
-
     def staged_rows(self, axes: Sequence[Axis]) -> int:
         """The rows that are staged for each channel."""
         z, y, x = axes
-        firsts, halo = self.row_slabs(y)
-        return len(z.taps) * len(set(firsts)) * len(x.taps) * self.images * (self.rows + halo)
+        (y_firsts, halo), (x_firsts, _) = _slabs(y, self.shares_rows), _slabs(x, self.shares_columns)
+        return len(z.taps) * len(set(y_firsts)) * len(set(x_firsts)) * self.images * (self.rows + halo)
+
+
+def _slabs(axis: Axis, shared: bool) -> tuple[list[int], int]:
+    """Return the offset of each tap's slab along one axis, and how far the slabs go beyond the band."""
+    offsets, stride = axis.offsets, axis.stride
+    if not shared or not offsets:
+        return list(offsets), 0
+    firsts = [min(other for other in offsets if (other - own) % stride == 0) for own in offsets]
+    return firsts, max((own - first) // stride for own, first in zip(offsets, firsts, strict=True))
 
 
 def cuts(
@@ -158,7 +164,7 @@ def cuts(
         yield Cut(1, 1, min(x.length, blocks_of(blocks_of(x.length, parts), lanes) * lanes))
     for rows in range(2, min(y.length, most_pixels // x.length) + 1):
         yield Cut(1, rows, x.length)
-        yield Cut(1, rows, x.length, shares_slabs=True)
+        yield Cut(1, rows, x.length, shares_rows=True)
     for most in range(2, min(batch, most_pixels // (y.length * x.length)) + 1 if merges else 0):
         yield Cut(even_block(batch, most), y.length, x.length)
 
@@ -167,14 +173,16 @@ def banding(
     batch: int, in_channels: int, out_channels: int, axes: Sequence[Axis], cut: Cut, lanes: int
 ) -> Banding:
     z, y, x = axes
-    firsts, halo = cut.row_slabs(y)
+    (y_firsts, halo), (x_firsts, margin) = _slabs(y, cut.shares_rows), _slabs(x, cut.shares_columns)
+    row_pitch = blocks_of(cut.columns + margin, lanes) * lanes if margin else cut.columns
     # An odd number of vectors, so that the slabs' runs do not all land in the same cache sets.
-    pitch = (blocks_of(cut.images * (cut.rows + halo) * cut.columns, lanes) | 1) * lanes
-    slabs = {slab: index for index, slab in enumerate(product(z.offsets, dict.fromkeys(firsts), x.offsets))}
+    pitch = (blocks_of(cut.images * (cut.rows + halo) * row_pitch, lanes) | 1) * lanes
+    corners = product(z.offsets, dict.fromkeys(y_firsts), dict.fromkeys(x_firsts))
+    slabs = {slab: index for index, slab in enumerate(corners)}
     tap_offsets = [
-        slabs[z_offset, first, x_offset] * pitch + (y_offset - first) // y.stride * cut.columns
-        for z_offset, (y_offset, first), x_offset in product(
-            z.offsets, zip(y.offsets, firsts, strict=True), x.offsets
+        slabs[depth, top, left] * pitch + (row - top) // y.stride * row_pitch + (column - left) // x.stride
+        for depth, (row, top), (column, left) in product(
+            z.offsets, zip(y.offsets, y_firsts, strict=True), zip(x.offsets, x_firsts, strict=True)
         )
     ]
     plane = y.out_size * x.out_size
@@ -184,7 +192,8 @@ def banding(
         *(z.length, y.length, x.length),
         *(z.stride, y.stride, x.stride),
         *(z.start * plane + y.start * x.out_size + x.start, z.step * plane, y.step * x.out_size, x.step),
-        *(z.out_size * plane, cut.images, cut.rows, cut.columns, halo, pitch, cut.bands(batch, axes)),
+        *(z.out_size * plane, cut.images, cut.rows, cut.columns),
+        *(halo, margin, row_pitch, pitch, cut.bands(batch, axes)),
     )
     return Banding(bands, np.array(list(slabs), np.int64).ravel(), np.array(tap_offsets, np.int64))
 

@@ -33,8 +33,8 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 
 # Costs, in vector multiply-adds: to stage a vector, to deliver one, and to fetch a weight for a band.
 _STAGE, _DELIVER, _FETCH_WEIGHT = 12, 10, 0.5
-# The tile is this much slower when it looks its runs up in a table.
-_BY_TABLES = 1.15
+# The tile is this much slower when it looks its runs up in a table, and again when they are unaligned.
+_BY_TABLES, _UNALIGNED = 1.1, 1.03
 _L1_BYTES = 20 * 1024
 _MOST_PIXELS = 2048
 # A weight gradient is cut into at least this many items, whatever the threads, so that sums do not vary.
@@ -98,13 +98,16 @@ def _plan(
         weight_depths = np.add.outer(channels * steps[0], weight_offsets(axes)).ravel()
     sizes = (s.groups, s.channels, s.filters, taps, channel_block, filter_block)
     if taps > 1:
-        staged_step = 0 if cutting.bands.halo or s.turned else cutting.bands.pitch
-    strays = s.batch == 1 and not s.flipped and axes[1].length * axes[2].length % s.lanes == 1
-    forms = (int(is_direct(cutting.bands)), staged_step, int(strays), int(in_place))
+        staged_step = 0 if cutting.bands.halo or cutting.bands.margin or s.turned else cutting.bands.pitch
+    forms = (int(is_direct(cutting.bands)), staged_step, int(_has_stray(s, axes)), int(in_place))
     blocks = Blocks(*sizes, s.channels * s.filters * window, *steps, *forms)
     outputs = s.batch * s.groups * s.filters * math.prod(axis.length for axis in axes)
     work = outputs * (2 + s.channels * taps // MULTIPLY_ADDS_PER_ELEMENT)
     return Plan(kernel, items, work, (cutting.slabs, staged_depths, weight_depths), cutting.bands, blocks)
+
+
+def _has_stray(s: Shape, axes: Sequence[Axis]) -> bool:
+    return s.batch == 1 and not s.flipped and axes[1].length * axes[2].length % s.lanes == 1
 
 
 def _is_pointwise(axes: Sequence[Axis]) -> bool:
@@ -113,7 +116,7 @@ def _is_pointwise(axes: Sequence[Axis]) -> bool:
 
 
 def _staged_vectors(s: Shape, axes: Sequence[Axis], cut: Cut) -> int:
-    return cut.staged_rows(axes) * blocks_of(cut.columns, s.lanes)
+    return cut.staged_rows(axes) * (blocks_of(cut.columns, s.lanes) + cut.shares_columns)
 
 
 def _fitting(
@@ -159,8 +162,10 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
     def cost(choice: tuple[Cut, int]) -> float:
         cut, splits = choice
         vectors, filters = blocks_of(cut.pixels, s.lanes), blocks_of(s.filters, splits)
+        runs, run = (cut.rows, blocks_of(cut.columns, s.lanes)) if cut.shares_columns else (1, vectors)
         # Narrow tiles wait on their loads.
-        steps = max(vectors, 1.2 + 0.7 * vectors) * (_BY_TABLES if cut.shares_slabs else 1) + _FETCH_WEIGHT
+        steps = runs * max(run, 1.2 + 0.7 * run) * (_UNALIGNED if cut.shares_columns else 1)
+        steps = steps * (_BY_TABLES if cut.shares_rows or cut.shares_columns else 1) + _FETCH_WEIGHT
         item = s.channels * (filters * taps * steps + _STAGE * _staged_vectors(s, axes, cut))
         item += filters * vectors * _DELIVER * (cut.images > 1)
         return rounds(s.groups * cut.bands(s.batch, axes) * splits, threads) * item
@@ -170,6 +175,12 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
     candidates = _fitting(
         s, axes, channel_block, CACHE_BYTES // (2 if taps == 1 else 1), _MOST_PIXELS, merges=True
     )
+    if len(axes[2].taps) > 1 and not _has_stray(s, axes):
+        single = (
+            cut._replace(shares_columns=True) for cut in cuts(s.batch, axes, _MOST_PIXELS, s.lanes, False)
+        )
+        fitting = CACHE_BYTES // (channel_block * VECTOR_BYTES)
+        candidates += [cut for cut in single if _staged_vectors(s, axes, cut) <= fitting]
     cut, split = min(product(candidates, sorted(splits)), key=cost)
     filter_block = blocks_of(s.filters, split)
     items = s.groups * cut.bands(s.batch, axes) * blocks_of(s.filters, filter_block)

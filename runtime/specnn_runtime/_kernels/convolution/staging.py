@@ -70,6 +70,7 @@ def _stage(
     """Fill the slabs of `channels` input channels, with zeros where the window hangs over the edge."""
     volume, n = g.z_size * g.y_size * g.x_size, lanes(source)
     rows, row_step = band.rows + g.halo, g.y_stride * g.x_size
+    columns = band.columns + g.margin
     zero, strided = splat(source, 0), convert(lane_numbers(source), np.int64) * g.x_stride
     to = 0
     for plane in range(channel, channel + channels):
@@ -80,23 +81,23 @@ def _stage(
                 corner = ((band.image + image) * g.in_channels + plane) * volume + (
                     z * g.y_size + y
                 ) * g.x_size
-                x, end = band.x + slabs[slab + 2], to + image * band.columns
-                if rows == g.x_stride == 1 and 0 <= y < height and 0 <= x <= g.x_size - band.columns:
-                    for column in range(0, band.columns, n):
-                        left = band.columns - column
+                x, end = band.x + slabs[slab + 2], to + image * columns
+                if rows == g.x_stride == 1 and 0 <= y < height and 0 <= x <= g.x_size - columns:
+                    for column in range(0, columns, n):
+                        left = columns - column
                         store(staged, end + column, load(source, corner + x + column, left), left)
                     continue
-                for column in range(0, band.columns, n):
+                for column in range(0, columns, n):
                     # The masks hold for a whole column of vectors.
-                    x, left = (band.x + column) * g.x_stride + slabs[slab + 2], band.columns - column
-                    at, end = corner + x, to + image * rows * band.columns + column
+                    x, left = (band.x + column) * g.x_stride + slabs[slab + 2], columns - column
+                    at, end = corner + x, to + image * rows * columns + column
                     low = first(source, g.x_size - x) & ~first(source, -x)
                     if g.x_stride == 1:
                         for row in range(rows):
                             inside = np.uint64(y + row * g.y_stride) < np.uint64(height)
                             prefetch(source, at + row * row_step + 2 * volume)
                             vector = load_where(source, at + row * row_step, low) if inside else zero
-                            store(staged, end + row * band.columns, vector, left)
+                            store(staged, end + row * g.row_pitch, vector, left)
                         continue
                     high = first(source, g.x_size - x - n) & ~first(source, -x - n)
                     for row in range(rows):
@@ -112,7 +113,7 @@ def _stage(
                                 vector = gather(
                                     source, begin, strided, (strided >= -x) & (strided < g.x_size - x)
                                 )
-                        store(staged, end + row * band.columns, vector, left)
+                        store(staged, end + row * g.row_pitch, vector, left)
             to += g.pitch
 
 

@@ -92,14 +92,22 @@ class _Emitter:
         for width, tallest in _HEIGHTS.items():
             with builder.if_then(builder.icmp_signed("==", vectors, INT64(width))):
                 for height in sorted({tallest, 4, 3 if width == PANEL_VECTORS else 2, 2, 1}, reverse=True):
-                    tiles = builder.sdiv(
-                        builder.sub(self.field("rows"), builder.load(self.row)), INT64(height)
-                    )
-                    with cgutils.for_range(builder, tiles):
+                    left = builder.sub(self.field("rows"), builder.load(self.row))
+                    with cgutils.for_range(builder, self.tiles_in(left, height)):
                         first = builder.load(self.row)
                         self.tile([builder.add(first, INT64(i)) for i in range(height)], width)
                         builder.store(builder.add(first, INT64(height)), self.row)
         emit_mode(builder, mode)
+
+    def tiles_in(self, rows: Any, height: int) -> Any:
+        """The last seven or eight rows go as two tiles: one or two rows alone would wait on their loads."""
+        builder = self.builder
+        tiles = builder.sdiv(rows, INT64(height))
+        if height != 6:
+            return tiles
+        spare = builder.sub(builder.srem(rows, INT64(height)), INT64(1))
+        is_awkward = builder.icmp_unsigned("<", spare, INT64(2))
+        return builder.sub(tiles, builder.zext(is_awkward, INT64))
 
     def tile(self, rows: list[Any], width: int) -> None:
         builder = self.builder

@@ -15,6 +15,8 @@ from specnn_runtime._operators.large.formulas import threaded
 
 _TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 _SCALAR_COST = 32  # Roughly, of one scalar library call beside one element of a vector loop.
+# The value on vectors of each operator that has one, which `freeze` can fuse into a product.
+FORMULAS: dict[Operator, Callable[..., Any]] = {}
 
 
 def _unary(
@@ -38,6 +40,8 @@ def _unary(
 
     forward.__name__ = name
     op = operator(strided=True)(forward)
+    if formulas:
+        FORMULAS[op] = formulas[0]
     if backward is not None:
         op.define_backward(backward)
         if formulas:
