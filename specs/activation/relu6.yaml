@@ -14,3 +14,4 @@ functional: relu6(input, inplace=False)
 examples:
   - {input: {shape: [3, 7], range: [-3, 9]}}
 reference: torch.nn.ReLU6
+differences: [It is not a subclass of Hardtanh.]

@@ -73,4 +73,5 @@ reference: torch.nn.EmbeddingBag
 differences:
   - scale_grad_by_freq divides each row by its own count; torch's CPU kernel takes some counts from other rows.
   - Indices after the last of `include_last_offset`'s offsets are in no bag; in torch that depends on the dtype.
+  - A 2D input without columns gives empty bags; torch refuses it.
   - Mode max passes on every NaN; torch passes on only that of a bag's first row.

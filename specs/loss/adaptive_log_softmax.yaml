@@ -37,6 +37,11 @@ forward:
   output: {output: target_.shape, loss: []}
   compose: functions.adaptive_softmax.target_loss(input_, target_, head, tail, _edges)
 methods:
+  reset_parameters:
+    doc: Draws the head and the tails anew.
+    body: |
+      for layer in [head, *[layer for cluster in tail for layer in cluster]]:
+          layer.reset_parameters()
   log_prob:
     doc: Returns the log-probability of every class, as (N, n_classes).
     signature: "(input: tensor) -> tensor"

@@ -19,6 +19,7 @@ variants:
   - doc: Pads with zeros.
     constants: {kind: Zero, mode: constant}
     attributes: {value: "0.0"}
+    differences: ["It is not a subclass of ConstantPad{dims}d."]
   - doc: Pads with one value.
     constants: {kind: Constant, mode: constant}
     options:

@@ -18,7 +18,7 @@ variants:
     forward:
       operator: adaptive_pool.adaptive_avg_pool(input, dims=dims, output_size=output_size)
     reference: torch.nn.AdaptiveAvgPool{dims}d
-    differences: [An output size of 1 does not lift the checks on the input's rank.]
+    differences: [An output size of 1 does not lift the checks on the input's rank and on its empty axes.]
   - module: AdaptiveMaxPool{dims}d
     doc: Takes the maxima of the windows that adaptive average pooling uses.
     options_class: AdaptiveMaxPoolOptions

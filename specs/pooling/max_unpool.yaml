@@ -31,3 +31,4 @@ bench:
   input: [8, 32, "*[[2048], [48, 48], [8, 16, 16]][dims - 1]"]
   indices: {shape: [8, 32, "*[[2048], [48, 48], [8, 16, 16]][dims - 1]"], dtype: int64, range: [0, 4096]}
 reference: torch.nn.MaxUnpool{dims}d
+differences: ["An input of the wrong rank, or with an empty axis, raises RuntimeError; torch raises several types."]

@@ -1,6 +1,7 @@
 format: 1
 forward:
   inputs: {input: ["*batch", C, H, W]}
+differences: [An empty input follows the usual rule for shapes; torch may keep its shape or fail in backward.]
 variants:
   - module: PixelShuffle
     doc: Spreads each group of `r * r` channels over squares of `r` by `r` pixels.
@@ -26,4 +27,3 @@ variants:
       - {options: {downscale_factor: 3}, input: [1, 6, 3]}
     bench: {options: {downscale_factor: 2}, input: [4, 16, 128, 128]}
     reference: torch.nn.PixelUnshuffle
-    differences: [An empty input gives an output of the unshuffled shape; torch returns the input's.]

@@ -13,7 +13,7 @@ from specnn_generator.trials.comparison import require_same
 from support.built_in_specs import CATALOG, PROJECT
 from support.side_by_side import assert_close
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
 
 SPECS = [spec for spec in CATALOG.specs if spec.module]
 # torch's attributes that the coverage page lists as different.
@@ -54,6 +54,7 @@ def test_repr_state_and_attributes_are_torchs(spec):
         ours, theirs = (case.new_module(subject, "float32") for subject in subjects(spec.name))
         assert repr(ours) == torchs_repr(theirs)
         assert shapes(ours) == shapes(theirs)
+        assert hasattr(ours, "reset_parameters") or not hasattr(theirs, "reset_parameters")
         for name, value in vars(theirs).items():
             if name[0] != "_" and name not in ABSENT and isinstance(value, int | float | str | tuple | None):
                 assert getattr(ours, name) == value, name

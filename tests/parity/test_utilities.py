@@ -1,4 +1,4 @@
-"""nn.utils, checkpointing, sampling grids, and the switches of portable scripts."""
+"""What model and training files use beside the layers."""
 
 import copy
 import gc
@@ -237,3 +237,13 @@ def test_a_disabled_scaler_trains_as_if_it_were_absent():
     scaler.step(optimizer)
     scaler.update()
     assert weight.item() == 0.5
+
+
+def test_adaptive_softmax_resets_its_layers_as_torch_does():
+    states = []
+    for lib in (specnn, torch):
+        module = lib.nn.AdaptiveLogSoftmaxWithLoss(16, 9, [2, 5])
+        lib.manual_seed(0)
+        module.reset_parameters()
+        states.append([weight.numpy() for weight in module.state_dict().values()])
+    assert_same(*states)

@@ -121,6 +121,11 @@ class AdaptiveLogSoftmaxWithLoss(kit.SpecModule):
             ),
         )
 
+    def reset_parameters(self) -> None:
+        """Draws the head and the tails anew."""
+        for layer in [self.head, *[layer for cluster in self.tail for layer in cluster]]:
+            layer.reset_parameters()
+
     def log_prob(self, input: TensorLike) -> Tensor:
         """Returns the log-probability of every class, as (N, n_classes)."""
         input = kit.as_operand(input, "AdaptiveLogSoftmaxWithLoss.log_prob: input")

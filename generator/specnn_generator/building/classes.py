@@ -149,7 +149,9 @@ def _state_type(state: State) -> str:
 
 
 def _method(context: Context, key: Text, node: Any) -> Function:
-    name, kind = member_name(context, key), str(node.get("kind", "method"))
+    generates_reset = context.spec.keys() & {"parameters", "buffers", "initialize"}
+    name = str(key) if key == "reset_parameters" and not generates_reset else member_name(context, key)
+    kind = str(node.get("kind", "method"))
     if name in context.state or name in context.options:
         raise invalid(key.at, f"the method {name!r} has the name of an option or of state; rename one")
     arguments, returns = (
