@@ -132,25 +132,55 @@ def _fitting(
     ]
 
 
-def _channel_cut(s: Shape, axes: Sequence[Axis]) -> tuple[Cut, int]:
-    """Return a depthwise band, and how many channels to stage at a time."""
+def _channel_block(s: Shape, axes: Sequence[Axis], cut: Cut) -> int:
+    """How many of a depthwise convolution's channels to stage at a time."""
+    staged_bytes = max(1, _staged_vectors(s, axes, cut)) * VECTOR_BYTES
+    return even_block(s.groups, min(_L1_BYTES // staged_bytes, max(1, s.groups // _GRADIENT_ITEMS)))
 
+
+def _tap_columns(plan: Plan) -> Array:
+    """Chain a channel's taps whose runs are a line apart, as `correlate_channels` takes them."""
+    _, offsets, weights = plan.tables
+    line = plan.bands.row_pitch if plan.bands.rows > 1 else None
+    left, columns = dict(zip(offsets[: plan.blocks.taps].tolist(), weights.tolist(), strict=False)), []
+    for at in sorted(left):
+        if at in left:
+            chain = [left.pop(at)]
+            while line and len(chain) < depthwise.TALLEST_COLUMN and at + len(chain) * line in left:
+                if len(chain) > 1 and left[at + len(chain) * line] - chain[-1] != chain[1] - chain[0]:
+                    break
+                chain.append(left.pop(at + len(chain) * line))
+            columns.append((len(chain), at, chain[0], chain[1] - chain[0] if chain[1:] else 0))
+    return np.array(columns, np.int64).ravel()
+
+
+def _depthwise_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
+    _, y, x = axes
+    if y.length > 1:
+        tall = (Cut(1, min(rows, y.length), x.length, True, True) for rows in (64, 32, 16, depthwise.LINES))
+        fitting = (cut for cut in tall if _staged_vectors(s, axes, cut) * VECTOR_BYTES <= _L1_BYTES)
+        cut = next(fitting, Cut(1, min(depthwise.LINES, y.length), x.length, True, True))
+    else:
+        cut = Cut(1, 1, min(x.length, _MOST_PIXELS), True, True)
+    block = _channel_block(s, axes, cut)
+    items = cut.bands(s.batch, axes) * blocks_of(s.groups, block)
+    plan = _plan(depthwise.correlate_channels, items, s, axes, cut, block, 1)
+    return plan._replace(tables=(plan.tables[0], _tap_columns(plan), plan.tables[2]))
+
+
+def _depthwise_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
     def cost(cut: Cut) -> float:
-        rounds = blocks_of(cut.rows * cut.columns, 4 * s.lanes)
-        return cut.bands(1, axes) * (
-            100 + _STAGE * _staged_vectors(s, axes, cut) + 8 * rounds * tap_count(axes)
-        )
+        multiplying = 8 * blocks_of(cut.rows * cut.columns, 4 * s.lanes) * tap_count(axes)
+        return cut.bands(1, axes) * (100 + _STAGE * _staged_vectors(s, axes, cut) + multiplying)
 
     cut = min(_fitting(s, axes, 1, _L1_BYTES, _MOST_PIXELS, merges=False), key=cost)
-    staged_bytes = max(1, cut.staged_rows(axes)) * cut.columns * s.itemsize
-    return cut, even_block(s.groups, min(_L1_BYTES // staged_bytes, max(1, s.groups // _GRADIENT_ITEMS)))
+    block = _channel_block(s, axes, cut)
+    return _plan(depthwise.channel_weight_gradient, blocks_of(s.groups, block), s, axes, cut, block, 1)
 
 
 def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
     if s.is_depthwise:
-        cut, block = _channel_cut(s, axes)
-        items = cut.bands(s.batch, axes) * blocks_of(s.groups, block)
-        return _plan(depthwise.correlate_channels, items, s, axes, cut, block, 1)
+        return _depthwise_plan(s, axes)
     taps = tap_count(axes)
     channel_block = even_block(
         s.channels, DEEPEST_BLOCK // max(2, taps), 4 if s.channels > 4 and taps < 32 else 1
@@ -193,8 +223,7 @@ def correlation_plan(s: Shape, axes: Sequence[Axis], threads: int) -> Plan:
 
 def weight_gradient_plan(s: Shape, axes: Sequence[Axis]) -> Plan:
     if s.is_depthwise:
-        cut, block = _channel_cut(s, axes)
-        return _plan(depthwise.channel_weight_gradient, blocks_of(s.groups, block), s, axes, cut, block, 1)
+        return _depthwise_gradient_plan(s, axes)
     taps = tap_count(axes)
     channel_block = even_block(s.channels, DEEPEST_BLOCK // max(2, taps))
     filter_block = even_block(s.filters, 256, s.lanes if s.filters < 256 else PANEL_VECTORS * s.lanes)

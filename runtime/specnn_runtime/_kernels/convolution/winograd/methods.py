@@ -45,7 +45,7 @@ _WIDTH = PANEL_VECTORS * _LANES
 _TO_POINTS, _FROM_POINTS = 600, 450
 # For a vector of one channel's filters: to turn it, to store its points, to fetch them from beyond the cache,
 # to multiply a team of tiles by it, and to take its sums back to taps.
-_TURN, _MAKE_POINTS, _FETCH_POINTS, _MULTIPLY_TEAM, _MAKE_TAPS = 60, 700, 1200, 6 * (6 * TEAM + 20), 300
+_TURN, _MAKE_POINTS, _FETCH_POINTS, _MULTIPLY_TEAM, _MAKE_TAPS = 60, 300, 1200, 6 * (6 * TEAM + 20), 300
 _WORTHWHILE = 0.85
 # The most that the points of the input and the gradient take together, unless few tiles fit.
 _GRADIENT_BYTES = 4 * 2**20
@@ -60,8 +60,10 @@ def _images(s: Shape, axes: Sequence[Axis]) -> tuple[Images, Images, int]:
     return source, Images(s.filters, y.length, x.length, 0, 0, *grid), s.batch * grid[0] * grid[1]
 
 
-def _direct_cost(s: Shape, out: Images) -> int:
-    return 9 * s.channels * s.filters * blocks_of(s.batch * out.height * out.width, _LANES)
+def _direct_cost(s: Shape, out: Images) -> float:
+    """Short rows are slow to stage."""
+    vectors = blocks_of(s.batch * out.height * out.width, _LANES)
+    return 9 * s.channels * s.filters * vectors * (1 + 1.5 / out.width)
 
 
 def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights: bool) -> Method | None:
@@ -92,7 +94,7 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
         return sorted({even_block(tiles, most, out.across if out.across <= most else 1) for most in sizes})
 
     costs = {few: min(cost(few, 1, (block, 1)) for block in blocks(few)) for few in (False, True)}
-    costs[False] += 0 if keeps_weights else vectors * _MAKE_POINTS
+    costs[False] += 0 if keeps_weights else vectors * (_MAKE_POINTS + _FETCH_POINTS * is_far)
     few = costs[True] < costs[False]
     if costs[few] > _WORTHWHILE * _direct_cost(s, out):
         return None
