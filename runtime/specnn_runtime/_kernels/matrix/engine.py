@@ -8,6 +8,7 @@ from numba.core import types
 
 from specnn_runtime._kernels.matrix.panel import panel_width
 from specnn_runtime._kernels.matrix.tile import tile_address
+from specnn_runtime._kernels.streams import STREAMS_NEED_HINTS
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.routines import call_routine, flat_array_of, routine_address
 from specnn_runtime._native.vector import lanes, load, prefetch, store, transpose_block
@@ -31,8 +32,8 @@ def _transpose(
     for row in range(0, rows, side):
         for column in range(0, columns, side):
             begin, end = at + row * step + column, to + column * pitch + row
-            # The next strip of rows, which the processor cannot see coming.
-            if row + side < rows:
+            # The next strip of rows. AMD's processors are a tenth faster without the hints.
+            if STREAMS_NEED_HINTS and row + side < rows:
                 for ahead in range(side, 2 * side):
                     prefetch(source, begin + ahead * step)
             if row + side <= rows and column + side <= columns:

@@ -7,7 +7,7 @@ from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.panel import panel_width
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import lanes, prefetch, scratch
+from specnn_runtime._native.vector import lanes, scratch
 
 # The channels whose taps, for one vector of filters, stay in the L1 cache together.
 CHANNEL_BLOCK = 32
@@ -77,8 +77,5 @@ def transform_filters(
                     f.channels * width,
                 )
                 for y in range(6):
-                    # There are too many streams for the processor to follow.
-                    for point in range(6 * y, 6 * y + 6):
-                        prefetch(points, to + point * step + width)
                     filter_points(half, 3 * y * n, n, points, to + 6 * y * step, step)
     restore_subnormals(mode)
