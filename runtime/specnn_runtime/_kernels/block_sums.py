@@ -1,6 +1,6 @@
 """The sums of `box_sums` for 2 x 2 blocks that tile a plane, which need no buffer and no tables.
 
-An item is a row of the pooled side, a (row, column) array. The other side has two rows for each.
+An item is a row of the pooled side, and both sides are (row, column) arrays.
 """
 
 from specnn_runtime._kernels.loops import rolled
@@ -28,7 +28,7 @@ def sum_blocks(start: int, stop: int, whole: Array, pooled: Array, weight: float
 
 
 @kernel
-def spread_blocks(start: int, stop: int, whole: Array, pooled: Array, weight: float) -> None:
+def spread_blocks(start: int, stop: int, pooled: Array, whole: Array, weight: float) -> None:
     count, step = pooled.shape[1], lanes(whole)
     for line in range(2 * start, 2 * stop):
         for column in range(0, count, step):

@@ -42,11 +42,11 @@ def pad_with_constant(
         if 0 <= k < depth and 0 <= j < height:
             rows, at = min(rows, band, height - j), ((volume * depth + k) * height + j) * width
             if count > _SHORT_ROW * lanes(x):
+                fill_run(out, row * count, left, filler)
                 for n in range(rows):
-                    to = (row + n) * count
-                    fill_run(out, to, left, filler)
+                    to, next_left = (row + n) * count, left if n + 1 < rows else 0
                     copy_run(x, at + n * width + left - before[2], out, to + left, right - left)
-                    fill_run(out, to + right, count - right, filler)
+                    fill_run(out, to + right, count - right + next_left, filler)
             else:
                 for column in range(0, count, lanes(x)):
                     source = column - before[2]

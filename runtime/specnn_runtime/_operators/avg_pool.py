@@ -14,6 +14,7 @@ from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.remembering import remembered
 
 _TILE_ELEMENTS = 1024
 _WIDEST_VECTOR = 16
@@ -35,6 +36,12 @@ class _Axis(NamedTuple):
 
     def in_pairs(self) -> bool:
         return (self.kernel, self.stride, self.padding, self.size % 2) == (2, 2, 0, 0)
+
+    def centred(self) -> bool:
+        return (self.kernel, self.stride) == (
+            2 * self.padding + 1,
+            1,
+        ) and self.padding <= flat_sums.FARTHEST_TAP
 
     def windows(self) -> Array:
         """Return where each window starts and ends, padding included."""
@@ -76,12 +83,23 @@ class _Pooling(NamedTuple):
         return np.outer(depths, heights).ravel() / (self.divisor or 1), columns
 
 
+class _Plan(NamedTuple):
+    """A kernel takes the source and the target in these shapes, and then the tables."""
+
+    kernel: Kernel
+    items: int
+    source_shape: tuple[int, ...]
+    target_shape: tuple[int, ...]
+    tables: tuple[Any, ...]
+
+
 def pooled_size(size: int, extent: int, stride: int, padding: int, ceil_mode: bool) -> int:
     """Count the windows on one axis. In `ceil_mode` the last may overhang, but not start in the padding."""
     count = (size + 2 * padding - extent + (stride - 1 if ceil_mode else 0)) // stride + 1
     return count - 1 if ceil_mode and (count - 1) * stride >= size + padding else count
 
 
+@remembered
 def _pooling(
     shape: tuple[int, ...],
     dims: int,
@@ -128,9 +146,7 @@ def _across(axis: _Axis, spreading: bool) -> tuple[kernels.Across, kernels.Tilin
     return across, kernels.Tiling(rows, pitch, margin, axis.kernel), ranges + margin
 
 
-@lru_cache(maxsize=32)
-def _row_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Kernel, tuple[Any, ...]]:
-    """Return the kernel, and its arguments after the source and the target."""
+def _by_rows(pooling: _Pooling, planes: int, dtype: np.dtype, spreading: bool) -> _Plan:
     depth, height, width = pooling.axes
     across, tiling, column_ranges = _across(width, spreading)
     depths, heights = depth.ranges(spreading).T, height.ranges(spreading).T
@@ -138,12 +154,13 @@ def _row_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Kern
     row_weights, column_weights = (weights.astype(dtype) for weights in pooling.weights())
     weights = column_weights, np.ones(width.size, dtype) if spreading else column_weights
     tables = np.ascontiguousarray(row_ranges), row_weights, np.ascontiguousarray(column_ranges.T), *weights
-    return kernels.sum_rows(across, spreading), (*tables, tiling)
+    source = (planes, *[axis.sizes(spreading)[0] for axis in pooling.axes])
+    target = (planes, len(row_ranges), width.sizes(spreading)[1])
+    tiles = -(-planes * len(row_ranges) // tiling.rows)
+    return _Plan(kernels.sum_rows(across, spreading), tiles, source, target, (*tables, tiling))
 
 
-@lru_cache(maxsize=32)
-def _plane_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[Any, ...]:
-    """Return the arguments of `sum_planes` after the source and the target."""
+def _by_transposing(pooling: _Pooling, planes: int, dtype: np.dtype, spreading: bool) -> _Plan:
     shape = [axis.sizes(spreading)[0] for axis in pooling.axes]
     stages, ranges, room = [], np.empty((0, 2), np.int64), math.prod(shape)
     for number in (2, 1, 0) if spreading else (0, 1, 2):
@@ -156,63 +173,56 @@ def _plane_plan(pooling: _Pooling, dtype: np.dtype, spreading: bool) -> tuple[An
             room = max(room, math.prod(shape))
     weights = np.outer(*pooling.weights()).ravel().astype(dtype)
     sides = (weights, weights[:0]) if spreading else (weights[:0], weights)
-    return np.array(stages, np.int64).reshape(-1, 5), np.ascontiguousarray(ranges), *sides, room
+    tables = np.array(stages, np.int64).reshape(-1, 5), np.ascontiguousarray(ranges), *sides, room
+    items = -(-planes * dtype.itemsize // VECTOR_BYTES)
+    return _Plan(sum_planes, items, (planes, -1), (planes, -1), tables)
 
 
-@lru_cache(maxsize=32)
-def _flat_plan(pooling: _Pooling, dtype: np.dtype) -> tuple[Any, ...] | None:
-    """Return the arguments of `sum_flat` after the source and the target, if it suits these windows."""
+def _by_flat_taps(pooling: _Pooling, planes: int, dtype: np.dtype, spreading: bool) -> _Plan:
     depth, height, width = pooling.axes
-    size = height.size * width.size
-    if (
-        any((axis.kernel, axis.stride) != (2 * axis.padding + 1, 1) for axis in pooling.axes)
-        or depth.kernel > 1
-        or width.size > flat_sums.WIDEST
-        or max(height.padding, width.padding) > flat_sums.FARTHEST_TAP
-        or not flat_sums.GRAIN // 2 <= size <= _FLAT_PLANE
-    ):
-        return None
+    size, planes = height.size * width.size, planes * depth.size
     past = (0, -size % flat_sums.GRAIN)
     columns = np.pad(np.arange(size) % width.size, past, constant_values=flat_sums.PAST_THE_PLANE)
-    weights = empty(columns.shape, dtype)
-    weights[:] = np.pad(np.outer(*pooling.weights()).ravel()[:size], past)
-    return columns.astype(np.uint8), weights, width.size, height.padding, width.padding
+    weights = np.pad(np.outer(*pooling.weights()).ravel()[:size], past).astype(dtype)
+    tables = columns.astype(np.uint8), weights, width.size, height.padding, width.padding
+    return _Plan(flat_sums.sum_flat(spreading), planes, (planes, size), (planes, size), tables)
+
+
+def _by_blocks(pooling: _Pooling, planes: int, dtype: np.dtype, spreading: bool) -> _Plan:
+    depth, height, width = pooling.axes
+    source, target = ((-1, size) for size in width.sizes(spreading))
+    kernel = spread_blocks if spreading else sum_blocks
+    return _Plan(kernel, planes * depth.size * height.pooled, source, target, (1 / (pooling.divisor or 4),))
+
+
+@lru_cache(maxsize=64)
+def _plan(pooling: _Pooling, elements: int, dtype: np.dtype, spreading: bool) -> _Plan:
+    """Choose the fastest kernel that suits the windows, for an unpooled side of so many elements."""
+    depth, height, width = pooling.axes
+    area, planar = height.size * width.size, depth.kernel == depth.stride == 1
+    planes = elements // (depth.size * area)
+    small = depth.size * area <= (_SMALL_PLANE if width.stride <= 2 else _SMALL_STRIDED_PLANE)
+    if planar and height.in_pairs() and width.in_pairs() and width.size >= _NARROW_ROW:
+        method = _by_blocks
+    elif (
+        planar
+        and height.centred()
+        and width.centred()
+        and width.size <= flat_sums.WIDEST
+        and flat_sums.GRAIN // 2 <= area <= _FLAT_PLANE
+    ):
+        method = _by_flat_taps
+    else:
+        method = _by_transposing if small and 2 * planes * dtype.itemsize >= VECTOR_BYTES else _by_rows
+    return method(pooling, planes, dtype, spreading)
 
 
 def _sum_boxes(source: Array, shape: tuple[int, ...], pooling: _Pooling, spreading: bool) -> Array:
     target = empty(shape, source.dtype)
-    if not target.size:
-        return target
-    depth, height, width = pooling.axes
-    plane, work = depth.size * height.size * width.size, source.size + target.size
-    planes, lanes = (target if spreading else source).size // plane, VECTOR_BYTES // source.itemsize
-    if (
-        depth.kernel == depth.stride == 1
-        and height.in_pairs()
-        and width.in_pairs()
-        and width.size >= _NARROW_ROW
-    ):
-        whole, pooled = (target, source) if spreading else (source, target)
-        pooled, weight = pooled.reshape(-1, width.pooled), 1 / (pooling.divisor or 4)
-        kernel = spread_blocks if spreading else sum_blocks
-        launch(kernel, len(pooled), whole.reshape(-1), pooled, weight, work=work)
-    elif flat := _flat_plan(pooling, source.dtype):
-        arrays = source.reshape(planes * depth.size, -1), target.reshape(planes * depth.size, -1)
-        launch(flat_sums.sum_flat(spreading), len(arrays[0]), *arrays, *flat, work=work)
-    elif 2 * planes >= lanes and plane <= (_SMALL_PLANE if width.stride <= 2 else _SMALL_STRIDED_PLANE):
-        arrays = source.reshape(planes, -1), target.reshape(planes, -1)
-        launch(
-            sum_planes,
-            -(-planes // lanes),
-            *arrays,
-            *_plane_plan(pooling, source.dtype, spreading),
-            work=work,
-        )
-    else:
-        kernel, args = _row_plan(pooling, source.dtype, spreading)
-        boxes = source.reshape(planes, *[axis.sizes(spreading)[0] for axis in pooling.axes])
-        rows = target.reshape(planes, -1, shape[-1])
-        launch(kernel, -(-planes * rows.shape[1] // args[-1].rows), boxes, rows, *args, work=work)
+    if target.size:
+        plan = _plan(pooling, (target if spreading else source).size, source.dtype, spreading)
+        arrays = source.reshape(plan.source_shape), target.reshape(plan.target_shape)
+        launch(plan.kernel, plan.items, *arrays, *plan.tables, work=source.size + target.size)
     return target
 
 

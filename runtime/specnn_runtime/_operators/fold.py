@@ -8,8 +8,10 @@ from specnn_runtime._kernels.fold import Axis, fold_kernel, unfold_kernel
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.arguments import Sizes, nothing_like, per_axis
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.remembering import remembered
 
 
+@remembered
 def _axes(
     name: str, size: Sizes, kernel_size: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes
 ) -> tuple[Axis, Axis]:

@@ -1,7 +1,6 @@
 """Max pooling over one, two or three axes, with regular or listed windows, and its partial inverse."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from specnn_runtime._operators.allocation import allocate
 from specnn_runtime._operators.arguments import Sizes, nothing_like, per_axis
 from specnn_runtime._operators.avg_pool import pooled_size
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.remembering import remembered
 
 # Widths and strides of the windows that networks use most. Each gets a kernel of its own.
 _UNROLLED = ((2, 2), (3, 2), (4, 4))
@@ -100,6 +100,7 @@ def regular_maxima(x: Array, windows: Windows, out: Array, indices: Array | None
         listed_maxima(x, bounds, out, empty(out.shape, np.int64) if indices is None else indices, dilation)
 
 
+@remembered
 def _windows(
     shape: tuple[int, ...],
     dims: int,
@@ -126,12 +127,8 @@ def _windows(
     return Windows(kernel, strides, pads, gaps, tuple(counts))
 
 
-_known_windows = lru_cache(typed=True)(_windows)
-
-
 def _pool(input: Array, index_type: Any, dims: int, *options: Any) -> tuple[Array, Array | None]:
-    plain = all(isinstance(option, int) for option in options)
-    windows = (_known_windows if plain else _windows)(input.shape, dims, *options)
+    windows = _windows(input.shape, dims, *options)
     if input.dtype.kind not in "iu":
         nothing_like(f"max_pool{dims}d", input)
     out = empty(input.shape[:-dims] + windows.counts, input.dtype)

@@ -27,6 +27,8 @@ def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
     """Return the sum over `axes`, contiguous and in the array's own dtype."""
     if is_large(array):
         array = partly_summed(array, axes)
+    if len(axes) == array.ndim and array.itemsize > 2 and array.flags.c_contiguous:
+        return np.asarray(np.add.reduce(array, None, array.dtype, keepdims=keepdims))
     running = list(axes)
     if array.flags.c_contiguous:
         innermost = array.ndim - 1

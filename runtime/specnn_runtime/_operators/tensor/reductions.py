@@ -16,6 +16,9 @@ from specnn_runtime._operators.tensor.gradients import total
 Axes = tuple[int, ...]
 Shapes = tuple[tuple[int, ...], ...]
 
+# Filling this many elements takes less time than making a broadcast view.
+_QUICKLY_FILLED = 4096
+
 
 def _count(shape: tuple[int, ...], axes: Axes) -> int:
     return math.prod([shape[axis] for axis in axes])
@@ -49,6 +52,8 @@ def sum(input: Array, *, axes: Axes, keepdim: bool) -> Array:
 
 @sum.define_backward
 def _sum_backward(grad: Array, *, axes: Axes, shapes: Shapes) -> Array:
+    if grad.size == 1 and math.prod(shapes[0]) <= _QUICKLY_FILLED:
+        return np.full(shapes[0], grad.item(), grad.dtype)
     return np.broadcast_to(_aligned(grad, shapes[0], axes), shapes[0])
 
 

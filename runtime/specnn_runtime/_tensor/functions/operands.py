@@ -103,6 +103,8 @@ def promote(*values: Any, to_float: bool = False) -> Sequence[Any]:
                 return values
         elif dtype.kind == "f" and type(second) in (float, int):
             return first, wrap(constant(second, dtype))
+        elif dtype == INT64 and type(second) is int and not to_float and abs(second) < 2**63:
+            return first, wrap(np.array(second, dtype))
     dtype = common_dtype(values)
     if to_float and dtype.kind != "f":
         dtype = numpy_dtype()
