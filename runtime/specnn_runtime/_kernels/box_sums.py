@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels.loops import element, load_wide, prefetch_wide, rolled, splat_wide
+from specnn_runtime._kernels.rows import fill_run
 from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.vector import (
+    broadcast,
     deinterleave,
     interleave,
     lanes,
@@ -100,6 +102,22 @@ def double(
             prefetch_wide(target, 4, to + _AHEAD)
             store(target, to, low, width - i)
             store(target, to + step, high, width - i - step)
+
+
+@helper
+def repeat(
+    buffer: Array, target: Array, at: int, rows: int, tiling: Tiling, ranges: Array, weights: Array
+) -> None:
+    """Spread windows that lie end to end. Here `ranges` holds the columns that each element fills."""
+    width, count = target.shape[2], len(ranges)
+    for row in range(rows):
+        for i in range(count):
+            value, high = broadcast(buffer, row * tiling.pitch + i), element(ranges, 2 * i + 1)
+            for column in range(element(ranges, 2 * i), high, lanes(buffer)):
+                rolled(column)
+                store(target, at + row * width + column, value, high - column)
+        covered = element(ranges, 2 * count - 1)
+        fill_run(target, at + row * width + covered, width - covered, splat(buffer, 0))
 
 
 @helper

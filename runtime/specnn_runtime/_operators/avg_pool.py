@@ -10,6 +10,7 @@ from specnn_runtime._kernels import box_sums as kernels
 from specnn_runtime._kernels import flat_sums
 from specnn_runtime._kernels.block_sums import spread_blocks, sum_blocks
 from specnn_runtime._kernels.plane_sums import sum_planes
+from specnn_runtime._kernels.rows import mean_rows, mean_rows_backward
 from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis
@@ -25,6 +26,8 @@ _SMALL_PLANE, _SMALL_STRIDED_PLANE = 1024, 4096
 _FLAT_PLANE = 6144
 # Narrower rows leave so many lanes idle that transposing is faster.
 _NARROW_ROW = 8
+# Below this many elements, a masked store costs more than writing them one by one.
+_WORTH_REPEATING = 5
 
 
 class _Axis(NamedTuple):
@@ -137,6 +140,8 @@ def _across(axis: _Axis, spreading: bool) -> tuple[kernels.Across, kernels.Tilin
     source, _ = axis.sizes(spreading)
     if axis.stride > 2 or axis.kernel > _MOST_TAPS:
         rows = max(1, _TILE_ELEMENTS // axis.size)
+        if spreading and axis.kernel == axis.stride >= _WORTH_REPEATING:
+            return kernels.repeat, kernels.Tiling(rows, source, 0, 0), axis.ranges(False)
         return kernels.pick, kernels.Tiling(rows, source, 0, 0), axis.ranges(spreading)
     ranges = axis.covering(np.arange(2))
     margin = -int(ranges[0, 0]) if spreading else axis.padding
@@ -202,6 +207,11 @@ def _plan(pooling: _Pooling, elements: int, dtype: np.dtype, spreading: bool) ->
     area, planar = height.size * width.size, depth.kernel == depth.stride == 1
     planes = elements // (depth.size * area)
     small = depth.size * area <= (_SMALL_PLANE if width.stride <= 2 else _SMALL_STRIDED_PLANE)
+    if not pooling.divisor and all(
+        (axis.kernel, axis.padding, axis.pooled) == (axis.size, 0, 1) for axis in pooling.axes
+    ):
+        shapes = ((planes,), (planes, -1)) if spreading else ((planes, -1), (planes,))
+        return _Plan(mean_rows_backward if spreading else mean_rows, planes, *shapes, ())
     if planar and height.in_pairs() and width.in_pairs() and width.size >= _NARROW_ROW:
         method = _by_blocks
     elif (

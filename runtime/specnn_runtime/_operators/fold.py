@@ -8,7 +8,11 @@ from specnn_runtime._kernels.fold import Axis, fold_kernel, unfold_kernel
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.arguments import Sizes, nothing_like, per_axis
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large.copying import copy_to
 from specnn_runtime._operators.remembering import remembered
+
+_WIDE_PATCH = 8
 
 
 @remembered
@@ -40,10 +44,34 @@ def _specialised(across: Axis) -> int | None:
     return across.stride if across.stride <= 2 else None
 
 
+def _are_patches(images: Array, down: Axis, across: Axis) -> bool:
+    """Whether blocks tile large images exactly, and are wide enough to transpose in registers."""
+    return (
+        across.stride >= _WIDE_PATCH
+        and is_large(images)
+        and all(
+            (axis.dilation, axis.padding, axis.stride, axis.size)
+            == (1, 0, axis.kernel, axis.kernel * axis.blocks)
+            for axis in (down, across)
+        )
+    )
+
+
+def _as_patches(blocks: Array, images: Array, down: Axis, across: Axis) -> tuple[Array, Array]:
+    """View both with the same axes, so that a transposing copy moves one to the other."""
+    pixels = images.reshape(-1, down.blocks, down.kernel, across.blocks, across.kernel)
+    return blocks.reshape(-1, down.kernel, across.kernel, down.blocks, across.blocks), pixels.transpose(
+        0, 2, 4, 1, 3
+    )
+
+
 def _unfold(images: Array, down: Axis, across: Axis) -> Array:
     *batch, channels, _, _ = images.shape
     taps, count = down.kernel * across.kernel, down.blocks * across.blocks
     blocks = empty((*batch, channels * taps, count), images.dtype)
+    if _are_patches(images, down, across):
+        copy_to(*_as_patches(blocks, images, down, across))
+        return blocks
     args = (images.reshape(-1), blocks.reshape(-1), down, across)
     launch(unfold_kernel(_specialised(across)), blocks.size // count, *args, work=blocks.size)
     return blocks
@@ -69,7 +97,10 @@ def _fold(blocks: Array, down: Axis, across: Axis) -> Array:
     *batch, rows, _ = blocks.shape
     taps = down.kernel * across.kernel
     images = empty((*batch, rows // taps, down.size, across.size), blocks.dtype)
-    if images.size:
+    if _are_patches(images, down, across):
+        patches, pixels = _as_patches(blocks, images, down, across)
+        copy_to(pixels, patches)
+    elif images.size:
         planes = blocks.reshape(-1, taps, down.blocks, across.blocks)
         args = (planes, images.reshape(-1), *_taps_by_phase(down, across), down, across)
         launch(
