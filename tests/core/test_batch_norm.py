@@ -36,12 +36,12 @@ def test_agrees_with_torch(batch, channels, spatial, options, dtype, training):
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("shape", [(9, 600), (70, 100, 9), (1, 5, 40), (0, 3, 2), (2, 3, 0), (150, 2, 49)])
+@pytest.mark.parametrize("shape", [(9, 600), (1100, 5), (130, 1030), (70, 100, 9), (1, 5, 40), (0, 3, 2), (2, 3, 0), (150, 2, 49)])
 def test_many_tiles_single_samples_and_empty_input(shape, training):
     assert_agrees_with_torch(f"BatchNorm1d({shape[1]})", shape, np.float32, training)
 
 
-@pytest.mark.parametrize("shape", [(64, 3), (4, 3, 50), (2, 1, 9000)])
+@pytest.mark.parametrize("shape", [(64, 3), (200, 2, 3), (4, 3, 50), (2, 1, 9000)])
 def test_a_large_mean_does_not_swamp_a_small_spread(shape):
     x = 30000 + normal([shape], np.float32)[0]
     exact, axes = x.astype(np.float64), (0, *range(2, len(shape)))

@@ -64,10 +64,28 @@ def test_many_tiles_and_long_windows(layer, shape):
         ("AvgPool2d((9, 3), 1, (4, 1), divisor_override=2)", (3, 40, 1)),
         ("AvgPool3d((1, 3, 5), 1, (0, 1, 2))", (2, 3, 5, 13)),
         ("AvgPool1d(7, 1, 3, True, False)", (4, 100)),
+        ("AvgPool3d((2, 5, 7))", (3, 2, 5, 7)),
+        ("AvgPool2d((2, 5))", (2, 5, 23)),
+        ("AvgPool2d(20, padding=3, ceil_mode=True)", (2, 30, 70)),
     ],
 )
-def test_blocks_of_two_and_centred_windows(layer, shape, dtype):
+def test_windows_that_have_kernels_of_their_own(layer, shape, dtype):
     assert_agrees_with_torch(layer, shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [("Unfold((4, 8), stride=(4, 8))", (2, 3, 100, 120)), ("Fold((60, 400), 20, stride=20)", (1200, 60))],
+)
+def test_large_images_in_exact_patches(layer, shape):
+    assert_agrees_with_torch(layer, shape, np.float32)
+
+
+def test_settings_that_only_equal_remembered_ones_are_still_checked():
+    x = specnn.ones(1, 4, 4)
+    assert nn.functional.avg_pool2d(x, (2, 2)).shape == (1, 2, 2)
+    with pytest.raises(TypeError, match="must be an int"):
+        nn.functional.avg_pool2d(x, (2.0, 2))
 
 
 def test_an_enormous_window_costs_only_what_it_covers():

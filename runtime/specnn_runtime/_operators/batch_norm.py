@@ -1,20 +1,16 @@
 """Batch normalisation: one operator for the batch's own statistics, and one for the running ones."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from specnn_runtime._kernels import batch_norm as kernels
-from specnn_runtime._native import Array, Kernel, empty, launch
+from specnn_runtime._native import Array, empty, launch
+from specnn_runtime._operators import batch_norm_columns as columns
 from specnn_runtime._operators.arguments import companion, nothing_like, number
 from specnn_runtime._operators.contract import operator
 
 Gradients = tuple[Array | None, Array | None, Array | None]
-
-# Runs shorter than this are put side by side, unless the batch is too small to pay for setting that up.
-_SHORT_RUN = 32
-_FEW_SAMPLES = 4
 
 
 def as_planes(array: Array) -> Array:
@@ -45,18 +41,6 @@ def channel_arrays(
     )
 
 
-def _launch(by_runs: Kernel, items: int, by_columns: Kernel, x: Array, *args: Any) -> None:
-    batch, channels, length = x.shape
-    if not x.size:
-        return
-    if length < (_SHORT_RUN if batch > _FEW_SAMPLES else 4):
-        # At least two tiles where there is enough for two threads, in whole vectors.
-        tile = min(kernels.TILE_COLUMNS // length, (channels + 31) // 32 * 16)
-        launch(by_columns, -(-channels // tile), tile, x, *args, work=x.size)
-    else:
-        launch(by_runs, items, x, *args, work=x.size)
-
-
 @operator(extras=("statistics",), mutates=("running_mean", "running_var"))
 def batch_norm_training(
     input: Array,
@@ -83,8 +67,11 @@ def batch_norm_training(
     if out is None:
         out = empty(input.shape, input.dtype)
     statistics = np.empty((x.shape[1], 2))
-    args = (*arrays, out.reshape(-1), eps, statistics, momentum)
-    _launch(kernels.train_channels, x.shape[1], kernels.train_columns, x, *args)
+    args = (out.reshape(-1), eps, statistics, momentum)
+    if columns.suits(x):
+        columns.train(x, arrays, *args)
+    elif x.size:
+        launch(kernels.train_channels, x.shape[1], x, *arrays, *args, work=x.size)
     return out, statistics
 
 
@@ -109,9 +96,10 @@ def batch_norm_inference(
     x = as_planes(input)
     if out is None:
         out = empty(input.shape, input.dtype)
-    _launch(
-        kernels.infer_planes, len(x) * x.shape[1], kernels.infer_columns, x, *arrays, out.reshape(-1), eps
-    )
+    if columns.suits(x):
+        columns.infer(x, arrays, out.reshape(-1), eps)
+    elif x.size:
+        launch(kernels.infer_planes, len(x) * x.shape[1], x, *arrays, out.reshape(-1), eps, work=x.size)
     return out
 
 
@@ -128,7 +116,10 @@ def _backward(
     out = empty(input.shape, input.dtype) if needs[0] else nothing
     sums = np.zeros((2, x.shape[1]), input.dtype)
     args = (x, nothing if weight is None else weight, statistics, out.reshape(-1), sums, float(eps), training)
-    _launch(kernels.backward_channels, x.shape[1], kernels.backward_columns, grad.reshape(x.shape), *args)
+    if columns.suits(x):
+        columns.backward(grad, *args)
+    elif x.size:
+        launch(kernels.backward_channels, x.shape[1], grad.reshape(x.shape), *args, work=x.size)
     return out if needs[0] else None, sums[0] if needs[1] else None, sums[1] if needs[2] else None
 
 
