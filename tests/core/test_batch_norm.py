@@ -36,7 +36,9 @@ def test_agrees_with_torch(batch, channels, spatial, options, dtype, training):
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("shape", [(9, 600), (1100, 5), (130, 1030), (70, 100, 9), (1, 5, 40), (0, 3, 2), (2, 3, 0), (150, 2, 49)])
+@pytest.mark.parametrize(
+    "shape", [(9, 600), (1100, 5), (130, 1030), (70, 100, 9), (1, 5, 40), (0, 3, 2), (2, 3, 0), (150, 2, 49)]
+)
 def test_many_tiles_single_samples_and_empty_input(shape, training):
     assert_agrees_with_torch(f"BatchNorm1d({shape[1]})", shape, np.float32, training)
 
