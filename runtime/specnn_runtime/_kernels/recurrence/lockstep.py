@@ -13,7 +13,7 @@ from numba.core import types
 
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, Kernel, kernel, launch
-from specnn_runtime._native.board import LINE, _decrement, _pause, _pointer, _read
+from specnn_runtime._native.board import LINE, _decrement, _pause, _pointer, read_slot
 from specnn_runtime._native.vector.primitive import INT64, Operand, primitive
 
 _ALWAYS_SHARE = 2**62
@@ -35,14 +35,14 @@ def in_lockstep(task: Callable[[int, int, Any], None]) -> Kernel:
         for phase in range(phases):
             for turn in range(seats):
                 seat = (start + turn) % seats
-                if _read(board, (seat + 1) * LINE) == phase and _claim(board, (seat + 1) * LINE, phase):
+                if read_slot(board, (seat + 1) * LINE) == phase and _claim(board, (seat + 1) * LINE, phase):
                     try:
                         task(phase, seat, job)
                     except:  # noqa: E722 (Numba cannot match the type of a primitive's exception)
                         failed = True
                     _decrement(board, 0)
             polls = 0
-            while _read(board, 0) > (phases - 1 - phase) * seats:
+            while read_slot(board, 0) > (phases - 1 - phase) * seats:
                 polls += 1
                 _pause(polls)
         restore_subnormals(mode)
