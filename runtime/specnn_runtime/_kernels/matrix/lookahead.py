@@ -8,6 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from specnn_runtime._kernels.streams import STREAMS_NEED_HINTS
 from specnn_runtime._native import Array, helper
 from specnn_runtime._native.vector import lanes, scratch
 from specnn_runtime._native.vector.emit import call
@@ -19,8 +20,8 @@ STEPS_PER_FETCH = 16
 _PAIRS, _ROW, _DONE, _RUN, _STEP, _ROWS_LEFT = range(6)
 _LINE = 64
 _MULTIPLY_ADDS_PER_FETCH = 24 * STEPS_PER_FETCH
-# More lines in flight than this take the buffers that the tile's own loads need.
-_MOST_PAIRS = 4
+# More lines in flight than this take the buffers that the tile's own loads need; AMD's cores have more.
+_MOST_PAIRS = 4 if STREAMS_NEED_HINTS else 12
 
 
 @primitive(lambda array, index: types.int64)

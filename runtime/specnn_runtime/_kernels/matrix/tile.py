@@ -161,7 +161,7 @@ class _Emitter:
         ) -> None:
             with cgutils.for_range_slice(builder, begin, end, INT64(STEPS_PER_FETCH)) as (chunk, _):
                 ahead(chunk)
-                if is_tallest:
+                if len(lefts) >= 4:
                     with self.when_set("lookahead"):
                         emit_fetch(builder, self.field("lookahead"))
                 stop = call(
