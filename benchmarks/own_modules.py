@@ -20,14 +20,14 @@ import specnn
 from specnn_generator.cli import main as command
 from specnn_generator.trials.timing import interleaved
 
-SECONDS = 0.6
+SECONDS = 1
 SETTINGS = """
 [tool.specnn]
 package = "timed"
 targets = ["torch"]
 torch_modules = ["Snake", "LocalResponseNorm", "AvgPool2d", "Fold"]
 """
-MILLION = (16, 64, 1024)
+MILLION, SMALL = (16, 64, 1024), (2, 64, 8)
 BUILT_IN = {
     "LocalResponseNorm(5)": (16, 96, 55, 55),
     "AvgPool2d(2)": (16, 64, 56, 56),
@@ -86,7 +86,8 @@ def main() -> None:
         generate(Path(folder))
         own, target = importlib.import_module("timed.nn"), importlib.import_module("timed.torch")
         compare("Snake in specnn", specnn, own.Snake(64), EagerSnake(64), MILLION)
-        compare("Snake in torch", torch, target.Snake(64), EagerSnake(64), MILLION)
+        for shape in (MILLION, SMALL):
+            compare("Snake in torch", torch, target.Snake(64), EagerSnake(64), shape)
         for text, shape in BUILT_IN.items():
             compare(f"{text} in torch", torch, eval(text, vars(target)), eval(text, vars(torch.nn)), shape)
         compare("a network in torch", torch, network(target), network(torch.nn), (16, 3, 32, 32))
