@@ -1,11 +1,12 @@
-"""The code in the tutorial and on the pages for kernel authors."""
+"""The code in the tutorial and on the other pages for authors of modules."""
 
 import re
 import shlex
 
+from specnn_generator.cli import COMMANDS
 from specnn_runtime import kit
 from support.documents import code_blocks
-from support.projects import REPOSITORY, command
+from support.projects import REPOSITORY, command, generated_package
 from support.user_projects import edit, python, run_generated, starter_project
 
 
@@ -36,6 +37,28 @@ def test_the_operator_on_its_page(tmp_path):
     (root / "specs/lag.yaml").write_text(spec)
     outcome = run_generated(root, "test", "Lag")
     assert outcome.code == 0, outcome.out
+
+
+def test_the_kernel_on_its_page():
+    names = {"__name__": "page"}
+    exec(code_blocks("kernels.md", "python")[0], names)
+    assert names["out"].tolist() == [[2] * 21, [3] * 21]
+
+
+def test_the_torch_target_on_its_page(tmp_path):
+    root = starter_project(tmp_path, "my_layers")
+    (settings,), (script,) = code_blocks("torch-target.md", "toml"), code_blocks("torch-target.md", "python")
+    with (root / "pyproject.toml").open("a") as file:
+        file.write(settings)
+    names = {}
+    with generated_package(root, "my_layers"):
+        exec(script, names)
+    assert all(parameter.grad.any() for parameter in names["model"].parameters())
+
+
+def test_the_command_line_page_lists_every_command():
+    page = (REPOSITORY / "docs/command-line.md").read_text("utf-8")
+    assert set(re.findall(r"^\| \[`specnn (\w+)", page, re.MULTILINE)) == set(COMMANDS)
 
 
 def test_the_kit_has_every_name_that_its_page_lists():
