@@ -9,7 +9,8 @@ exports:
        all_gather_object, broadcast_object_list]
   specnn.nn.parallel:
     specnn_runtime._distributed.data_parallel: [DistributedDataParallel]
-  specnn.utils.data:
-    specnn_runtime._distributed.sampler: [DistributedSampler]
   specnn.utils.data.distributed:
+    specnn_runtime._distributed.sampler: [DistributedSampler]
+lazy_exports:
+  specnn.utils.data:
     specnn_runtime._distributed.sampler: [DistributedSampler]

@@ -18,6 +18,8 @@ from specnn.nn.parallel import DistributedDataParallel
 from specnn.utils.data import DataLoader, TensorDataset
 from specnn.utils.data.distributed import DistributedSampler
 
+if sys.argv[1] == "raises_before_joining" and os.environ["PMI_RANK"] == "1":
+    raise FileNotFoundError("no data on this host")
 dist.init_process_group("gloo")
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
 

@@ -26,6 +26,7 @@ def test_ranks_agree_with_one_process(count):
     ("fault", "messages"),
     [
         ("raises", ["KeyError: 'no such sample'", "on rank 1 of 2"]),
+        ("raises_before_joining", ["no data on this host"]),
         ("exits", ["the data is missing", "rank 0 is in barrier, but rank 1 has exited"]),
         ("is_killed", ["signal 9"]),
         ("stalls", ["has waited 0.2 s for the others"]),

@@ -32,6 +32,12 @@ import os, pwd
 del os.environ["HOME"]
 pwd.getpwuid = {}.__getitem__
 """
+AS_A_PROGRAM = """
+import multiprocessing, sys
+assert __name__ == "__main__" and sys.argv[1:] == ["--port", "1"]
+multiprocessing.set_start_method("spawn")
+sys.exit()
+"""
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))\n"
 COMMAND = "import sys; from specnn_generator.cli import main; sys.exit(main())"
 
@@ -45,7 +51,7 @@ def start_model(cache, setup="", threads=2, **options):
 def warmed(tmp_path_factory):
     """A cache that `specnn warmup` filled on one core."""
     root = tmp_path_factory.mktemp("warmed")
-    (root / "model.py").write_text(MODEL + "import sys; assert sys.argv[1:] == ['--port', '1']")
+    (root / "model.py").write_text(MODEL + AS_A_PROGRAM)
     variables = {"SPECNN_CACHE_DIR": root / "cache", "SPECNN_NUM_THREADS": 1}
     result = finish(start_python("-c", COMMAND, "warmup", root / "model.py", "--port", 1, **variables))
     assert result.returncode == 0 and "1 kernels" in result.stderr, result.stderr

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+import threading
 from argparse import REMAINDER, ArgumentParser, Namespace
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
@@ -72,6 +73,7 @@ def _run_script(script: str, arguments: list[str], tally: Tally) -> bool:
         raise invalid(Position(script), "no such script; to compile one module, use --only NAME")
     sys.argv = [script, *arguments]
     sys.path.insert(0, str(Path(script).resolve().parent))
+    tqdm.set_lock(threading.RLock())  # Its own lock would fix the start method of multiprocessing.
     with tqdm(desc="Compiling", unit=" kernels", mininterval=0) as bar:
         tally.on_compiled = bar.update
         try:

@@ -2,9 +2,10 @@
 
 import atexit
 import os
+import signal
 import sys
 import time
-from functools import cache
+from functools import cache, partial
 from types import TracebackType
 from typing import Any
 
@@ -83,11 +84,15 @@ class Job:
     def _abort(self) -> None:
         if os.getpid() == self._process and not self.mpi.Is_finalized():
             try:
-                sys.stderr.flush()
-                sys.stdout.flush()
-                time.sleep(0.1)  # mpiexec drops the output that it has not yet passed on
+                _flush_output()
             finally:
                 self._ranks.Abort(1)
+
+
+def _flush_output() -> None:
+    sys.stderr.flush()
+    sys.stdout.flush()
+    time.sleep(0.1)  # mpiexec drops what it has not yet passed on
 
 
 @cache
@@ -98,3 +103,15 @@ def join_job() -> Job:
     except (ImportError, RuntimeError) as error:  # RuntimeError: mpi4py found no MPI library
         raise ImportError(f"specnn.distributed needs MPI: pip install 'specnn[mpi]' ({error})") from error
     return Job(MPI)
+
+
+def _fail_before_joining(report: Any, *error: Any) -> None:
+    """Before MPI has started, MPICH's mpiexec ends the job only for a rank that dies of a signal."""
+    report(*error)
+    if not join_job.cache_info().currsize:
+        _flush_output()
+        signal.raise_signal(signal.SIGKILL)
+
+
+if os.environ.get("PMI_SIZE", "1") != "1":
+    sys.excepthook = partial(_fail_before_joining, sys.excepthook)

@@ -24,7 +24,6 @@ from specnn_runtime._data.samplers import (
     WeightedRandomSampler,
 )
 from specnn_runtime._data.workers import get_worker_info
-from specnn_runtime._distributed.sampler import DistributedSampler
 
 __all__: list[str] = [
     "BatchSampler",
@@ -55,7 +54,6 @@ _kit.publish(
     ConcatDataset,
     DataLoader,
     Dataset,
-    DistributedSampler,
     IterableDataset,
     RandomSampler,
     Sampler,
@@ -72,5 +70,9 @@ _kit.publish(
 
 if _typing.TYPE_CHECKING:
     from specnn.utils.data import distributed
+    from specnn_runtime._distributed.sampler import DistributedSampler
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.utils.data": ["distributed"]})
+    __getattr__, __dir__ = _kit.lazy_names(
+        __name__,
+        {"specnn.utils.data": ["distributed"], "specnn_runtime._distributed.sampler": ["DistributedSampler"]},
+    )
