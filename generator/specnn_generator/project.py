@@ -9,12 +9,15 @@ from functools import cached_property
 from pathlib import Path
 
 from specnn_generator.problems import InvalidInput, Position, Problem, invalid, unknown
+from specnn_generator.reading.text import advice_for, read_text
 
 _FOLDERS = {"specs": "specs", "output": "generated", "reference": "docs/reference"}
 _PACKAGES = ("package", "operators", "functions")
 _LISTS = ("targets", "torch_modules")
 _TARGETS = ("specnn", "torch")
 _PRIVATE = ("templates", "cpp_namespace")
+_SLASHES = "write '/' between folders, on Windows too"
+_TOML_ADVICE = {"\\": _SLASHES, **dict.fromkeys("\u2018\u201c\u201e", "use straight quotes")}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Project:
     @cached_property
     def _yaml_files(self) -> list[Path]:
         found = [path for path in self.specs.rglob("*") if path.suffix.lower() in (".yaml", ".yml")]
-        return sorted((path for path in found if not path.name.startswith(".")), key=Path.as_posix)
+        # Editors keep copies in hidden files and folders, such as Jupyter's .ipynb_checkpoints.
+        visible = [path for path in found if "/." not in f"/{path.relative_to(self.specs).as_posix()}"]
+        return sorted(visible, key=Path.as_posix)
 
     @property
     def spec_files(self) -> list[Path]:
@@ -86,11 +91,14 @@ def is_dotted_name(name: str) -> bool:
 
 
 def _read_project(root: Path) -> Project:
+    text = read_text(root / "pyproject.toml", "pyproject.toml")
     try:
-        text = (root / "pyproject.toml").read_text("utf-8-sig")
         tools = tomllib.loads(text).get("tool")
-    except (OSError, ValueError) as error:
-        raise invalid(Position("pyproject.toml"), f"cannot read the file: {error}") from None
+    except (ValueError, RecursionError) as error:
+        place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
+        at = Position("pyproject.toml", *map(int, place.groups() if place else (text.count("\n") + 1, 1)))
+        cause, advice = str(error).partition(" (at ")[0], advice_for(text, at, _TOML_ADVICE)
+        raise invalid(at, f"not valid TOML: {cause}" + (f"; {advice}" if advice else "")) from None
     settings = tools.get("specnn") if isinstance(tools, dict) else None
     if not isinstance(settings, dict) or "package" not in settings:
         raise invalid(Position("pyproject.toml"), 'add a [tool.specnn] table with package = "your_package"')
@@ -127,6 +135,9 @@ def _folder(root: Path, setting: str) -> Path:
 def _fault(root: Path, key: str, value: object) -> str | None:
     if key not in (*_FOLDERS, *_PACKAGES, *_PRIVATE):
         return unknown("setting", key, (*_FOLDERS, *_PACKAGES, *_LISTS))
+    # In double quotes, TOML has already turned a backslash and a letter into a control character.
+    if key in _FOLDERS and isinstance(value, str) and "\\" in repr(value):
+        return f"{key} is {value!r}; {_SLASHES}"
     if not isinstance(value, str) or not value.isprintable():
         return f"{key} must be one line of text, got {value!r}"
     if key in _PACKAGES and not is_dotted_name(value):

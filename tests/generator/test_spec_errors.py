@@ -88,6 +88,11 @@ FAULTS = [
         "format: '1'",
         "1:9: expected a whole number, got '1'; write numbers, true and false without",
     ),
+    (
+        "format: 1",
+        "format:\xa01",
+        "2:7: not valid YAML: mapping values are not allowed in this context; replace",
+    ),
     (GOOD, "", "1:1: the file is empty"),
     (GOOD, "- 1", "1:1: expected a mapping, got a list"),
     (GOOD, GOOD + "---\n", "17:1: a second document starts here"),
@@ -156,7 +161,20 @@ def test_other_encodings_are_refused_with_the_fix(tmp_path):
     ("settings", "expected"),
     [
         ("[project]", "1:1: add a [tool.specnn] table"),
-        ("[tool.specnn", "1:1: cannot read the file"),
+        ("[tool.specnn", "1:1: not valid TOML: Expected ']'"),
+        (
+            '[tool.specnn]\npackage =\xa0"a"',
+            "2:10: not valid TOML: Invalid value; replace the no-break space",
+        ),
+        (
+            "[tool.specnn]\npackage = \u201ca\u201d",
+            "2:11: not valid TOML: Invalid value; use straight quotes",
+        ),
+        ("```toml\n[tool.specnn]", "1:1: not valid TOML: Invalid statement; remove the Markdown fence"),
+        ('[tool.specnn]\noutput = "src\\gen"', "2:16: not valid TOML: Unescaped '\\' in a string; write '/'"),
+        ('[tool.specnn]\npackage = "a"\nreference = "docs\\ref"', "3:1: reference is 'docs\\ref'; write '/'"),
+        ("[tool.specnn]\npackage = 'a'\noutput = 'src\\gen'", "3:1: output is 'src\\\\gen'; write '/'"),
+        pytest.param("a = " + "[" * 5000, "1:1: not valid TOML", id="nested"),
         ('[tool.specnn]\npackage = "a-b"', "2:1: package must be the name of a Python package"),
         ('[tool.specnn]\npackage = "a"\nspec = "x"', "3:1: unknown setting 'spec'; did you mean 'specs'?"),
         ('[tool.specnn]\npackage = "a"\nspecs = "x"', "3:1: the folder of specs 'x' does not exist"),
@@ -164,10 +182,28 @@ def test_other_encodings_are_refused_with_the_fix(tmp_path):
     ],
 )
 def test_bad_settings(tmp_path, settings, expected):
-    (write_project(tmp_path, a=GOOD) / "pyproject.toml").write_text(settings)
+    (write_project(tmp_path, a=GOOD) / "pyproject.toml").write_text(settings, "utf-8")
     code, _, errors = command(tmp_path, "generate")
     assert code == 2
     assert errors[0].startswith(f"pyproject.toml:{expected}")
+
+
+def test_settings_from_windows(tmp_path):
+    settings, text = write_project(tmp_path, a=GOOD) / "pyproject.toml", '[tool.specnn]\r\npackage = "a"\r\n'
+    settings.write_bytes(text.encode("utf-8-sig"))
+    assert command(tmp_path, "generate").code == 0
+    settings.write_bytes(text.encode("utf-16"))
+    assert command(tmp_path, "check").errors == [
+        "pyproject.toml:1:1: the file is not UTF-8 text; save it as UTF-8"
+    ]
+
+
+def test_an_editors_hidden_copies_are_not_specs(tmp_path):
+    specs = write_project(tmp_path, a=GOOD) / "specs"
+    (specs / ".ipynb_checkpoints").mkdir()
+    (specs / ".ipynb_checkpoints/a-checkpoint.yaml").write_text(GOOD)
+    (specs / "._a.yaml").write_bytes(b"\0\5")
+    assert command(tmp_path, "generate").code == 0
 
 
 SAMPLES = {path.stem: path.read_text() for path in sorted((SAMPLE_PROJECT / "specs").iterdir())}

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from specnn_generator.problems import Position, invalid, unknown
+from specnn_generator.reading.text import advice_for, offset_position, read_text
 
-MAX_BYTES = 256 * 1024
 MAX_VALUES = 20_000
 MAX_DEPTH = 32
 
@@ -24,11 +24,7 @@ _WORDS = {
     ".nan": float("nan"),
 }
 _GENERAL_ADVICE = "check the indentation, and quote text that holds a comma, a bracket, '*' or ': '"
-_ADVICE = {
-    b"\t": "replace the tab on this line with spaces",
-    b"\xc2\xa0": "replace the no-break space on this line with an ordinary one",
-    b"```": "remove the Markdown fence",
-}
+_ADVICE = {"\t": "replace the tab on line {line} with spaces"}
 
 
 class Text(str):
@@ -60,31 +56,17 @@ def position(value: object, otherwise: Position) -> Position:
 
 def read_document(path: Path, shown: str) -> Any:
     """Read the one YAML document in `path`; `shown` is its name in messages."""
+    text = read_text(path, shown)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise invalid(Position(shown), f"cannot read the file: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise invalid(Position(shown), f"the file is larger than {MAX_BYTES // 1024} KiB; split it")
-    try:
-        return _Reader(content.decode("utf-8-sig"), shown).document()
-    except UnicodeDecodeError as error:
-        at = _offset_position(shown, error.object, error.start)
-        raise invalid(at, "the file is not UTF-8 text; save it as UTF-8") from None
+        return _Reader(text, shown).document()
     except yaml.reader.ReaderError as error:
-        at = _offset_position(shown, content, error.position)
+        at = offset_position(shown, text.encode(), error.position)
         raise invalid(at, "the file holds a control character; remove it, and save it as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         at = Position(shown, mark.line + 1, mark.column + 1) if mark else Position(shown)
-        line = content.splitlines()[at.line - 1 : at.line] or [b""]
-        advice = next((advice for sign, advice in _ADVICE.items() if sign in line[0]), _GENERAL_ADVICE)
+        advice = advice_for(text, at, _ADVICE) or _GENERAL_ADVICE
         raise invalid(at, f"not valid YAML: {error.problem}; {advice}") from None
-
-
-def _offset_position(shown: str, content: bytes, offset: int) -> Position:
-    return Position(shown, content.count(b"\n", 0, offset) + 1, offset - content.rfind(b"\n", 0, offset))
 
 
 class _Reader:
