@@ -253,6 +253,15 @@ def test_a_file_cut_anywhere_is_called_truncated(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_file_that_lost_a_stretch_is_refused_by_name(kind, tmp_path):
+    content, path = sample(kind), tmp_path / "model.bin"
+    for start in range(0, len(content) - 16, 53):
+        path.write_bytes(content[:start] + content[start + 16 :])
+        with pytest.raises(RuntimeError, match=r"^cannot load '.*model\.bin': "):
+            specnn.load(path)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=200)
 @given(edits=EDITS)
 def test_damage_gives_a_clear_error_or_a_value_and_checksums_allow_no_wrong_one(kind, edits):

@@ -35,7 +35,7 @@ def offset_position(shown: str, content: bytes, offset: int) -> Position:
 
 
 def advice_for(text: str, at: Position, signs: dict[str, str]) -> str | None:
-    """The advice for the first sign on the line of a syntax error, or on the one before, which may cause it."""
+    """The advice for a sign on the line of a syntax error, or on the one before, where it may start."""
     nearby = list(enumerate(text.split("\n"), 1))[max(at.line - 2, 0) : at.line]
     for number, line in reversed(nearby):
         for sign, advice in (_PASTED | signs).items():

@@ -39,9 +39,8 @@ class _Archive:
             MAX_EXPANSION * size + EXPANSION_ALLOWANCE,
         )
         require(unpacked <= limit, f"it would unpack to {unpacked} bytes; the limit for its size is {limit}")
-        require(
-            all(r.compress_size <= size for r in records), "it is damaged: a record is longer than the file"
-        )
+        inside = all(0 <= r.header_offset <= size - r.compress_size for r in records)
+        require(inside, "it is damaged: a record lies outside the file")
         self.records = {record.filename.partition("/")[2]: record for record in records}
 
     def read(self, name: str) -> bytes:
