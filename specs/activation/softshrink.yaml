@@ -9,6 +9,8 @@ options:
     at: call
     raises: RuntimeError
     doc: How far values move.
+checks:
+  - {require: lambd < inf, at: call, raises: RuntimeError, message: "lambd must be finite, got {lambd}"}
 forward:
   inputs: {input: ["*"]}
   output: input.shape

@@ -3,7 +3,7 @@ module: TransformerDecoder
 doc: Copies of a decoder layer, one after another, and then an optional norm.
 options:
   decoder_layer: {type: module, doc: "The layer to copy, with its current weights."}
-  num_layers: {type: int, doc: How many copies.}
+  num_layers: {type: int, max: 10000, doc: How many copies.}
   norm: {type: module | None, default: null, doc: Applied to the last layer's output.}
 factory: false
 submodules:

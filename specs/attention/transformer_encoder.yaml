@@ -3,7 +3,7 @@ module: TransformerEncoder
 doc: Copies of an encoder layer, one after another, and then an optional norm.
 options:
   encoder_layer: {type: module, doc: "The layer to copy, with its current weights."}
-  num_layers: {type: int, doc: How many copies.}
+  num_layers: {type: int, max: 10000, doc: How many copies.}
   norm: {type: module | None, default: null, doc: Applied to the last layer's output.}
   enable_nested_tensor: {type: bool, default: true, doc: torch's hint to skip padding. Padding is always computed.}
   mask_check: {type: bool, default: true, doc: "torch's check for that hint, which is not needed."}

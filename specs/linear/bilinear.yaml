@@ -23,10 +23,10 @@ checks:
     message: >-
       expected inputs (*, I) and (*, J) and a weight (K, I, J), got {tuple(input1.shape)}, {tuple(input2.shape)}
       and {tuple(weight.shape)}
-  - require: bias is None or bias.shape == weight.shape[:1]
+  - require: bias is None or (bias.shape, bias.dtype) == (weight.shape[:1], weight.dtype)
     at: call
     raises: RuntimeError
-    message: "expected a bias of {len(weight)} values, got shape {tuple(bias.shape)}"
+    message: "expected a bias of {len(weight)} values in {weight.dtype}, got shape {tuple(bias.shape)} in {bias.dtype}"
 forward:
   inputs: {input1: ["*batch", I], input2: ["*", J]}
   output: ["*batch", out_features]

@@ -12,6 +12,7 @@ options:
   div_value: {type: float, default: 4.0, doc: Each tail is this many times narrower than the one before.}
   head_bias: {type: bool, default: false, doc: Learn a bias in the head.}
 checks:
+  - {require: div_value != 0, raises: ZeroDivisionError, message: div_value must not be 0}
   - require: >-
       len(cutoffs) > 0
       and all(0 < low < high and int(low) == low for low, high in zip(cutoffs, [*cutoffs, n_classes][1:]))

@@ -17,9 +17,9 @@ forward:
   output: target.shape if reduction == 'none' else ()
   after: null
   compose: |
-    x, y = specnn.broadcast_tensors(input1, input2)
-    squares = (operators.distance.inner(x, x) + 1e-12) * (operators.distance.inner(y, y) + 1e-12)
-    cosine = operators.distance.inner(x, y) / squares.sqrt()
+    first, second = [operators.distance.inner(x, x) + 1e-12 for x in (input1, input2)]
+    left, right = specnn.broadcast_tensors(input1, input2)
+    cosine = operators.distance.inner(left, right) / (first * second).sqrt()
     terms = specnn.where(target == 1, 1 - cosine, specnn.where(target == -1, (cosine - margin).clamp_min(0), 0))
     functions.losses.reduced(terms, reduction)
 functional: cosine_embedding_loss(input1, input2, target, margin=0, size_average=None, reduce=None, reduction='mean')

@@ -8,7 +8,7 @@ forward:
   elementwise:
     value: (1 - target) * maximum(input, 0) - target * minimum(input, 0) + log1p(exp(-abs(input)))
     derivatives: {input: sigmoid(input) - target, target: -input}
-  after: functions.losses.reduced(functions.losses.reduced(output, 'none', weight).sum(-1) / input.shape[-1], reduction)
+  after: functions.losses.reduced(functions.losses.reduced(output, 'none', weight).sum(input.ndim - 1) / input.size(-1), reduction)
 functional: multilabel_soft_margin_loss(input, target, weight=None, size_average=None, reduce=None, reduction='mean')
 examples:
   - {options: {weight: {shape: [7], range: [0.5, 2]}}, input: [3, 7], target: {shape: [3, 7], range: [0, 1]}}

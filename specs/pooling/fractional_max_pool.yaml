@@ -23,10 +23,12 @@ checks:
   - {require: output_size is None or output_ratio is None, message: "expected output_size or output_ratio, not both"}
   - {require: "all(0 < ratio < 1 for ratio in expand(output_ratio, dims))", when: output_ratio is not None,
      message: "output_ratio must lie between 0 and 1, got {output_ratio}"}
-  - {require: "min(expand(kernel_size, dims)) > 0", when: dims == 3, message: "kernel_size must be positive, got {kernel_size}"}
+  - {require: "all(size > 0 for size in expand(kernel_size, dims))", when: dims == 3, message: "kernel_size must be positive, got {kernel_size}"}
   - {require: input.ndim > dims, at: call, raises: IndexError, message: "expected {dims + 1}D or {dims + 2}D input, got {input.ndim}D"}
   - {require: "len(expand(output_ratio, dims)) == dims", when: output_size is None, at: call,
      message: "output_ratio must be one number or {dims}, got {output_ratio}"}
+  - {require: "all(abs(ratio) < 2 ** 31 for ratio in expand(output_ratio, dims))", when: output_size is None, at: call,
+     message: "output_ratio must lie between 0 and 1, got {output_ratio}"}
 functional: >-
   fractional_max_pool{dims}d(input, kernel_size, output_size=None, output_ratio=None, return_indices=False,
   _random_samples=None)

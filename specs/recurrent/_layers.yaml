@@ -2,7 +2,7 @@ constants: {projects: false}
 options:
   input_size: {type: int, doc: Features in each step of the input.}
   hidden_size: {type: int, doc: Features in the hidden state.}
-  num_layers: {type: int, default: 1, min: 1, at: construction, doc: "Layers, each reading the output of the one before."}
+  num_layers: {type: int, default: 1, min: 1, max: 10000, at: construction, doc: "Layers, each reading the output of the one before."}
   nonlinearity: {when: gates == 1, type: str, default: tanh, choices: [tanh, relu], at: construction, doc: The activation.}
   bias: {type: bool, default: true, doc: Learn the biases.}
   batch_first:
@@ -21,7 +21,7 @@ checks:
     message: "input_size and hidden_size must be ints, got {input_size!r} and {hidden_size!r}"
   - require: input_size > 0 and hidden_size > 0
     message: "input_size and hidden_size must be positive, got {input_size} and {hidden_size}"
-  - require: isinstance(dropout, (int, float)) and not isinstance(dropout, bool) and 0 <= dropout <= 1
+  - require: functions.recurrence.is_number(dropout) and 0 <= dropout <= 1
     message: "dropout must be a number from 0 to 1, got {dropout!r}"
   - require: dropout == 0 or num_layers > 1
     warns: UserWarning

@@ -41,6 +41,8 @@ class TransformerDecoder(kit.SpecModule):
         self._build_state(None)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.num_layers > 10000:
+            raise ValueError(f"TransformerDecoder: num_layers must be at most 10000, got {self.num_layers!r}")
         self._add_child(
             "layers", nn.ModuleList([kit.deepcopy(self.decoder_layer) for _ in range(self.num_layers)])
         )
@@ -71,6 +73,8 @@ class TransformerDecoder(kit.SpecModule):
             memory_key_padding_mask = kit.as_operand(
                 memory_key_padding_mask, "TransformerDecoder: memory_key_padding_mask"
             )
+        if self.num_layers > 10000:
+            raise ValueError(f"TransformerDecoder: num_layers must be at most 10000, got {self.num_layers!r}")
         x = tgt
         for layer in self.layers:
             x = layer(

@@ -74,6 +74,8 @@ class TransformerEncoder(kit.SpecModule):
         self._build_state(None)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.num_layers > 10000:
+            raise ValueError(f"TransformerEncoder: num_layers must be at most 10000, got {self.num_layers!r}")
         self._add_child(
             "layers", nn.ModuleList([kit.deepcopy(self.encoder_layer) for _ in range(self.num_layers)])
         )
@@ -93,6 +95,8 @@ class TransformerEncoder(kit.SpecModule):
             src_key_padding_mask = kit.as_operand(
                 src_key_padding_mask, "TransformerEncoder: src_key_padding_mask"
             )
+        if self.num_layers > 10000:
+            raise ValueError(f"TransformerEncoder: num_layers must be at most 10000, got {self.num_layers!r}")
         added = multi_head_functions.additive(mask, "mask", src.dtype)
         padding = multi_head_functions.additive(src_key_padding_mask, "src_key_padding_mask", src.dtype)
         x = src

@@ -30,9 +30,10 @@ def bilinear(
             "bilinear: expected inputs (*, I) and (*, J) and a weight (K, I, J), got "
             f"{tuple(input1.shape)}, {tuple(input2.shape)} and {tuple(weight.shape)}"
         )
-    if not (bias is None or bias.shape == weight.shape[:1]):
+    if not (bias is None or (bias.shape, bias.dtype) == (weight.shape[:1], weight.dtype)):
         raise RuntimeError(
-            f"bilinear: expected a bias of {len(weight)} values, got shape {tuple(bias.shape)}"
+            f"bilinear: expected a bias of {len(weight)} values in {weight.dtype}, got shape "
+            f"{tuple(bias.shape)} in {bias.dtype}"
         )
     halfway = F.linear(input2, weight.flatten(0, 1)).unflatten(-1, weight.shape[:2])
     product = specnn.matmul(input1.unsqueeze(-2), halfway.mT).squeeze(-2)

@@ -89,6 +89,8 @@ class AdaptiveLogSoftmaxWithLoss(kit.SpecModule):
         self._build_on(device, dtype)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.div_value == 0:
+            raise ZeroDivisionError("AdaptiveLogSoftmaxWithLoss: div_value must not be 0")
         if not (
             len(self.cutoffs) > 0
             and all(

@@ -37,12 +37,9 @@ def cosine_embedding_loss(
             "cosine_embedding_loss: expected inputs [N, D] with a target [N], or inputs [D] with a target "
             f"[], got {list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
-    x, y = specnn.broadcast_tensors(input1, input2)
-    squares = (
-        (dispatch(distance_operators.inner, x, x) + 1e-12)
-        * (dispatch(distance_operators.inner, y, y) + 1e-12)
-    )
-    cosine = dispatch(distance_operators.inner, x, y) / squares.sqrt()
+    first, second = [dispatch(distance_operators.inner, x, x) + 1e-12 for x in (input1, input2)]
+    left, right = specnn.broadcast_tensors(input1, input2)
+    cosine = dispatch(distance_operators.inner, left, right) / (first * second).sqrt()
     terms = specnn.where(
         target == 1, 1 - cosine, specnn.where(target == -1, (cosine - margin).clamp_min(0), 0)
     )

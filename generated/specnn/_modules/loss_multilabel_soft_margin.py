@@ -49,6 +49,7 @@ def multilabel_soft_margin_loss(
         reduce: Deprecated. False means `reduction='none'`.
         reduction: Whether the terms are kept (`none`), averaged (`mean`) or added (`sum`).
     """
+    input = kit.as_operand(input, "multilabel_soft_margin_loss: input")
     if weight is not None:
         weight = kit.as_operand(weight, "multilabel_soft_margin_loss: weight")
     reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
@@ -58,7 +59,7 @@ def multilabel_soft_margin_loss(
         )
     output = dispatch(_multilabel_soft_margin_loss, input, target)
     return losses_functions.reduced(
-        losses_functions.reduced(output, "none", weight).sum(-1) / input.shape[-1], reduction
+        losses_functions.reduced(output, "none", weight).sum(input.ndim - 1) / input.size(-1), reduction
     )
 
 

@@ -35,6 +35,8 @@ def fractional_max_pool2d(
         raise IndexError(f"fractional_max_pool2d: expected 3D or 4D input, got {input.ndim}D")
     if output_size is None and len(kit.expand(output_ratio, 2)) != 2:
         raise ValueError(f"fractional_max_pool2d: output_ratio must be one number or 2, got {output_ratio}")
+    if output_size is None and not all(abs(ratio) < 2147483648 for ratio in kit.expand(output_ratio, 2)):
+        raise ValueError(f"fractional_max_pool2d: output_ratio must lie between 0 and 1, got {output_ratio}")
     if output_size is None:
         output_size = [
             int(n * ratio) for n, ratio in zip(input.shape[-2:], kit.expand(output_ratio, 2), strict=False)
@@ -97,6 +99,8 @@ def fractional_max_pool3d(
         raise IndexError(f"fractional_max_pool3d: expected 4D or 5D input, got {input.ndim}D")
     if output_size is None and len(kit.expand(output_ratio, 3)) != 3:
         raise ValueError(f"fractional_max_pool3d: output_ratio must be one number or 3, got {output_ratio}")
+    if output_size is None and not all(abs(ratio) < 2147483648 for ratio in kit.expand(output_ratio, 3)):
+        raise ValueError(f"fractional_max_pool3d: output_ratio must lie between 0 and 1, got {output_ratio}")
     if output_size is None:
         output_size = [
             int(n * ratio) for n, ratio in zip(input.shape[-3:], kit.expand(output_ratio, 3), strict=False)
@@ -307,7 +311,7 @@ class FractionalMaxPool3d(kit.SpecModule):
             raise ValueError(
                 f"FractionalMaxPool3d: output_ratio must lie between 0 and 1, got {self.output_ratio}"
             )
-        if not min(kit.expand(self.kernel_size, 3)) > 0:
+        if not all(size > 0 for size in kit.expand(self.kernel_size, 3)):
             raise ValueError(f"FractionalMaxPool3d: kernel_size must be positive, got {self.kernel_size}")
         self._hold_buffer("_random_samples", self._random_samples)
 

@@ -173,8 +173,8 @@ class RNN(kit.SpecModule):
         self._build_on(device, dtype)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_layers < 1:
-            raise ValueError(f"RNN: num_layers must be at least 1, got {self.num_layers!r}")
+        if self.num_layers < 1 or self.num_layers > 10000:
+            raise ValueError(f"RNN: num_layers must be between 1 and 10000, got {self.num_layers!r}")
         if self.nonlinearity not in ("tanh", "relu"):
             raise ValueError(f"RNN: nonlinearity must be one of 'tanh', 'relu', got {self.nonlinearity!r}")
         if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
@@ -191,11 +191,7 @@ class RNN(kit.SpecModule):
                 f"RNN: input_size and hidden_size must be positive, got {self.input_size} and "
                 f"{self.hidden_size}"
             )
-        if not (
-            isinstance(self.dropout, (int, float))
-            and not isinstance(self.dropout, bool)
-            and 0 <= self.dropout <= 1
-        ):
+        if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
             raise ValueError(f"RNN: dropout must be a number from 0 to 1, got {self.dropout!r}")
         if not (self.dropout == 0 or self.num_layers > 1):
             warnings.warn(
@@ -378,8 +374,8 @@ class LSTM(kit.SpecModule):
         self._build_on(device, dtype)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_layers < 1:
-            raise ValueError(f"LSTM: num_layers must be at least 1, got {self.num_layers!r}")
+        if self.num_layers < 1 or self.num_layers > 10000:
+            raise ValueError(f"LSTM: num_layers must be between 1 and 10000, got {self.num_layers!r}")
         if self.proj_size < 0:
             raise ValueError(f"LSTM: proj_size must be at least 0, got {self.proj_size!r}")
         if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
@@ -396,11 +392,7 @@ class LSTM(kit.SpecModule):
                 f"LSTM: input_size and hidden_size must be positive, got {self.input_size} and "
                 f"{self.hidden_size}"
             )
-        if not (
-            isinstance(self.dropout, (int, float))
-            and not isinstance(self.dropout, bool)
-            and 0 <= self.dropout <= 1
-        ):
+        if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
             raise ValueError(f"LSTM: dropout must be a number from 0 to 1, got {self.dropout!r}")
         if not (self.dropout == 0 or self.num_layers > 1):
             warnings.warn(
@@ -586,8 +578,8 @@ class GRU(kit.SpecModule):
         self._build_on(device, dtype)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_layers < 1:
-            raise ValueError(f"GRU: num_layers must be at least 1, got {self.num_layers!r}")
+        if self.num_layers < 1 or self.num_layers > 10000:
+            raise ValueError(f"GRU: num_layers must be between 1 and 10000, got {self.num_layers!r}")
         if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
             raise TypeError(
                 f"GRU: bias and batch_first must be bools, got {self.bias!r} and {self.batch_first!r}"
@@ -602,11 +594,7 @@ class GRU(kit.SpecModule):
                 f"GRU: input_size and hidden_size must be positive, got {self.input_size} and "
                 f"{self.hidden_size}"
             )
-        if not (
-            isinstance(self.dropout, (int, float))
-            and not isinstance(self.dropout, bool)
-            and 0 <= self.dropout <= 1
-        ):
+        if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
             raise ValueError(f"GRU: dropout must be a number from 0 to 1, got {self.dropout!r}")
         if not (self.dropout == 0 or self.num_layers > 1):
             warnings.warn(

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from specnn_runtime._operators.arguments import integers
+
 
 def explicit_padding(
     padding: str | Sequence[int], kernel_size: Sequence[int], dilation: Sequence[int]
@@ -27,6 +29,7 @@ def output_padding_for(
     """Return the output padding with which a transposed convolution gives `output_size`."""
     dims = len(kernel_size)
     name = f"ConvTranspose{dims}d"
+    output_size = integers(name, "output_size", output_size)
     if len(output_size) not in (dims, len(input_shape)):
         raise ValueError(
             f"{name}: expected {dims} or {len(input_shape)} values in output_size, got {len(output_size)}"

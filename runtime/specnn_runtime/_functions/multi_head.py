@@ -70,7 +70,7 @@ def multi_head_attention(
         query, key, value, batch_first = query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), True
         key_padding_mask = None if key_padding_mask is None else key_padding_mask.unsqueeze(0)
     batch, queries = query.shape[:2] if batch_first else query.shape[1::-1]
-    keys = key.size(int(batch_first)) if heads.static_key is None else heads.static_key.size(1)
+    keys = key.size(1 if batch_first else 0) if heads.static_key is None else heads.static_key.size(1)
     scores = (batch, heads.count, queries, keys)
     mask = _merged_masks(None if is_causal else attn_mask, key_padding_mask, scores, query.dtype)
 
@@ -116,6 +116,18 @@ def _check_inputs(query: Tensor, key: Tensor, value: Tensor, heads: Heads) -> No
         raise AssertionError(f"{_NAME}: expected {expected}, got {given}")
     if any(weight is None for weight in heads.in_weights):
         raise AssertionError(f"{_NAME}: expected in_proj_weight, or all of q, k and v_proj_weight, got None")
+    if len(heads.in_weights) == 3:
+        for label, side, weight in zip("qkv", (query, key, value), heads.in_weights, strict=True):
+            if weight is not None and weight.shape != (size, side.size(-1)):
+                raise AssertionError(
+                    f"{_NAME}: {label}_proj_weight of shape {tuple(weight.shape)} cannot project an input of "
+                    f"{side.size(-1)} features to {size}"
+                )
+    for extra in (heads.extra_key, heads.extra_value):
+        if extra is not None and extra.shape[::-1] != (size, 1, 1)[: extra.ndim]:
+            raise RuntimeError(
+                f"{_NAME}: expected bias_k and bias_v of shape (1, 1, {size}), got {tuple(extra.shape)}"
+            )
     if (heads.extra_key is None) != (heads.extra_value is None):
         raise AssertionError(f"{_NAME}: expected both bias_k and bias_v, or neither")
     if heads.extra_key is not None and not (heads.static_key is None and heads.static_value is None):

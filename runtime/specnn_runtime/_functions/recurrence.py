@@ -1,6 +1,7 @@
 """Stacking recurrent layers and directions, over padded, unbatched or packed input."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from numbers import Real
 from typing import Any
 
 from specnn_runtime._nn.sequences import PackedSequence
@@ -13,10 +14,16 @@ from specnn_runtime._tensor.functions.joining import cat, stack
 Weights = Sequence[Tensor | None]
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 def _given_states(name: str, mode: str, hx: Any) -> list[Tensor]:
     """Return the hidden state and an LSTM's cell state, or nothing."""
     if hx is None:
         return []
+    if mode == "LSTM" and not isinstance(hx, Sized):
+        raise TypeError(f"{name}: expected hx to be a hidden state and a cell state, got {type(hx).__name__}")
     if mode == "LSTM" and len(hx) != 2:
         raise RuntimeError(f"{name}: expected hx to be a hidden state and a cell state, got {len(hx)} items")
     return [as_operand(state, f"{name}: hx") for state in (hx if mode == "LSTM" else [hx])]

@@ -36,7 +36,8 @@ def multi_margin(
         loss, pull = splat(scores, 0), splat(scores, 0)
         for c in range(0, classes, lanes(scores)):
             excess = lead + load(scores, at + c, classes - c)
-            active = (excess > 0) & first(scores, classes - c) & (lane_numbers(scores) != target - c)
+            own = min(max(target - c, -1), lanes(scores))  # Lane numbers may have only 32 bits.
+            active = (excess > 0) & first(scores, classes - c) & (lane_numbers(scores) != own)
             excess = where(active, excess, 0)
             loss += excess * excess if squared else excess
             slope = (2 * excess if squared else where(active, splat(scores, 1), 0)) * scale

@@ -43,7 +43,10 @@ def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
         return np.ndarray(shape, dtype, offered)
     if SMALLEST <= nbytes <= LARGEST:
         return np.ndarray(shape, dtype, borrow(int(nbytes)))
-    return np.frombuffer(aligned_block(nbytes), dtype).reshape(shape)
+    try:
+        return np.frombuffer(aligned_block(nbytes), dtype).reshape(shape)
+    except (MemoryError, ValueError):
+        raise RuntimeError(f"an array of shape {list(shape)} does not fit in memory") from None
 
 
 def dense(array: Array) -> Array:

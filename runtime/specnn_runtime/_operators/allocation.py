@@ -9,5 +9,5 @@ def allocate(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return an uninitialised array, or refuse a size that cannot exist with torch's type of error."""
     try:
         return empty(shape, dtype)
-    except (MemoryError, ValueError, OverflowError):
+    except (MemoryError, OverflowError, RuntimeError, ValueError):
         raise RuntimeError(f"{name}: an output of shape {list(shape)} does not fit in memory") from None

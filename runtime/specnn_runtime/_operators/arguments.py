@@ -34,8 +34,8 @@ def number(name: str, argument: str, value: Any) -> float:
 
 
 def integers(name: str, argument: str, value: Any) -> tuple[int, ...]:
-    """Return an int, or a sequence of them, as a tuple."""
-    if not isinstance(value, tuple | list):
+    """Return an int, or a sequence or an array of them, as a tuple."""
+    if not isinstance(value, tuple | list) and not getattr(value, "ndim", 0):
         value = (value,)
     return tuple([item if type(item) is int else integer(name, argument, item) for item in value])
 
@@ -50,6 +50,13 @@ def per_axis(name: str, argument: str, value: Any, axes: int, least: int) -> tup
     if min(sizes) < least or max(sizes) >= 2**31:
         raise RuntimeError(f"{name}: {argument} must be from {least} to 2**31 - 1, got {value!r}")
     return sizes
+
+
+def window_strides(name: str, stride: Any, kernel: tuple[int, ...]) -> tuple[int, ...]:
+    """Return a pooling's strides, which are the kernel's sizes if None or empty."""
+    if stride is None or (isinstance(stride, tuple | list) and not stride):
+        return kernel
+    return per_axis(name, "stride", stride, len(kernel), 1)
 
 
 def companion(name: str, argument: str, array: Array | None, shape: tuple[int, ...], nothing: Array) -> Array:

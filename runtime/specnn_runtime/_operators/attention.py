@@ -14,6 +14,7 @@ from specnn_runtime._kernels.attention.passes import (
     with_contiguous_rows,
 )
 from specnn_runtime._native import Array, empty
+from specnn_runtime._operators.arguments import number
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.dropout import outcomes_of
 from specnn_runtime._operators.matmul import require_one_dtype
@@ -64,7 +65,7 @@ def _weighting(
 ) -> Weighting:
     if not 0 <= dropout_p <= 1:
         raise RuntimeError(f"{_NAME}: expected dropout_p between 0 and 1, got {dropout_p}")
-    scale = 1 / math.sqrt(features or 1) if scale is None else scale
+    scale = 1 / math.sqrt(features or 1) if scale is None else number(_NAME, "scale", scale)
     if seed is None:
         return Weighting(scale, bool(is_causal))
     outcomes = outcomes_of(float(dropout_p), alpha=False)

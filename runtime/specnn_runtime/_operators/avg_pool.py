@@ -13,7 +13,7 @@ from specnn_runtime._kernels.plane_sums import sum_planes
 from specnn_runtime._kernels.rows import mean_rows, mean_rows_backward
 from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
-from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis
+from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis, window_strides
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.remembering import remembered
 
@@ -115,7 +115,7 @@ def _pooling(
 ) -> _Pooling:
     name = f"avg_pool{dims}d"
     kernel = per_axis(name, "kernel_size", kernel_size, dims, 1)
-    strides = kernel if stride in (None, (), []) else per_axis(name, "stride", stride, dims, 1)
+    strides = window_strides(name, stride, kernel)
     pads = per_axis(name, "padding", padding, dims, 0)
     if divisor_override is not None and not integer(name, "divisor_override", divisor_override):
         raise RuntimeError(f"{name}: divisor_override must not be 0")

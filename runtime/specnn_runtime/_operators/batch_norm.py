@@ -30,7 +30,8 @@ def channel_arrays(
     """Check the arrays that hold one value for each channel, and return them as kernels take them."""
     nothing, channels = nothing_like(name, input), input.shape[1:2]
     if not channels:
-        raise IndexError(f"{name}: expected input with a batch and a channel axis, got {list(input.shape)}")
+        error = IndexError if weight is None and bias is None and running_mean is None else RuntimeError
+        raise error(f"{name}: expected input with a batch and a channel axis, got {list(input.shape)}")
     if (running_mean is None) != (running_var is None):
         raise ValueError(f"{name}: expected both of running_mean and running_var or neither, got one")
     return (

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from operator import index
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from specnn_runtime._kernels.convolution.geometry import Window
 from specnn_runtime._kernels.convolution.passes import Layout, Sizes, convolve, weight_gradient
 from specnn_runtime._kernels.matrix.multiply import multiply
 from specnn_runtime._native import Array
-from specnn_runtime._operators.arguments import per_axis
+from specnn_runtime._operators.arguments import integer, per_axis
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.matmul import require_one_dtype
 
@@ -63,7 +62,8 @@ def _checked_layout(
         raise RuntimeError(
             f"{name}: expected a {dims + 2}D weight with a non-empty kernel, got shape {weight}"
         )
-    if index(groups) < 1 or weight[0] < groups or weight[0] % groups:
+    groups = integer(name, "groups", groups)
+    if groups < 1 or weight[0] < groups or weight[0] % groups:
         raise RuntimeError(
             f"{name}: expected positive groups that divide axis 0 of the weight {weight}, got {groups}"
         )
@@ -78,7 +78,7 @@ def _checked_layout(
     windows, sizes = _windows(name, source[2:], weight[2:], transposed, settings)
     if math.prod(sizes) * max(1, source[0] * filters) >= 2**56:
         raise RuntimeError(f"{name}: an output of {(source[0], filters, *sizes)} is too large")
-    return Layout(source, (source[0], filters if channels else 0, *sizes), windows, index(groups), transposed)
+    return Layout(source, (source[0], filters if channels else 0, *sizes), windows, groups, transposed)
 
 
 def _name(dims: int, transposed: bool) -> str:

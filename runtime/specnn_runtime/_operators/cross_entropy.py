@@ -126,7 +126,9 @@ def _checked(
         raise ValueError(f"{name}: input must have an axis of classes, got a tensor without axes")
     expected = () if input.ndim == 1 else input.shape[:1] + input.shape[2:]
     if target.shape != expected and (input.ndim, target.shape) != (1, (1,)):
-        error = RuntimeError if target.shape[:1] == expected[:1] else ValueError
+        error = (
+            RuntimeError if target.shape[:1] == expected[:1] or input.ndim == 1 < target.ndim else ValueError
+        )
         raise error(
             f"{name}: target must have shape {list(expected)} for an input of shape {list(input.shape)}, "
             f"got {list(target.shape)}"

@@ -24,6 +24,8 @@ def _backward(
     nothing, x = nothing_like("group_norm", input), as_planes(input)
     batch, channels, _ = x.shape
     out = empty(input.shape, input.dtype) if needs[0] else nothing
+    if not x.size and not any(needs[1:]):
+        return out, None, None
     sums = np.zeros((2, batch * channels))
     if x.size:
         args = (grad.reshape(x.shape), x, nothing if weight is None else weight, statistics, out.reshape(-1))

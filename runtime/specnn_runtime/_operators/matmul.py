@@ -99,5 +99,5 @@ def _linear_backward(
     return (
         _product(rows, weight).reshape(input.shape) if needs[0] else None,
         _product(rows.T, _as_rows(input)) if needs[1] else None,
-        multiply(np.ones((1, len(rows)), grad.dtype), rows)[0] if needs[2] else None,
+        _product(np.ones((1, len(rows)), grad.dtype), rows)[0] if needs[2] else None,
     )

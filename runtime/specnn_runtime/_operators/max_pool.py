@@ -10,7 +10,7 @@ from specnn_runtime._kernels import max_pool as kernels
 from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.allocation import allocate
-from specnn_runtime._operators.arguments import Sizes, nothing_like, per_axis
+from specnn_runtime._operators.arguments import Sizes, integers, nothing_like, per_axis, window_strides
 from specnn_runtime._operators.avg_pool import pooled_size
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.remembering import remembered
@@ -112,7 +112,7 @@ def _windows(
 ) -> Windows:
     name = f"max_pool{dims}d"
     kernel = per_axis(name, "kernel_size", kernel_size, dims, 1)
-    strides = kernel if stride in (None, (), []) else per_axis(name, "stride", stride, dims, 1)
+    strides = window_strides(name, stride, kernel)
     pads, gaps = per_axis(name, "padding", padding, dims, 0), per_axis(name, "dilation", dilation, dims, 1)
     require_planes(name, shape, dims, nonempty=dims + 1)
     counts = []
@@ -199,7 +199,8 @@ def _unpooled_sizes(
     strides = kernel if stride is None else per_axis(name, "stride", stride, dims, 1)
     axes = zip(sizes, kernel, strides, per_axis(name, "padding", padding, dims, 0), strict=True)
     usual = tuple([(size - 1) * step + width - 2 * pad for size, width, step, pad in axes])
-    chosen = usual if wanted is None else tuple(wanted[2:] if len(wanted) == dims + 2 else wanted)
+    wanted = usual if wanted is None else integers(name, "output_size", wanted)
+    chosen = wanted[2:] if len(wanted) == dims + 2 else wanted
     if len(chosen) != dims or any(
         abs(a - b) >= step for a, b, step in zip(chosen, usual, strides, strict=True)
     ):

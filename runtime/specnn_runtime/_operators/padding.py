@@ -99,6 +99,8 @@ def _copies(inputs: int, outputs: int, margin: tuple[int, int], mode: str) -> Te
 def _pad_backward(grad: Array, *, margins: Margins, mode: str, shapes: Any) -> Array:
     if mode == "constant":
         return _padded(grad, tuple([(-before, -after) for before, after in margins]), mode)
+    if grad.dtype == np.float16:  # Forward only moves bits, but backward adds.
+        grad = grad.astype(np.float32)
     axes = zip(shapes[0][-len(margins) :], grad.shape[-len(margins) :], margins, strict=True)
     maps = [axis_map(_copies, size, to, grad.dtype, margin, mode) for size, to, margin in axes if grad.size]
     return carry_back(maps, grad, shapes[0])

@@ -1,6 +1,7 @@
 """The base of the Options builders."""
 
 import functools
+import inspect
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast, overload
@@ -91,10 +92,13 @@ class Field(Generic[_Value]):
 
     def checked(self, options: "Options", value: Any) -> Any:
         """Return `value`, with a list as a tuple so that no two owners share it."""
+        self.require_type(type(options).__name__, value)
+        return tuple(value) if isinstance(value, list) else value
+
+    def require_type(self, owner: str, value: Any) -> None:
         if not any(_TYPES[name](value) for name in self.types.split(" | ")):
             expected = self.types.replace("sizes", "int or ints").replace(" | ", " or ")
-            raise TypeError(f"{type(options).__name__}: {self.name} must be {expected}, got {value!r}")
-        return tuple(value) if isinstance(value, list) else value
+            raise TypeError(f"{owner}: {self.name} must be {expected}, got {value!r}")
 
     def stored(self, value: Any) -> Any:
         """The form in which a module keeps the value."""
@@ -155,11 +159,23 @@ def accepts(options_class: type[Options]) -> Callable[[_Init], _Init]:
                 _require_alone(type(self).__name__, options_class, args, kwargs)
                 init(self, **args[0]._as_dict(), **kwargs)
             else:
-                init(self, *args, **kwargs)
+                try:
+                    init(self, *args, **kwargs)
+                except (AttributeError, TypeError):
+                    # Constructors take whatever works, as torch's do, so types are checked only on failure.
+                    _blame_option(type(self).__name__, options_class, init, args, kwargs)
+                    raise
 
         return cast(_Init, construct)
 
     return decorate
+
+
+def _blame_option(owner: str, options_class: type[Options], init: Any, args: Any, kwargs: Any) -> None:
+    parameters = dict([*inspect.signature(init).parameters.items()][1:])
+    for name, value in (dict(zip(parameters, args, strict=False)) | kwargs).items():
+        if name in options_class._fields and name in parameters and value is not parameters[name].default:
+            options_class._fields[name].require_type(owner, value)
 
 
 def require_options(owner: str, expected: type[Options], given: object) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _ndarray = np.ndarray
 _SUPPLIED = ("out", "recording", "seed")
+_SYMPTOMS = (AttributeError, MemoryError)
 
 # NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
 # them off costs a tenth of np.errstate.
@@ -68,7 +69,11 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             state.tracer.will_write(op, inputs, settings, into)
         result = _run_writing(op, inputs, arrays, edges, into, settings)
     else:
-        results = quiet().run(op.forward, *arrays, **settings)
+        try:
+            results = quiet().run(op.forward, *arrays, **settings)
+        except _SYMPTOMS as error:
+            _raise_cause(op, arrays, error)
+            raise
         if edges is None and type(results) is _ndarray:
             result = wrap(results)
         else:
@@ -90,6 +95,15 @@ def _foreign(op: Operator, value: object, position: int) -> Array:
         name = op.inputs[min(position, len(op.inputs) - 1)]
         raise TypeError(f"{op.name}: {name} must be a Tensor or an ndarray, got {type(value).__name__}")
     return native(value)
+
+
+def _raise_cause(op: Operator, arrays: list[Any], error: Exception) -> None:
+    """Explain two failures that any operator can have. Looking only afterwards keeps good calls cheap."""
+    if isinstance(error, MemoryError):
+        raise RuntimeError(f"{op.name}: there is not enough memory: {error}") from None
+    for name, array in zip(op.inputs, arrays, strict=False):
+        if array is None and op.forward.__annotations__.get(name) in (Array, "Array"):
+            raise TypeError(f"{op.name}: {name} must be a Tensor or an ndarray, got None") from None
 
 
 def _wrap_outputs(op: Operator, results: Any) -> tuple[Sequence[Any], list[Any]]:
@@ -207,7 +221,11 @@ def _run_writing(
         if op.takes_out and writing.may_compute_in_place(into, inputs, arrays):
             settings["out"] = into._array
 
-    results, outputs = _wrap_outputs(op, quiet().run(op.forward, *arrays, **settings))
+    try:
+        results, outputs = _wrap_outputs(op, quiet().run(op.forward, *arrays, **settings))
+    except _SYMPTOMS as error:
+        _raise_cause(op, arrays, error)
+        raise
 
     if mutated:
         writing.finish_mutated(op, inputs, arrays, mutated)
