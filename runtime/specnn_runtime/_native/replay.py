@@ -44,7 +44,7 @@ class Job:
             return 0
 
         lead = _Lead(copy_frame)
-        slots[LEAD] = ctypes.cast(lead, ctypes.c_void_p).value
+        slots[LEAD] = ctypes.cast(lead, ctypes.c_void_p).value or 0
         entry(slots.ctypes.data, self.count, *self.args)
         return int(slots[TASK]), frame
 

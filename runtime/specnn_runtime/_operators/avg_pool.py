@@ -210,8 +210,9 @@ def _plan(pooling: _Pooling, elements: int, dtype: np.dtype, spreading: bool) ->
     if not pooling.divisor and all(
         (axis.kernel, axis.padding, axis.pooled) == (axis.size, 0, 1) for axis in pooling.axes
     ):
-        shapes = ((planes,), (planes, -1)) if spreading else ((planes, -1), (planes,))
-        return _Plan(mean_rows_backward if spreading else mean_rows, planes, *shapes, ())
+        if spreading:
+            return _Plan(mean_rows_backward, planes, (planes,), (planes, -1), ())
+        return _Plan(mean_rows, planes, (planes, -1), (planes,), ())
     if planar and height.in_pairs() and width.in_pairs() and width.size >= _NARROW_ROW:
         method = _by_blocks
     elif (

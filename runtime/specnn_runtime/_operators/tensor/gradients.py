@@ -25,10 +25,11 @@ class Patch:
 
 def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
     """Return the sum over `axes`, contiguous and in the array's own dtype."""
+    reduce: Any = np.add.reduce
     if is_large(array):
         array = partly_summed(array, axes)
     if len(axes) == array.ndim and array.itemsize > 2 and array.flags.c_contiguous:
-        return np.asarray(np.add.reduce(array, None, array.dtype, keepdims=keepdims))
+        return np.asarray(reduce(array, None, array.dtype, keepdims=keepdims))
     running = list(axes)
     if array.flags.c_contiguous:
         innermost = array.ndim - 1
@@ -37,7 +38,6 @@ def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
             innermost -= 1
     long = math.prod([array.shape[axis] for axis in running]) > _LONG_RUNNING_SUM
     widen = array.dtype.kind == "f" and (long or array.itemsize == 2)
-    reduce: Any = np.add.reduce
     result = reduce(array, axes, np.float64 if widen else array.dtype, keepdims=keepdims)
     return np.asarray(result, array.dtype, order="C")
 
