@@ -32,3 +32,4 @@ bench: {query: [8, 12, 128, 32], key: [8, 12, 128, 32], value: [8, 12, 128, 32]}
 reference: torch.nn.functional.scaled_dot_product_attention
 differences:
   - attn_mask and is_causal may always be given together, and both apply. torch allows that only for some shapes.
+  - A NaN in a key that is_causal hides from a query does not reach that query's output.

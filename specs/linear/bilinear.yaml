@@ -17,7 +17,7 @@ parameters:
 checks:
   - require: >-
       input1.shape[:-1] == input2.shape[:-1] and weight.ndim == 3
-      and weight.shape[1:] == (input1.size(-1), input2.size(-1))
+      and weight.shape[1:] == input1.shape[-1:] + input2.shape[-1:]
     at: call
     raises: RuntimeError
     message: >-

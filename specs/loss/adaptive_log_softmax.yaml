@@ -13,6 +13,7 @@ options:
   head_bias: {type: bool, default: false, doc: Learn a bias in the head.}
 checks:
   - {require: div_value != 0, raises: ZeroDivisionError, message: div_value must not be 0}
+  - {require: abs(div_value) <= 2 ** 31, message: "div_value must be at most 2 ** 31, got {div_value}"}
   - require: >-
       len(cutoffs) > 0
       and all(0 < low < high and int(low) == low for low, high in zip(cutoffs, [*cutoffs, n_classes][1:]))

@@ -31,12 +31,17 @@ NOT_COMPARED = re.compile(
             r"(?i:(multi|multi_?label)_?margin_?loss) every axis of \d+ becomes 0",  # It reads unset memory.
             r"(?i:group_?norm) .*(\b0\b|\(\d+, 1\)|becomes 1)",  # Groups of no or one value give noise.
             r"kl_div inputs: (size_average|reduce) ",  # It obeys both these flags and `reduction`.
+            r"(?i:max_?unpool)\dd .*indices has \d+ all",  # Its threads race to write one place.
+            r"interpolate inputs: size \[1\] = 1$",  # Antialiasing to a width of 1 repeats the first row.
+            r"scaled_dot_product_attention inputs: scale = 20",  # Both round a saturated softmax's gradient.
+            r"scaled_dot_product_attention inputs: key has nan last",  # Its causal mask lets NaN through.
         ]
     )
 )
 # Errors that torch did not mean to raise, so that their type is no promise.
 ACCIDENTS = re.compile(
     "Dimension out of range|Dimension specified as|tuple index out of range|values to unpack|has no attribute"
+    r"|select\(\): index"
 )
 
 _random = np.random.default_rng(0)
@@ -57,12 +62,10 @@ def complaint(attempt, fault):
     spoilt = fault.applied(attempt)
     ours, is_random = outcome(specnn, spoilt)
     failed = isinstance(ours, Exception)
-    # Python's own complaint about text or None in the place of a number will do, as it does in torch.
-    if (
-        failed
-        and not is_deliberate(ours)
-        and not (fault.kind == "type" and type(ours) in (TypeError, AttributeError))
-    ):
+    # Python's own complaint will do, as it does in torch, about text or None in the place of a number, and
+    # about a number in the place of an optional module or tensor.
+    mistyped = fault.kind == "type" or (failed and str(ours).startswith("'int' object"))
+    if failed and not is_deliberate(ours) and not (mistyped and type(ours) in (TypeError, AttributeError)):
         return f"stray {ours!r}"
     if fault.kind == "layout":
         return layout_complaint(spoilt, ours)
@@ -141,9 +144,11 @@ def complaints(attempts):
 
 @pytest.mark.parametrize("spec", CATALOG.specs, ids=lambda spec: spec.name)
 def test_spoilt_examples(spec):
-    assert list(complaints(attempts_of(spec))) == []
+    found = "\n".join(complaints(attempts_of(spec)))
+    assert not found, found
 
 
 @pytest.mark.parametrize("attempt", OTHERS, ids=lambda attempt: attempt.name)
 def test_spoilt_calls_of_other_functionals(attempt):
-    assert list(complaints([attempt])) == []
+    found = "\n".join(complaints([attempt]))
+    assert not found, found

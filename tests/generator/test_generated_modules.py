@@ -106,12 +106,12 @@ def test_checks_run_when_and_raise_what_the_spec_says(nn):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "error"),
-    [({"size": -1}, RuntimeError), ({"size": 2**62}, RuntimeError), ({"size": 1.5}, TypeError)],
+    ("size", "error", "culprit"),
+    [(-1, RuntimeError, "weight"), (2**62, RuntimeError, "weight"), (1.5, TypeError, "size")],
 )
-def test_impossible_shapes_are_refused_by_name(nn, arguments, error):
-    with pytest.raises(error, match=r"Scale2d: .*weight"):
-        nn.Scale2d(**arguments)
+def test_impossible_shapes_are_refused_by_name(nn, size, error, culprit):
+    with pytest.raises(error, match=f"Scale2d: .*{culprit}"):
+        nn.Scale2d(size=size)
 
 
 def test_an_options_setter_checks_mutates_and_chains(nn):

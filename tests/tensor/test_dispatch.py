@@ -117,6 +117,9 @@ class Listener:
     def record(self, op, inputs, settings, into, result):
         self.names.append(op.name + "_" * (into is not None))
 
+    def will_write(self, op, inputs, settings, into):
+        self.names.append("will write")
+
     def read_out(self, tensor, how):
         raise LookupError(how)
 
@@ -128,5 +131,5 @@ def test_a_tracer_hears_every_operation_and_read_out():
         for read in (x[0].item, x.numpy, x.tolist, x.nonzero, lambda: bool(x[0]), lambda: x[x > 0]):
             with pytest.raises(LookupError):
                 read()
-    assert listener.names[:4] == ["convert", "detach", "select", "add_"]
+    assert listener.names[:5] == ["convert", "detach", "select", "will write", "add_"]
     assert x[0].item() == 1

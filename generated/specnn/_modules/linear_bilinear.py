@@ -17,14 +17,13 @@ def bilinear(
     Parameters start uniform within 1 / sqrt(in1_features).
     """
     input1 = kit.as_operand(input1, "bilinear: input1")
-    input2 = kit.as_operand(input2, "bilinear: input2")
     weight = kit.as_operand(weight, "bilinear: weight")
     if bias is not None:
         bias = kit.as_operand(bias, "bilinear: bias")
     if not (
         input1.shape[:-1] == input2.shape[:-1]
         and weight.ndim == 3
-        and weight.shape[1:] == (input1.size(-1), input2.size(-1))
+        and weight.shape[1:] == input1.shape[-1:] + input2.shape[-1:]
     ):
         raise RuntimeError(
             "bilinear: expected inputs (*, I) and (*, J) and a weight (K, I, J), got "

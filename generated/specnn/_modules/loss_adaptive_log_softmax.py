@@ -91,6 +91,10 @@ class AdaptiveLogSoftmaxWithLoss(kit.SpecModule):
     def _build_state(self, dtype: kit.DType | None) -> None:
         if self.div_value == 0:
             raise ZeroDivisionError("AdaptiveLogSoftmaxWithLoss: div_value must not be 0")
+        if not abs(self.div_value) <= 2147483648:
+            raise ValueError(
+                f"AdaptiveLogSoftmaxWithLoss: div_value must be at most 2 ** 31, got {self.div_value}"
+            )
         if not (
             len(self.cutoffs) > 0
             and all(

@@ -30,6 +30,8 @@ def output_padding_for(
     dims = len(kernel_size)
     name = f"ConvTranspose{dims}d"
     output_size = integers(name, "output_size", output_size)
+    if len(input_shape) - dims not in (1, 2):
+        raise RuntimeError(f"{name}: expected {dims + 1}D or {dims + 2}D input, got {list(input_shape)}")
     if len(output_size) not in (dims, len(input_shape)):
         raise ValueError(
             f"{name}: expected {dims} or {len(input_shape)} values in output_size, got {len(output_size)}"

@@ -81,7 +81,7 @@ def class_axis_of_probabilities(
     if ignore_index >= 0:
         raise RuntimeError(f"cross_entropy: ignore_index needs a target of class indices, got {ignore_index}")
     axis = min(1, input.ndim - 1)
-    if weight is not None and weight.shape != (input.shape[axis],):
+    if weight is not None and weight.shape != (input.size(axis),):
         raise RuntimeError(
             f"cross_entropy: weight must have shape [{input.shape[axis]}], got {list(weight.shape)}"
         )

@@ -29,7 +29,8 @@ def _forward(
 ) -> tuple[Array, Array]:
     shape = integers(name, "normalized_shape", normalized_shape)
     if not shape or input.shape[-len(shape) :] != shape:
-        error = ValueError if len(shape) > input.ndim and not centre else RuntimeError
+        only_too_few_axes = len(shape) > input.ndim and (weight is None or weight.shape == shape)
+        error = ValueError if only_too_few_axes and not centre else RuntimeError
         raise error(
             f"{name}: expected normalized_shape to be the last axes of the input {list(input.shape)}, "
             f"got {list(shape)}"
