@@ -80,8 +80,10 @@ def class_axis_of_probabilities(
         )
     if ignore_index >= 0:
         raise RuntimeError(f"cross_entropy: ignore_index needs a target of class indices, got {ignore_index}")
+    if input.ndim == 0:
+        raise IndexError("cross_entropy: input must have an axis of classes, got a tensor without axes")
     axis = min(1, input.ndim - 1)
-    if weight is not None and weight.shape != (input.size(axis),):
+    if weight is not None and weight.shape != (input.shape[axis],):
         raise RuntimeError(
             f"cross_entropy: weight must have shape [{input.shape[axis]}], got {list(weight.shape)}"
         )

@@ -1,12 +1,11 @@
 """Hints for memory that is read or written in order, on the processors that gain from them."""
 
-from llvmlite import binding
-
 from specnn_runtime._native import Array, helper
+from specnn_runtime._native.cpu import PROCESSOR
 from specnn_runtime._native.vector import lanes, prefetch
 
-# Intel's prefetchers stop at each page. AMD's keep up with a stream, which hints slow by up to a third.
-STREAMS_NEED_HINTS: bool = not binding.get_host_cpu_name().startswith("znver")
+# Most prefetchers lose a stream at each page. Zen 4's keep up, and hints slow it by up to a third.
+STREAMS_NEED_HINTS = PROCESSOR != "znver4"
 
 
 @helper

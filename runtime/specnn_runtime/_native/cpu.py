@@ -24,6 +24,8 @@ def _vector_bytes() -> int:
     return 64 if "zmm" in assembly else 32 if "ymm" in assembly else 16
 
 
+# The one that kernels are compiled for, which NUMBA_CPU_NAME may set.
+PROCESSOR: str = cpu_target.target_context.codegen().magic_tuple()[1]
 IS_X86: bool = binding.get_process_triple().startswith("x86")
 VECTOR_BYTES = _vector_bytes()
 VECTOR_REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32

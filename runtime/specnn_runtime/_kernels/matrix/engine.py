@@ -32,7 +32,7 @@ def _transpose(
     for row in range(0, rows, side):
         for column in range(0, columns, side):
             begin, end = at + row * step + column, to + column * pitch + row
-            # The next strip of rows. AMD's processors are a tenth faster without the hints.
+            # The next strip of rows. Zen 4 is a tenth faster without the hints.
             if STREAMS_NEED_HINTS and row + side < rows:
                 for ahead in range(side, 2 * side):
                     prefetch(source, begin + ahead * step)

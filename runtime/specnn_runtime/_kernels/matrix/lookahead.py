@@ -20,7 +20,7 @@ STEPS_PER_FETCH = 16
 _PAIRS, _ROW, _DONE, _RUN, _STEP, _ROWS_LEFT = range(6)
 _LINE = 64
 _MULTIPLY_ADDS_PER_FETCH = 24 * STEPS_PER_FETCH
-# More lines in flight than this take the buffers that the tile's own loads need; AMD's cores have more.
+# More lines in flight than this take the buffers that the tile's own loads need; Zen 4 has more.
 _MOST_PAIRS = 4 if STREAMS_NEED_HINTS else 12
 
 

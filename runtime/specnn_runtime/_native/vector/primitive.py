@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from specnn_runtime._native.cpu import CHECK_BOUNDS, VECTOR_BYTES
+from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.vector.emit import Lanes, as_lanes, call
 from specnn_runtime._native.vector.types import VectorType, accepts, compiled_only, register, vector_like
 
@@ -117,14 +117,10 @@ class Memory:
         return int(self.vector.dtype.bitwidth // 8)
 
     def _first(self, vector: VectorType, count: Any, access: Callable[[Lanes | None], Any]) -> None:
-        if VECTOR_BYTES == 64:
-            access(first_lanes(self.builder, vector, count))
-            return
-        # Without mask registers a masked access is slow, so whole vectors go around it.
-        with self.builder.if_else(self.builder.icmp_signed(">=", count, INT64(vector.lanes))) as (
-            whole,
-            part,
-        ):
+        # Whole vectors go around the mask. It is slow without mask registers, and with them Zen 5 streams
+        # masked accesses from memory up to eight times slower.
+        is_whole = self.builder.icmp_signed(">=", count, INT64(vector.lanes))
+        with self.builder.if_else(is_whole) as (whole, part):
             with whole:
                 access(None)
             with part:
