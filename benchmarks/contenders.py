@@ -30,19 +30,25 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def _build(library: str, case: Case, threads: int) -> tuple[Any, Any]:
-    os.environ["BENCHMARK_LIBRARY"] = library
-    from networks import NETWORKS, lib
+def _library(name: str, threads: int) -> Any:
+    os.environ["BENCHMARK_LIBRARY"] = name
+    from networks import lib
 
     lib.set_num_threads(threads)
-    return lib, NETWORKS[case.network]().train(case.training)
+    return lib
+
+
+def _build(case: Case) -> Any:
+    from networks import NETWORKS
+
+    return NETWORKS[case.network]().train(case.training)
 
 
 def export(case: Case, folder: Path) -> None:
     """Leave the weights, and for inference an ONNX file, in `folder` for every contender."""
     from safetensors.torch import save_file
 
-    torch, model = _build("torch", case, 1)
+    torch, model = _library("torch", 1), _build(case)
     save_file(model.state_dict(), folder / "model.safetensors")
     if not case.training:
         with warnings.catch_warnings(action="ignore"):
@@ -60,14 +66,16 @@ def prepare(contender: str, case: Case, folder: Path, threads: int) -> Callable[
         feed = {session.get_inputs()[0].name: case.input}
         return lambda: session.run(None, feed)[0]
 
-    from safetensors.numpy import load_file
-
-    lib, model = _build(contender.split()[0], case, threads)
-    model.load_state_dict(
-        {key: lib.from_numpy(value) for key, value in load_file(folder / "model.safetensors").items()}
-    )
+    lib = _library(contender.split()[0], threads)
     input = lib.from_numpy(case.input)
-    if contender == "specnn frozen":
+
+    def loaded() -> Any:
+        model = _build(case)
+        model.load_state_dict(lib.load(folder / "model.safetensors"))
+        return model
+
+    model = lib.freeze(loaded(), input) if contender == "specnn frozen" else loaded()
+    if contender == "specnn frozen while a variable holds the original":
         model = lib.freeze(model, input)
     if not case.training:
         return lib.no_grad()(lambda: model(input).numpy())

@@ -36,7 +36,13 @@ COLD_CASES = [
     ("NETWORKS['ResNet-18']()", (1, 3, 224, 224), False),
 ]
 MEMORY_CASES = {
-    Case("ResNet-50", (8, 3, 224, 224)): ["torch", "specnn eager", "ONNX Runtime", "specnn frozen"],
+    Case("ResNet-50", (8, 3, 224, 224)): [
+        "torch",
+        "specnn eager",
+        "ONNX Runtime",
+        "specnn frozen",
+        "specnn frozen while a variable holds the original",
+    ],
     Case("ResNet-18", (16, 3, 96, 96), training=True): ["torch", "specnn eager"],
 }
 

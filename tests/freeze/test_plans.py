@@ -1,4 +1,5 @@
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -247,6 +248,26 @@ def test_new_shapes_get_plans_from_a_bounded_cache_that_shares_weights(monkeypat
     assert len(weights) == 2
     assert [*map(id, fast._packed.values())] == [*map(id, weights.values())]
     assert_matches(fast, model, normal(0, 3, 8, 8))
+
+
+def test_a_norm_is_fused_without_another_copy_of_the_weights():
+    model = ready(nn.Sequential(nn.Conv2d(450, 30, 1), nn.BatchNorm2d(30)))
+    fast = specnn.freeze(model, normal(1, 450, 7, 7))
+    (weights,) = fast._packed.values()
+    assert np.shares_memory(weights, fast._model[0].weight.detach().numpy())
+    assert_matches(fast, model, normal(1, 450, 7, 7))
+
+
+def test_a_model_that_nobody_holds_is_freed_before_it_is_traced():
+    originals, alive = [], []
+
+    def build():
+        model = Wired(lambda m, x: alive.append(originals[0]() is not None) or m.part(x), part=nn.PReLU())
+        originals.append(weakref.ref(model.part))
+        return model.eval()
+
+    specnn.freeze(build(), normal(3))
+    assert alive == [False, False]
 
 
 def test_the_arena_reuses_memory():

@@ -275,3 +275,13 @@ def test_the_model_gives_examples_and_output_shapes(root, nn):
     assert shapes("Scale2d", size=5) == [((2, 5, 5), None)]
     assert shapes("largest") == [((2, 3), None), ((2, 3), "int64")]
     assert shapes("SquareLoss", target=X) == [((), None)]
+
+
+def test_freeze_fuses_a_users_formula(nn):
+    specnn.manual_seed(0)
+    model = specnn.nn.Sequential(specnn.nn.Conv1d(3, 5, 2), nn.Snake(5)).eval()
+    for parameter in model[1].parameters():
+        specnn.nn.init.uniform_(parameter, 0.5, 2)
+    fast = specnn.freeze(model, 0 * X)
+    assert "convolution + snake" in str(fast)
+    assert_allclose(values(fast(X)), values(model(X)), atol=1e-5)

@@ -87,6 +87,12 @@ class FrozenModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenModel, (self._model,)
 
+    def _prepare(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        """Plan and compile. No arena is filled until a call, when the original model may be gone."""
+        arrays: list[Array] = []
+        Workspace().bound(self._plan(flatten((args, keywords), arrays), arrays))
+        empty_cache()
+
     def _plan(self, arguments: Hashable, arrays: list[Array]) -> Plan:
         key = (arguments, get_num_threads())
         plan = self._plans.get(key)
@@ -104,7 +110,6 @@ class FrozenModel:
 
     def _new_plan(self, arguments: Hashable, arrays: list[Array]) -> Plan:
         graph, result = trace(self._model, arguments, arrays)
-        # The arena takes the place of the memory that tracing used.
         empty_cache()
         return quiet().run(Plan, graph, result, self._packed)
 
@@ -113,6 +118,7 @@ class FrozenModel:
         try:
             workspace = self._idle.pop()
         except IndexError:
+            empty_cache()  # The new arena takes its place.
             workspace = Workspace()
         try:
             bound = workspace.bound(plan)
@@ -150,6 +156,8 @@ def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> F
         if module.training:
             where = f"{name} ({type(module).__name__})" if name else type(module).__name__
             raise RuntimeError(f"freeze: {where} is in train mode; call model.eval() first")
+    empty_cache()
     frozen = FrozenModel(copy.deepcopy(model))
-    frozen(*example_inputs, **example_keywords)
+    del model, module  # If the caller keeps no reference either, its weights are freed before planning.
+    frozen._prepare(example_inputs, example_keywords)
     return frozen

@@ -72,8 +72,10 @@ def product_step(call: Call, packed: Packed) -> Step:
         method = fixed_product(math.prod(source.shape[:-1]), shape[0], shape[1], itemsize, threads)
     scale, bias = _scale_and_bias(call, source.dtype)
     form = (method.name, call.settings.get("transposed"), call.settings.get("groups"))
-    weights = _shared(packed, call, form, lambda: method.prepare(_scaled(call, scale)))
     epilogue = epilogue_of(call, source.dtype)
+    if scale is not None and method.takes_scales:
+        scale, epilogue = None, epilogue._replace(scales=scale)
+    weights = _shared(packed, call, form, lambda: method.prepare(_scaled(call, scale)))
 
     def bind(locate: Locate, spread: Array) -> Sequence[Run]:
         out = locate(output)

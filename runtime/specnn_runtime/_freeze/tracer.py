@@ -9,10 +9,12 @@ import numpy as np
 
 from specnn_runtime._freeze.graph import Buffer, Call, Constant, Operand, Value, buffers_of, copy
 from specnn_runtime._native import Array
+from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._tensor.base import TensorBase
 
 _OWN_PACKAGES = ("specnn", "specnn_runtime")
+_WORTH_FREEING = 4 * 2**20
 
 
 class _Home(NamedTuple):
@@ -130,6 +132,9 @@ class Tracer:
         return [value for name, value in zip(op.inputs, inputs, strict=False) if name in op.mutates]
 
     def _append(self, call: Call) -> None:
+        # The arena will take the place of the memory that tracing uses, so little is kept for later.
+        if sum(buffer.nbytes for buffer in call.writes) >= _WORTH_FREEING:
+            empty_cache()
         self.calls.append(call)
         self.places.append(_place())
 

@@ -17,6 +17,7 @@ _CACHE_LINE = 64
 SMALLEST, LARGEST = 64 * 2**10, 64 * 2**20
 _MOST_IDLE_BYTES = 256 * 2**20
 _SIZES_PER_DOUBLING = 4
+_C_LIBRARY = ctypes.pythonapi  # It also finds whatever Python itself is linked with.
 
 
 def aligned_block(nbytes: int) -> memoryview:
@@ -84,7 +85,14 @@ borrow = _pool.borrow
 def empty_cache() -> None:
     """Free the memory, at most 256 MiB, that is kept from large arrays for the next ones."""
     _pool.shelf = _Shelf()
+    # glibc keeps freed memory that lies between live blocks, until it is asked.
+    if hasattr(_C_LIBRARY, "malloc_trim"):
+        _C_LIBRARY.malloc_trim(0)
+
+
+def _forget_blocks() -> None:
+    _pool.shelf = _Shelf()
 
 
 # Another thread may have held the shelf, and writing to its blocks would copy the parent's pages.
-run_in_children(empty_cache)
+run_in_children(_forget_blocks)

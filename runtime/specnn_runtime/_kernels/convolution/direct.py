@@ -103,7 +103,7 @@ def correlate(
         source if b.in_place else scratch(out, b.channel_block * (slabs.size // 3) * g.pitch + lanes(out))
     )
     aside = scratch(out, 0 if b.direct else b.filter_block * g.pitch)
-    lone = scratch(out, weight_depths.size)
+    lone, scales = scratch(out, weight_depths.size), epilogue.scales
     target, step = (out, g.out_volume) if b.direct else (aside, g.pitch)
     for item in range(start, stop):
         group, band = item // filter_blocks // g.total, band_at(g, item // filter_blocks % g.total)
@@ -149,6 +149,7 @@ def correlate(
                             (target, at + pixel if adds else ABSENT, step),
                             (bias, out_channel + row if channel == 0 and bias.size else ABSENT),
                             lookahead,
+                            (scales, out_channel + row if scales.size else ABSENT),
                         )
                         pixel += count
                 for index in range(rows * stray):
@@ -156,6 +157,8 @@ def correlate(
                         at + index * step + pixels - 1,
                         _dot(weight, weight_at + index * b.filter_step, lone, depth),
                     )
+                    if scales.size:
+                        total *= scales[out_channel + row + index]
                     if channel == 0 and bias.size:
                         total += bias[out_channel + row + index]
                     target[to] = target[to] + total if adds else total

@@ -107,8 +107,10 @@ def method_for(
         # Where a phase would use little of each cache line of the weights, they are first laid out anew.
         shape = shape._replace(turned=len(phases) > 1 or all(window.size == 1 for window in layout.windows))
     jobs = partial(_planned_jobs, [correlation_plan(shape, axes, threads) for axes in phases])
+    if shape.is_depthwise:
+        return Method("depthwise", jobs)
     if not shape.turned:
-        return Method("depthwise" if shape.is_depthwise else "direct", jobs)
+        return Method("direct", jobs, takes_scales=True)
     by_channel = (shape.groups, shape.channels, -1)
     return Method("by phases", jobs, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
 

@@ -10,17 +10,18 @@ from specnn_runtime._native.routines import call_routine
 
 
 class Epilogue(NamedTuple):
-    """`out = activation(product + out)`, where both the sum and the activation are optional."""
+    """`out = activation(scales * product + bias + out)`, where all but the product is optional."""
 
     accumulates: int
     # 0, or the address of a routine that takes the arguments of `activate`, with `parameters` last.
     activation: int
     parameters: Array
+    scales: Array  # empty, or one for each filter if the method `takes_scales`
 
 
 @cache
 def no_epilogue(dtype: np.dtype[Any]) -> Epilogue:
-    return Epilogue(0, 0, np.empty(0, dtype))
+    return Epilogue(0, 0, np.empty(0, dtype), np.empty(0, dtype))
 
 
 @helper

@@ -20,3 +20,5 @@ class Method(NamedTuple):
     name: str
     jobs: Callable[[Array, Array, Array, Array, Epilogue, Array], list[Job]]
     prepare: Callable[[Array], Array] = np.ravel
+    # Whether the jobs apply the epilogue's scales, which spares a scaled copy of the weights.
+    takes_scales: bool = False

@@ -1,7 +1,7 @@
 """Choosing the kernel and the block sizes for a product of two arrays."""
 
 import itertools
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -92,11 +92,17 @@ def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: i
         args = (engine_for(out.dtype), source, weight, bias, out, starts, product, epilogue)
         return [Job(kernel, items, *args, work=work)]
 
-    def pack(weight: Array) -> Array:
-        padded = np.pad(weight, [(0, -columns % width), (0, 0)])
-        return transposed_copy(padded.reshape(-1, width, depth)).ravel()
+    if kernel is multiply_blocks:
+        return Method("packed", jobs, partial(in_panels, width=width))
+    return Method("dot products", jobs)
 
-    return Method("packed", jobs, pack) if kernel is multiply_blocks else Method("dot products", jobs)
+
+def in_panels(weight: Array, width: int) -> Array:
+    """Lay weights out as (panel, depth, filter), with `width` filters in each panel, filled up with zeros."""
+    rows = weight.reshape(len(weight), -1)
+    if spare := -len(rows) % width:
+        rows = np.pad(rows, [(0, spare), (0, 0)])
+    return transposed_copy(rows.reshape(-1, width, rows.shape[1])).ravel()
 
 
 def transposed_copy(matrices: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Calling the register tile from a kernel: `out = left @ right + addend + row_bias` for one panel."""
+"""Calling the register tile from a kernel: `out = row_scale * (left @ right) + addend + row_bias`."""
 
 from typing import Any
 
@@ -27,6 +27,7 @@ def multiply_panel(
     addend: Operand | None = None,
     row_bias: Operand | None = None,
     lookahead: Operand | None = None,
+    row_scale: Operand | None = None,
 ) -> None:
     """Multiply any number of rows by one panel, which has up to `PANEL_VECTORS` vectors of columns.
 
@@ -43,8 +44,9 @@ def multiply_panel(
         addend: The same form. It may be `out` itself, and with `step` 0 it is a bias for each column.
         row_bias: `(array, at)`.
         lookahead: What to fetch meanwhile; see `look_ahead`.
+        row_scale: `(array, at)`.
 
-    Tables are int64 arrays. An addend or a bias whose `at` is `ABSENT` is left out.
+    Tables are int64 arrays. An addend, a bias or a scale whose `at` is `ABSENT` is left out.
     """
     job = _Job(size)
     job.set_left(*members(left))
@@ -53,10 +55,11 @@ def multiply_panel(
     if addend is not None:
         with job.if_present(members(addend)[1]):
             job.set_matrix("addend", *members(addend))
-    if row_bias is not None:
-        array, at = members(row_bias)
-        with job.if_present(at):
-            job.set_array("row_bias", array.memory, at.integer, job.rows)
+    for name, by_row in (("row_bias", row_bias), ("row_scale", row_scale)):
+        if by_row is not None:
+            array, at = members(by_row)
+            with job.if_present(at):
+                job.set_array(name, array.memory, at.integer, job.rows)
     if lookahead is not None:
         job.set_array("lookahead", lookahead.memory, INT64(0))
     job.run(members(engine)[0].integer)

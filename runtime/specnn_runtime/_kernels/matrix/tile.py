@@ -33,12 +33,12 @@ _UNROLL = 4
 # How many steps down the depth each operand is prefetched.
 _LEFT_LEAD, _RIGHT_LEAD = 32, 8
 
-# A job is these int64 fields. `left`, `right`, `out`, the addend, the bias and the tables are addresses.
+# A job is these int64 fields. All but the sizes and the steps are addresses.
 FIELDS = (
     *("rows", "columns", "depth"),
     *("left", "left_step", "left_rows", "left_depths"),
     *("right", "right_depths", "right_step"),
-    *("out", "out_step", "addend", "addend_step", "row_bias", "lookahead"),
+    *("out", "out_step", "addend", "addend_step", "row_bias", "lookahead", "row_scale"),
 )
 
 
@@ -121,6 +121,11 @@ class _Emitter:
 
         # Only the last vector can be ragged.
         counts = [None] * (width - 1) + [builder.sub(self.field("columns"), columns[-1])]
+        with self.when_set("row_scale"):
+            for row, slots in zip(rows, sums, strict=True):
+                scale = self.blank.filled(self.memory("row_scale", row).element(INT64(0)))
+                for slot in slots:
+                    builder.store((scale * scale.holding(builder.load(slot))).value, slot)
         with self.when_set("row_bias"):
             for row, slots in zip(rows, sums, strict=True):
                 bias = self.blank.filled(self.memory("row_bias", row).element(INT64(0)))

@@ -31,8 +31,8 @@ from specnn_runtime._kernels.matrix.multiply import (
     CACHE_BYTES,
     blocks_of,
     even_block,
+    in_panels,
     rounds,
-    transposed_copy,
 )
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, empty, launch
@@ -47,6 +47,8 @@ _TO_POINTS, _FROM_POINTS = 600, 450
 # to multiply a team of tiles by it, and to take its sums back to taps.
 _TURN, _MAKE_POINTS, _FETCH_POINTS, _MULTIPLY_TEAM, _MAKE_TAPS = 60, 300, 1200, 6 * (6 * TEAM + 20), 300
 _WORTHWHILE = 0.85
+# Kept points are four times the size of the weights, so bulky ones must be much faster to earn their memory.
+_BULKY_POINTS, _PRICE_OF_BULK = 16 * 2**20, 1.5
 # The most that the points of the input and the gradient take together, unless few tiles fit.
 _GRADIENT_BYTES = 4 * 2**20
 _FEWEST_GRADIENT_TILES = 96
@@ -95,6 +97,8 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
 
     costs = {few: min(cost(few, 1, (block, 1)) for block in blocks(few)) for few in (False, True)}
     costs[False] += 0 if keeps_weights else vectors * (_MAKE_POINTS + _FETCH_POINTS * is_far)
+    if keeps_weights and vectors * POINTS * VECTOR_BYTES > _BULKY_POINTS:
+        costs[False] *= _PRICE_OF_BULK
     few = costs[True] < costs[False]
     if costs[few] > _WORTHWHILE * _direct_cost(s, out):
         return None
@@ -114,7 +118,8 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
     jobs = partial(_jobs, tiling, (transform_address(False), few_tiles_address() if few else 0))
     if not few:
         return Method("Winograd", jobs, partial(_points, filters))
-    return Method("Winograd, few tiles", jobs, _in_lanes if filters.form == IN_LANES else np.ravel)
+    prepare = partial(in_panels, width=_LANES) if filters.form == IN_LANES else np.ravel
+    return Method("Winograd, few tiles", jobs, prepare)
 
 
 def _jobs(
@@ -138,11 +143,6 @@ def _points(f: Filters, weight: Array) -> Array:
     args = (engine_for(weight.dtype), weight.ravel(), points, f)
     launch(transform_filters, panels * blocks_of(f.channels, CHANNEL_BLOCK), *args, work=points.size)
     return points
-
-
-def _in_lanes(weight: Array) -> Array:
-    padded = np.pad(weight.reshape(len(weight), -1), [(0, -len(weight) % _LANES), (0, 0)])
-    return transposed_copy(padded.reshape(-1, _LANES, padded.shape[1])).ravel()
 
 
 def winograd_gradient(s: Shape, axes: Sequence[Axis]) -> Callable[[Array, Array, Array], bool] | None:
