@@ -27,6 +27,21 @@ def test_memory_is_reused_only_after_its_last_view_is_gone():
     assert empty((500, 512), np.float32).ctypes.data == address
 
 
+def test_an_idle_block_serves_half_its_size_but_kept_arrays_waste_little():
+    empty_cache()
+    address = empty((8 * MEBIBYTE,), np.uint8).ctypes.data
+    assert empty((4 * MEBIBYTE,), np.uint8).ctypes.data == address
+    tracemalloc.start()
+    try:
+        kept = []
+        for _ in range(100):
+            empty((8 * MEBIBYTE,), np.uint8)
+            kept.append(empty((4 * MEBIBYTE,), np.uint8))
+        assert tracemalloc.get_traced_memory()[0] < (400 + 64 + 9) * MEBIBYTE
+    finally:
+        tracemalloc.stop()
+
+
 def test_idle_memory_is_bounded_and_can_be_freed():
     empty_cache()
     tracemalloc.start()

@@ -27,7 +27,8 @@ from specnn_runtime._checkpoint.values import (
     require_shallow,
 )
 from specnn_runtime._checkpoint.version import FORMAT_VERSION
-from specnn_runtime._native.memory import Array, empty
+from specnn_runtime._native.memory import Array
+from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
 
 _METADATA = "__metadata__"
@@ -73,7 +74,8 @@ def decode(stream: IO[bytes]) -> Any:
         )
     arrays, checksums = {}, {}
     for name, element, shape, length in _layout(entries, stream.tell(), size):
-        raw = empty((length,), np.uint8)
+        # Not from the pool, where a loaded state dict would lie idle once it had been copied into a model.
+        raw = np.frombuffer(aligned_block(length), np.uint8)
         require(stream.readinto(raw) == length, "it was truncated while being read")  # type: ignore[attr-defined]
         arrays[name] = decode_elements(raw, element).reshape(shape)
         if note is not None:

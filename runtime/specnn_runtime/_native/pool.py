@@ -15,7 +15,7 @@ from specnn_runtime._native.locks import run_in_children
 
 _CACHE_LINE = 64
 SMALLEST, LARGEST = 64 * 2**10, 64 * 2**20
-_MOST_IDLE_BYTES = 256 * 2**20
+_MOST_IDLE_BYTES, _MOST_UNUSED_BYTES, _WORTH_HALVING = 256 * 2**20, 64 * 2**20, 2**20
 _SIZES_PER_DOUBLING = 4
 _C_LIBRARY = ctypes.pythonapi  # It also finds whatever Python itself is linked with.
 
@@ -63,18 +63,27 @@ class _Pool:
     def __init__(self) -> None:
         self.shelf = _Shelf()
         self._lent: dict[int, tuple[weakref.ref[NDArray[np.uint8]], memoryview]] = {}
+        self._unused_halves: dict[int, int] = {}
 
     def borrow(self, nbytes: int) -> NDArray[np.uint8]:
         """Return at least `nbytes` bytes, which come back when the array and all its views are gone."""
         grain = (1 << nbytes.bit_length() - 1) // _SIZES_PER_DOUBLING
         size = -(-nbytes // grain) * grain
-        block = self.shelf.take(size) or aligned_block(size)
+        block = self.shelf.take(size) or self._twice(size) or aligned_block(size)
         owner = np.frombuffer(block, np.uint8)
         watcher = weakref.ref(owner, self._take_back)
         self._lent[id(watcher)] = (watcher, block)
+        if len(block) > size:
+            self._unused_halves[id(watcher)] = size
         return owner
 
+    def _twice(self, size: int) -> memoryview | None:
+        """A network's activations halve from stage to stage, so the last stage's blocks can serve."""
+        may_waste = size + sum([*self._unused_halves.values()]) <= _MOST_UNUSED_BYTES
+        return self.shelf.take(2 * size) if may_waste and size >= _WORTH_HALVING else None
+
     def _take_back(self, watcher: object) -> None:
+        self._unused_halves.pop(id(watcher), None)
         self.shelf.put(self._lent.pop(id(watcher))[1])
 
 
