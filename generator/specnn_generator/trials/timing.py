@@ -11,7 +11,7 @@ import numpy as np
 from specnn_generator.trials.case import Call, Case, tensors_in
 from specnn_generator.trials.references import Unavailable, torch_subject
 
-_ROUNDS = 5
+_ROUNDS, _NAP = 5, 0.005
 _Work = Callable[[], object]
 
 
@@ -25,8 +25,7 @@ class Timing(NamedTuple):
 def interleaved(contenders: Sequence[_Work], seconds: float) -> list[float]:
     """Seconds per call of each. They take turns, so that a change in the host's speed meets them all.
 
-    A turn is a burst whose first call is not counted: it refills the caches, and the last contender's
-    threads are still spinning.
+    A turn is a burst whose first call is not counted: it refills the caches and wakes the threads.
     """
     turn = seconds / (_ROUNDS * len(contenders))
     rounds = [[_burst(work, turn) for work in contenders] for _ in range(_ROUNDS)]
@@ -34,7 +33,18 @@ def interleaved(contenders: Sequence[_Work], seconds: float) -> list[float]:
     return [first * statistics.median(t[n] / t[0] for t in rounds) for n in range(len(contenders))]
 
 
+def _let_threads_settle() -> None:
+    """Wait, for a tenth of a second at most, until the last contender's threads have stopped spinning."""
+    for _ in range(20):
+        used = time.process_time()
+        time.sleep(_NAP)
+        if time.process_time() - used < _NAP / 4:
+            return
+
+
 def _burst(work: _Work, seconds: float) -> float:
+    if seconds:
+        _let_threads_settle()
     work()
     marks = [time.perf_counter()]
     while len(marks) < 2 or marks[-1] - marks[0] < seconds:
