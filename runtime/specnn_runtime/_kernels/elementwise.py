@@ -70,9 +70,10 @@ def backward_kernel(derivatives: dict[int, Formula], signature: Signature) -> Ke
     """Return `kernel(table, incoming, *gradients, *arrays, *settings)` for derivatives in some arrays.
 
     An array that runs along the rows gets a gradient for every element of the output. One that repeats gets
-    a sum for every item.
+    a sum for every item. If the arrays may broadcast, `incoming` may be one value for all elements.
     """
-    before, body, after = [], ["gradient = load_like(zeros, incoming, at, left)"], []
+    uniform = "splat(zeros, incoming[0]) if incoming.size == 1 else " * signature.broadcasts
+    before, body, after = [], [f"gradient = {uniform}load_like(zeros, incoming, at, left)"], []
     for n, (array, formula) in enumerate(derivatives.items()):
         before.append(f"total{n} = zeros")
         body.append(f"term{n} = chain(gradient, f{n}({_arguments(formula)}))")

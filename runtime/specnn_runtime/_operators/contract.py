@@ -50,7 +50,7 @@ class Operator:
         self.extras = extras
         self.mutates = mutates
         self.view = view
-        self.strided = strided or view
+        self.strided = self.strided_gradients = strided or view
         self.backward: Callable[..., Any] | None = None
         self.saves: tuple[str, ...] = ()
         self.backward_keywords: tuple[str, ...] = ()

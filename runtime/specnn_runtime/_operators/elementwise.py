@@ -45,7 +45,7 @@ class Elementwise(Operator):
     ) -> None:
         super().__init__(self._forward, outputs=("output",), extras=(), mutates=(), view=False, strided=False)
         self.name, self.inputs, self.settings = name, inputs + channel_parameters, settings
-        self.variadic = False
+        self.variadic, self.strided_gradients = False, True
         self._value, self._arguments = value, _parameters(value)
         self._channel_parameters = channel_parameters
         self._require_known("the value uses", self._arguments, self.inputs + settings)
@@ -118,15 +118,22 @@ class Elementwise(Operator):
                 flat = _expanded(flat, expansions, shape)
             terms = [empty((gradient.size if grid.runs[n][2] else grid.items,), dtype) for n in wanted]
             numbers = self._numbers(settings) if settings else ()
-            launch(
-                kernel, grid.items, grid.table, gradient.ravel(), *terms, *flat, *numbers, work=gradient.size
-            )
+            incoming = self._incoming(gradient)
+            launch(kernel, grid.items, grid.table, incoming, *terms, *flat, *numbers, work=gradient.size)
             for n, term in zip(wanted, terms, strict=True):
                 total = (
                     sum_to_shape(term.reshape(shape), expansions[n]) if expansions else _total(term, grid, n)
                 )
                 gradients[n] = total.reshape(shapes[n])
         return gradients[0] if len(gradients) == 1 else tuple(gradients)
+
+    def _incoming(self, gradient: Array) -> Array:
+        if gradient.flags.carray:
+            return gradient.ravel()
+        # The sum or the mean of a loss sends one number to every term.
+        if len(self.inputs) > 1 and gradient.size and not any(gradient.strides):
+            return np.array([gradient.item(0)], gradient.dtype)
+        return contiguous(gradient).ravel()
 
     def _backward_kernel(self, needs: tuple[bool, ...]) -> tuple[list[int], Kernel]:
         """Return the inputs that both need a gradient and have one, and the kernel for just those."""

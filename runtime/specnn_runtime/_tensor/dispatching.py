@@ -167,7 +167,7 @@ def _record(
         else:
             keywords[name] = settings[name] if name in settings else (op.forward.__kwdefaults__ or {})[name]
     assert op.backward is not None
-    node = Node(op.name, op.backward, edges, keywords, op.strided)
+    node = Node(op.name, op.backward, edges, keywords, op.strided_gradients)
     if op.saves:
         saved, watched = [], []
         for name, is_input, place in _saved_places(op):
