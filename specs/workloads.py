@@ -15,7 +15,7 @@ def exercise(model: nn.Module, dtype: specnn.dtype, *shape: int) -> None:
     (output[0] if isinstance(output, tuple) else output).sum().backward()
     with specnn.no_grad():
         model.eval()(input)
-    specnn.freeze(model, input.detach())
+    specnn.freeze(model, input.detach())(input.detach())
 
 
 def freeze_after_products(module: nn.Module, input: Any) -> None:
@@ -23,11 +23,11 @@ def freeze_after_products(module: nn.Module, input: Any) -> None:
     if isinstance(input, specnn.Tensor) and input.is_floating_point() and 2 <= input.ndim <= 5:
         kind = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)[input.ndim - 2]
         before = kind(input.shape[1], input.shape[1], 1, dtype=input.dtype)
-        specnn.freeze(nn.Sequential(before, module).eval(), input)
+        specnn.freeze(nn.Sequential(before, module).eval(), input)(input)
 
 
 def convolutions(dtype: specnn.dtype) -> None:
-    sizes = [(1, 3, 64), (2, 64, 28), (4, 128, 7)]
+    sizes = [(1, 3, 64), (2, 64, 28), (4, 128, 7), (1, 256, 7)]
     for (batch, channels, side), window, stride in product(sizes, (1, 3, 5), (1, 2, 4)):
         for kind, groups in ((nn.Conv2d, 1), (nn.Conv2d, channels), (nn.ConvTranspose2d, 1)):
             layer = kind(channels, channels, window, stride, window // 2, groups=groups)

@@ -86,6 +86,7 @@ class Replay:
         ]
         self._table, self._outcome = np.array(rows, np.int64).reshape(-1, 4), np.zeros(2, np.int64)
         self._work = max((job.work for job in self._jobs if job.count > 1), default=0)
+        launcher.launch(_runner(), 1, self._table[:0], self._outcome)  # Compiles it now, like the jobs.
 
     def __call__(self) -> None:
         launcher.launch(_runner(), 2, self._table, self._outcome, work=self._work)
