@@ -43,7 +43,7 @@ def even_block(size: int, largest: int, multiple: int = 1) -> int:
 
 def rounds(items: int, threads: int) -> float:
     """How many items' time a job takes. Cores seldom run equally fast, which favours smaller items."""
-    return items if threads == 1 else (blocks_of(items, threads) + items / threads + 0.7) / 2
+    return items if threads == 1 else (blocks_of(items, threads) + items / threads + 0.1) / 2
 
 
 def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:

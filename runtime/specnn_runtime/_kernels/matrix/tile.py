@@ -177,13 +177,14 @@ class _Emitter:
                     latch = builder.basic_block
                 keep_rolled(latch)
 
-        # The left rows are too short for the processor's own prefetcher.
+        # The left rows are too short for the processor's own prefetcher. Cold ones need a whole tile's lead.
         def along_rows(chunk: Any) -> None:
             further = builder.add(chunk, INT64(_LEFT_LEAD))
             wrapped = builder.add(builder.sub(further, depth), next_tile)
             at = builder.select(builder.icmp_signed("<", further, depth), further, wrapped)
             for left in lefts:
                 left.prefetch(at)
+                left.prefetch(builder.add(chunk, next_tile), level=2)
 
         def in_next_tile(chunk: Any) -> None:
             at = builder.add(self.entry(left_depths, chunk), next_tile)
