@@ -74,7 +74,8 @@ def product_step(call: Call, packed: Packed) -> Step:
     form = (method.name, call.settings.get("transposed"), call.settings.get("groups"))
     epilogue = epilogue_of(call, source.dtype)
     if scale is not None and method.takes_scales:
-        scale, epilogue = None, epilogue._replace(scales=scale)
+        epilogue = epilogue._replace(scales=scale)
+        scale = None
     weights = _shared(packed, call, form, lambda: method.prepare(_scaled(call, scale)))
 
     def bind(locate: Locate, spread: Array) -> Sequence[Run]:
