@@ -52,7 +52,7 @@ def test_the_example_trains(tmp_path):
         ("", "rank 0 of 1"),
         (
             "sys.modules['mpi4py'] = None",
-            "ImportError: specnn.distributed needs MPI: pip install 'specnn[mpi]'",
+            "ImportError: specnn.distributed needs MPI: pip install mpi4py mpich",
         ),
         ("os.environ['WORLD_SIZE'] = '4'", "WORLD_SIZE is 4, but MPI made this process rank 0 of 1"),
     ],

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
@@ -27,6 +28,15 @@ def test_ci_and_pre_commit_run_check(tmp_path):
     assert {"run": "specnn check"} in workflow["jobs"]["specs"]["steps"]
     hooks = yaml.safe_load((root / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"]
     assert [hook["entry"] for hook in hooks] == ["specnn check"]
+
+
+def test_ci_never_asks_an_index_for_specnn(tmp_path):
+    workflow = yaml.safe_load((starter_project(tmp_path) / ".github/workflows/specs.yml").read_text())
+    (install,) = (step for step in workflow["jobs"]["specs"]["steps"] if "pip" in step.get("run", ""))
+    assert install["env"] == {"SPECNN_SOURCE": "${{ vars.SPECNN_SOURCE }}"}
+    shell = ["/bin/sh", "-c", f"echo {install['run']}"]
+    assert subprocess.check_output(shell, env={"SPECNN_SOURCE": "a.whl"}) == b"pip install a.whl .\n"
+    assert subprocess.run(shell, env={"SPECNN_SOURCE": ""}, capture_output=True).returncode != 0
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The code in the tutorial and on the other pages for authors of modules."""
+"""The code in the README, in the tutorial and on the other pages for authors of modules."""
 
 import re
 import shlex
@@ -8,6 +8,14 @@ from specnn_runtime import kit
 from support.documents import code_blocks
 from support.projects import REPOSITORY, command, generated_package
 from support.user_projects import edit, python, run_generated, starter_project
+
+
+def test_the_readme():
+    names = {}
+    exec(code_blocks("../README.md", "python")[0], names)
+    images = names["torch"].randn(2, 3, 32, 32)
+    assert names["model"][0].weight.grad.any()
+    assert names["fast"](images).allclose(names["model"](images), atol=1e-5)
 
 
 def test_the_tutorial(tmp_path):

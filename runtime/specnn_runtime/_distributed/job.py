@@ -101,7 +101,7 @@ def join_job() -> Job:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:  # RuntimeError: mpi4py found no MPI library
-        raise ImportError(f"specnn.distributed needs MPI: pip install 'specnn[mpi]' ({error})") from error
+        raise ImportError(f"specnn.distributed needs MPI: pip install mpi4py mpich ({error})") from error
     return Job(MPI)
 
 
