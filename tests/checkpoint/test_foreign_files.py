@@ -252,13 +252,21 @@ def test_a_file_cut_anywhere_is_called_truncated(kind):
             loaded(content[:length])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "legacy"])
 def test_a_file_that_lost_a_stretch_is_refused_by_name(kind, tmp_path):
     content, path = sample(kind), tmp_path / "model.bin"
     for start in range(0, len(content) - 16, 53):
         path.write_bytes(content[:start] + content[start + 16 :])
         with pytest.raises(RuntimeError, match=r"^cannot load '.*model\.bin': "):
             specnn.load(path)
+
+
+def test_a_legacy_file_that_lost_any_stretch_is_refused_or_has_all_its_tensors():
+    # The format has no checksum, so losing a whole entry of its metadata leaves a valid file.
+    content, state = sample("legacy"), network().state_dict()
+    for start in range(len(content) - 16):
+        if (result := loaded_or_refused(content[:start] + content[start + 16 :])) is not None:
+            assert_same_tensors(result, state)
 
 
 @pytest.mark.parametrize("kind", KINDS)
