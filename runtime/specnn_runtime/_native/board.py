@@ -14,6 +14,7 @@ from numba.core import types
 
 from specnn_runtime._native.cpu import IS_X86
 from specnn_runtime._native.entry import COUNT, EXCEPTION, FRAME, STATUS, TASK, TASK_TYPE
+from specnn_runtime._native.jit import helper
 from specnn_runtime._native.vector.emit import call
 from specnn_runtime._native.vector.primitive import INT32, INT64, Operand, no_result, primitive
 
@@ -27,6 +28,8 @@ _PIECES_PER_SEAT = 8
 # An idle worker polls for about a millisecond, which spans the Python code between two layers.
 _POLLS_BEFORE_SLEEP = 16384
 _POLLS_PER_YIELD = 64
+# The caller first waits out an ordinary last piece: a yield could give its core away for a whole time slice.
+_POLLS_BEFORE_CALLER_YIELDS = 4096
 
 
 def board_size(seats: int) -> int:
@@ -64,14 +67,17 @@ def run_task(task: Operand, frame: Operand, start: Operand, stop: Operand, excep
 
 
 @primitive(no_result)
-def _pause(polls: Operand) -> None:
-    builder = polls.builder
+def _pause(yields: Operand) -> None:
+    builder = yields.builder
     if IS_X86:
         call(builder, "llvm.x86.sse2.pause", ir.VoidType(), [])
-    with builder.if_then(
-        builder.icmp_signed("==", builder.srem(polls.integer, INT64(_POLLS_PER_YIELD)), INT64(0))
-    ):
+    with builder.if_then(yields.value):
         call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32, [])
+
+
+@helper
+def wait_a_moment(polls: int, is_caller: bool) -> None:
+    _pause(polls % _POLLS_PER_YIELD == 0 and (not is_caller or polls > _POLLS_BEFORE_CALLER_YIELDS))
 
 
 def take_part(board: int, seat: int) -> None:
@@ -88,7 +94,7 @@ def take_part(board: int, seat: int) -> None:
     polls = 0
     while read_slot(board, _UNFINISHED) > 0 if seat == 0 else polls < _POLLS_BEFORE_SLEEP:
         polls += 1
-        _pause(polls)
+        wait_a_moment(polls, seat == 0)
         for turn in range(seats):
             owner = (seat + turn) % seats
             while read_slot(board, _LEFT + owner * LINE) > 0:

@@ -13,7 +13,7 @@ from numba.core import types
 
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, Kernel, kernel, launch
-from specnn_runtime._native.board import LINE, _decrement, _pause, _pointer, read_slot
+from specnn_runtime._native.board import LINE, _decrement, _pointer, read_slot, wait_a_moment
 from specnn_runtime._native.vector.primitive import INT64, Operand, primitive
 
 _ALWAYS_SHARE = 2**62
@@ -44,7 +44,7 @@ def in_lockstep(task: Callable[[int, int, Any], None]) -> Kernel:
             polls = 0
             while read_slot(board, 0) > (phases - 1 - phase) * seats:
                 polls += 1
-                _pause(polls)
+                wait_a_moment(polls, start == 0)
         restore_subnormals(mode)
         # Only a bounds check can fail. Leaving at once would have kept the other threads waiting.
         if failed:
