@@ -64,6 +64,14 @@ def test_linear_equals_torch(batch, inputs, outputs, layouts, dtype):
     assert_equals_torch(linear, torch.nn.functional.linear, arrays, layouts)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("rows", "columns", "depth"), [(1, 2100, 35), (4, 1030, 17), (37, 2100, 1)])
+def test_thin_products_of_several_blocks_equal_torch(rows, columns, depth, dtype):
+    shapes = [(rows, depth), (columns, depth), (columns,)]
+    arrays = [whole_numbers(seed, shape, dtype) for seed, shape in enumerate(shapes)]
+    assert_equals_torch(linear, torch.nn.functional.linear, arrays, ["plain", "transposed", "plain"])
+
+
 @pytest.mark.parametrize(("rows", "columns", "depth"), [(300, 70, 900), (50, 1100, 400), (2, 700, 900)])
 def test_the_result_does_not_depend_on_the_thread_count(rows, columns, depth):
     rng, before, results = np.random.default_rng(0), get_num_threads(), []

@@ -10,14 +10,8 @@ from numpy.lib.stride_tricks import as_strided
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
-from specnn_runtime._kernels.matrix.product import (
-    IN_PLACE,
-    PACKED,
-    TO_PACK,
-    Product,
-    dot_rows,
-    multiply_blocks,
-)
+from specnn_runtime._kernels.matrix.product import PACKED, Product, multiply_blocks
+from specnn_runtime._kernels.matrix.thin import dot_rows, mix_rows
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
@@ -29,6 +23,8 @@ DEEPEST_BLOCK = 384
 # A multiply-add costs about this fraction of touching an element, which is `launch`'s unit of work.
 MULTIPLY_ADDS_PER_ELEMENT = 8
 _FEW_ROWS = 4
+# `mix_rows` reads so many runs at once. Longer ones would not stay in cache for the next left row.
+_STREAMS, _LONGEST_RUN_BYTES = 16, 4096
 
 
 def blocks_of(size: int, block: int) -> int:
@@ -176,10 +172,16 @@ def _plan(
         )
 
     width = PANEL_VECTORS * VECTOR_BYTES // itemsize
-    # With few rows the right operand's bandwidth is the limit, and long runs along its rows use it best.
-    streams = rows <= _FEW_ROWS and not transposed
-    form = IN_PLACE if streams and columns * itemsize % VECTOR_BYTES == 0 else TO_PACK
-    depth_block = even_block(depth, 16 if streams else DEEPEST_BLOCK, min(depth, 16))
+    if right_column == 1 and not packed and (rows <= _FEW_ROWS or depth == 1):
+        # Long runs along the rows use the bandwidth best, so columns are split only to occupy the threads.
+        row_block = min(rows, 4 * _FEW_ROWS)
+        blocks = len(starts) * blocks_of(rows, row_block)
+        run = min(_LONGEST_RUN_BYTES // itemsize, blocks_of(columns, blocks_of(threads, blocks)))
+        column_block = even_block(columns, blocks_of(run, width) * width, width)
+        product = Product(rows, columns, depth, *steps, row_block, column_block, _STREAMS)
+        return mix_rows, blocks * blocks_of(columns, column_block), starts, product
+
+    depth_block = even_block(depth, DEEPEST_BLOCK, min(depth, 16))
     # Half the cache is for the next block, unless each block costs a transposition of the left operand.
     budget = CACHE_BYTES // 2 if left_depth == 1 else CACHE_BYTES
     most_panels = max(1, budget // (depth_block * itemsize * width))
@@ -201,5 +203,5 @@ def _plan(
         multiply_blocks,
         items,
         starts,
-        Product(rows, columns, depth, *steps, row_block, column_block, depth_block, form),
+        Product(rows, columns, depth, *steps, row_block, column_block, depth_block),
     )

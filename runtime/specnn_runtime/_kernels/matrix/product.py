@@ -12,11 +12,11 @@ from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import lanes, load, prefetch, scratch, splat, store, sum_lanes
+from specnn_runtime._native.vector import lanes, load, scratch, store
 
 _SWEEP_ROWS = 2 * ROW_MULTIPLE
 # Forms of the right operand. A PACKED one is panels of the whole depth; its steps lead to their corners.
-TO_PACK, IN_PLACE, PACKED = range(3)
+TO_PACK, PACKED = range(2)
 
 
 class Product(NamedTuple):
@@ -76,8 +76,7 @@ def multiply_blocks(
     width, lookahead = panel_width(out), new_lookahead()
     row_blocks, column_blocks = -(-p.rows // p.row_block), -(-p.columns // p.column_block)
     panels = scratch(out, p.depth_block * p.column_block) if p.right_form == TO_PACK else right
-    panel_step = p.right_depth_step if p.right_form == IN_PLACE else width
-    panel_depths, left_depths = multiples(panel_step, p.depth_block), multiples(1, p.depth_block)
+    panel_depths, left_depths = multiples(width, p.depth_block), multiples(1, p.depth_block)
     # A transposed left operand would touch a new cache line, often a new page, at every step.
     turns = p.left_depth_step != 1
     source, row_step = (
@@ -117,7 +116,7 @@ def multiply_blocks(
                         engine,
                         (rows, min(width, columns - column), depth),
                         (source, left_at, row_step, left_depths),
-                        (panels, at + column * column_step, panel_depths, panel_step),
+                        (panels, at + column * column_step, panel_depths, width),
                         (out, out_at + column, p.columns),
                         (out, out_at + column, p.columns)
                         if depth0 or epilogue.accumulates
@@ -127,48 +126,3 @@ def multiply_blocks(
                     )
                 if is_last:
                     activate(epilogue, out, out_at, p.columns, rows, columns, 0)
-
-
-@kernel
-def dot_rows(
-    start: int,
-    stop: int,
-    engine: Engine,
-    left: Array,
-    right: Array,
-    bias: Array,
-    out: Array,
-    starts: Array,
-    p: Product,
-    epilogue: Epilogue,
-) -> None:
-    """A few rows times a transposed operand: packing would cost more than the product, so take dot products.
-
-    An item is four columns, whose sums are independent and whose rows stream from memory side by side.
-    """
-    quads = (p.columns + 3) // 4
-    for item in range(start, stop):
-        batch, column = item // quads, item % quads * 4
-        count = min(4, p.columns - column)
-        at0 = starts[batch, 1] + column * p.right_column_step
-        at1 = at0 + min(1, count - 1) * p.right_column_step
-        at2 = at0 + min(2, count - 1) * p.right_column_step
-        at3 = at0 + (count - 1) * p.right_column_step
-        for row in range(p.rows):
-            left_at = starts[batch, 0] + row * p.left_row_step
-            sum0 = sum1 = sum2 = sum3 = splat(out, 0)
-            for k in range(0, p.depth, lanes(out)):
-                remaining = p.depth - k
-                factor = load(left, left_at + k, remaining)
-                prefetch(right, at0 + 4 * p.right_column_step + k)
-                prefetch(right, at2 + 4 * p.right_column_step + k)
-                sum0 += factor * load(right, at0 + k, remaining)
-                sum1 += factor * load(right, at1 + k, remaining)
-                sum2 += factor * load(right, at2 + k, remaining)
-                sum3 += factor * load(right, at3 + k, remaining)
-            totals = (sum_lanes(sum0), sum_lanes(sum1), sum_lanes(sum2), sum_lanes(sum3))
-            for index in range(count):
-                total = totals[index] + bias[column + index] if bias.size else totals[index]
-                to = (batch * p.rows + row) * p.columns + column + index
-                out[to] = out[to] + total if epilogue.accumulates else total
-        activate(epilogue, out, batch * p.rows * p.columns + column, p.columns, p.rows, count, 0)
