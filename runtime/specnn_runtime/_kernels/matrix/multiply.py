@@ -20,6 +20,8 @@ from specnn_runtime._native.replay import Job
 # Packed operands of one item take about this much of a core's L2 cache.
 CACHE_BYTES = 384 * 1024 if VECTOR_BYTES == 64 else 160 * 1024
 DEEPEST_BLOCK = 384
+# AVX-512's panels outgrow the L1 cache anyway, and deeper ones mean fewer passes over the result.
+_DEEPEST_PANEL = 1024 if VECTOR_BYTES == 64 else DEEPEST_BLOCK
 # A multiply-add costs about this fraction of touching an element, which is `launch`'s unit of work.
 MULTIPLY_ADDS_PER_ELEMENT = 8
 _FEW_ROWS = 4
@@ -181,7 +183,7 @@ def _plan(
         product = Product(rows, columns, depth, *steps, row_block, column_block, _STREAMS)
         return mix_rows, blocks * blocks_of(columns, column_block), starts, product
 
-    depth_block = even_block(depth, DEEPEST_BLOCK, min(depth, 16))
+    depth_block = even_block(depth, _DEEPEST_PANEL if left_depth == 1 else DEEPEST_BLOCK, min(depth, 16))
     # Half the cache is for the next block, unless each block costs a transposition of the left operand.
     budget = CACHE_BYTES // 2 if left_depth == 1 else CACHE_BYTES
     most_panels = max(1, budget // (depth_block * itemsize * width))
