@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
-from specnn_runtime._kernels.matrix.product import PACKED, Product, multiply_blocks
+from specnn_runtime._kernels.matrix.product import Product, multiply_blocks
 from specnn_runtime._kernels.matrix.thin import dot_rows, mix_rows
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
@@ -82,7 +82,7 @@ def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: i
         (rows // MULTIPLY_ADDS_PER_ELEMENT + 1) * columns * depth,
     )
     if kernel is multiply_blocks:
-        product = product._replace(right_depth_step=width, right_column_step=depth, right_form=PACKED)
+        product = product._replace(right_depth_step=width, right_column_step=depth, packed=1)
 
     def jobs(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array

@@ -15,8 +15,6 @@ from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import lanes, load, scratch, store
 
 _SWEEP_ROWS = 2 * ROW_MULTIPLE
-# Forms of the right operand. A PACKED one is panels of the whole depth; its steps lead to their corners.
-TO_PACK, PACKED = range(2)
 
 
 class Product(NamedTuple):
@@ -32,14 +30,23 @@ class Product(NamedTuple):
     row_block: int
     column_block: int
     depth_block: int
-    right_form: int = TO_PACK
+    packed: int = 0  # 1 if the right operand is panels of the whole depth; its steps lead to their corners
+
+
+@helper
+def block_at(p: Product, item: int) -> tuple[int, int, int, int, int]:
+    """Return an item's place in the batch, then the start and stop of its rows and of its columns."""
+    row_blocks, column_blocks = -(-p.rows // p.row_block), -(-p.columns // p.column_block)
+    batch, row0 = item // (row_blocks * column_blocks), item // column_blocks % row_blocks * p.row_block
+    column0 = item % column_blocks * p.column_block
+    return batch, row0, min(row0 + p.row_block, p.rows), column0, min(column0 + p.column_block, p.columns)
 
 
 @helper
 def _look_at_block(
     lookahead: Array, right: Array, at: int, depth: int, columns: int, work: int, p: Product
 ) -> None:
-    if p.right_form == PACKED:
+    if p.packed:
         step, rows, run = (
             p.depth * panel_width(right),
             -(-columns // panel_width(right)),
@@ -74,8 +81,7 @@ def multiply_blocks(
     epilogue: Epilogue,
 ) -> None:
     width, lookahead = panel_width(out), new_lookahead()
-    row_blocks, column_blocks = -(-p.rows // p.row_block), -(-p.columns // p.column_block)
-    panels = scratch(out, p.depth_block * p.column_block) if p.right_form == TO_PACK else right
+    panels = right if p.packed else scratch(out, p.depth_block * p.column_block)
     panel_depths, left_depths = multiples(width, p.depth_block), multiples(1, p.depth_block)
     # A transposed left operand would touch a new cache line, often a new page, at every step.
     turns = p.left_depth_step != 1
@@ -83,10 +89,8 @@ def multiply_blocks(
         (scratch(out, p.depth_block * _SWEEP_ROWS), p.depth_block) if turns else (left, p.left_row_step)
     )
     for item in range(start, stop):
-        batch, row0 = item // (row_blocks * column_blocks), item // column_blocks % row_blocks * p.row_block
-        column0 = item % column_blocks * p.column_block
-        row1, columns = min(row0 + p.row_block, p.rows), min(p.column_block, p.columns - column0)
-        corner = starts[batch, 1] + column0 * p.right_column_step
+        batch, row0, row1, column0, column1 = block_at(p, item)
+        columns, corner = column1 - column0, starts[batch, 1] + column0 * p.right_column_step
         for depth0 in range(0, p.depth, p.depth_block):
             depth = min(p.depth_block, p.depth - depth0)
             at, column_step, is_last = (
@@ -95,7 +99,7 @@ def multiply_blocks(
                 depth0 + depth == p.depth,
             )
             following = corner + columns * column_step if is_last else at + depth * p.right_depth_step
-            if p.right_form == TO_PACK:
+            if not p.packed:
                 pack_panels(engine, right, at, p.right_depth_step, column_step, panels, 0, depth, columns)
                 at, column_step = 0, depth
             wanted = min(columns, p.columns - column0 - columns) if is_last else columns

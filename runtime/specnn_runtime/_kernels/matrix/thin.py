@@ -2,7 +2,7 @@
 
 from specnn_runtime._kernels.matrix.engine import Engine
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
-from specnn_runtime._kernels.matrix.product import Product
+from specnn_runtime._kernels.matrix.product import Product, block_at
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, kernel
@@ -71,15 +71,12 @@ def mix_rows(
 
     An item is a block of the result. `depth_block` rows stream side by side, to keep many lines in flight.
     """
-    row_blocks, column_blocks = -(-p.rows // p.row_block), -(-p.columns // p.column_block)
     n, step, mode = lanes(out), p.right_depth_step, flush_subnormals(out)
     for item in range(start, stop):
-        batch, row0 = item // (row_blocks * column_blocks), item // column_blocks % row_blocks * p.row_block
-        column0 = item % column_blocks * p.column_block
-        column1 = min(column0 + p.column_block, p.columns)
+        batch, row0, row1, column0, column1 = block_at(p, item)
         for depth0 in range(0, p.depth, p.depth_block):
             depth, corner = min(p.depth_block, p.depth - depth0), starts[batch, 1] + depth0 * step
-            for row in range(row0, min(row0 + p.row_block, p.rows)):
+            for row in range(row0, row1):
                 left_at = starts[batch, 0] + row * p.left_row_step + depth0 * p.left_depth_step
                 out_at = (batch * p.rows + row) * p.columns
                 for column in range(column0, column1, 2 * n):
