@@ -19,18 +19,18 @@ from specnn_generator.catalog import load_catalog
 from specnn_generator.project import find_project
 from specnn_generator.writing.rendering import render
 
-Job = Callable[[], object]
+Workload = Callable[[], object]
 SAMPLE_SPEC = Path(__file__).parents[1] / "tests/generator/project/specs/snake.yaml"
 
 
 class Workload(NamedTuple):
     title: str  # With a place for the size.
     usual: int
-    prepare: Callable[[int], Job]
+    prepare: Callable[[int], Workload]
     work: int = 10  # How many times the arithmetic grows.
 
 
-def training(module: Any, *inputs: Any) -> Job:
+def training(module: Any, *inputs: Any) -> Workload:
     def step() -> None:
         module.zero_grad()
         output = module(*inputs)
@@ -39,17 +39,17 @@ def training(module: Any, *inputs: Any) -> Job:
     return step
 
 
-def frozen_resnet(batch: int) -> Job:
+def frozen_resnet(batch: int) -> Workload:
     images = specnn.randn(batch, 3, 96, 96)
     return partial(specnn.freeze(NETWORKS["ResNet-18"]().eval(), images), images)
 
 
-def attention(length: int) -> Job:
+def attention(length: int) -> Workload:
     sides = [specnn.randn(1, 4, length, 64, requires_grad=True) for _ in range(3)]
     return lambda: specnn.autograd.grad(nn.functional.scaled_dot_product_attention(*sides).sum(), sides)
 
 
-def checkpoint(count: int) -> Job:
+def checkpoint(count: int) -> Workload:
     state = {f"layer{number}.weight": specnn.randn(32, 32) for number in range(count)}
 
     def save_and_load() -> None:
@@ -61,7 +61,7 @@ def checkpoint(count: int) -> Job:
     return save_and_load
 
 
-def generation(root: Path, count: int) -> Job:
+def generation(root: Path, count: int) -> Workload:
     shutil.rmtree(root / "specs", ignore_errors=True)
     (root / "specs").mkdir()
     (root / "pyproject.toml").write_text('[tool.specnn]\npackage = "layers"\n')
@@ -93,14 +93,14 @@ def workloads(folder: Path) -> list[Workload]:
     ]
 
 
-def measure(prepare: Callable[[], Job]) -> tuple[float, float]:
+def measure(prepare: Callable[[], Workload]) -> tuple[float, float]:
     """Return the best time in seconds, and the most bytes that a run holds beyond its inputs and weights."""
-    job = prepare()
-    job()
-    seconds = min(timeit.repeat(job, "gc.enable()", repeat=3, number=1))
+    workload = prepare()
+    workload()
+    seconds = min(timeit.repeat(workload, "gc.enable()", repeat=3, number=1))
     specnn.empty_cache()
     tracemalloc.start()
-    job()
+    workload()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return seconds, peak

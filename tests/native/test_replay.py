@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from specnn_runtime._native import kernel
-from specnn_runtime._native.launcher import sharing_every_job
-from specnn_runtime._native.replay import Job, Replay
+from specnn_runtime._native.launcher import sharing_every_launch
+from specnn_runtime._native.replay import Launch, Replay
 
 
 @kernel
@@ -15,9 +15,9 @@ def scale_and_shift(start, stop, values, terms):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_jobs_run_in_order_on_the_arrays_as_they_are_now(threads):
     values = np.zeros(1000)
-    with sharing_every_job(threads):
+    with sharing_every_launch(threads):
         counts_and_terms = [(1000, (2.0, 1.0)), (0, (9.0, 9.0)), (500, (3.0, 0.0))]
-        replay = Replay([Job(scale_and_shift, n, values, terms, work=n) for n, terms in counts_and_terms])
+        replay = Replay([Launch(scale_and_shift, n, values, terms, work=n) for n, terms in counts_and_terms])
         assert not values.any()
         for start in (1, 10):
             values[...] = start
@@ -26,12 +26,13 @@ def test_jobs_run_in_order_on_the_arrays_as_they_are_now(threads):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_a_failing_job_raises_its_error_and_ends_the_run(threads):
+def test_a_failing_launch_raises_its_error_and_ends_the_run(threads):
     first, second = np.zeros(10), np.zeros(10)
-    with sharing_every_job(threads):
-        jobs = [
-            Job(scale_and_shift, n, values, (1.0, 1.0), work=n) for n, values in ((11, first), (10, second))
+    with sharing_every_launch(threads):
+        launches = [
+            Launch(scale_and_shift, n, values, (1.0, 1.0), work=n)
+            for n, values in ((11, first), (10, second))
         ]
         with pytest.raises(IndexError, match="scale_and_shift"):
-            Replay(jobs)()
+            Replay(launches)()
     assert not second.any()

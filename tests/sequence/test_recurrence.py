@@ -125,8 +125,8 @@ def test_several_threads_may_call_one_layer():
 
 def test_a_task_that_fails_leaves_no_thread_waiting():
     @helper
-    def overrun(phase, seat, job):
-        job[phase * 2 + seat] = 1
+    def overrun(phase, shard, state):
+        state[phase * 2 + shard] = 1
 
     with pytest.raises(IndexError):
         run_phases(in_lockstep(overrun), 50_000, 2, np.zeros(99_001))

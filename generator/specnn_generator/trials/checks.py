@@ -22,7 +22,7 @@ from specnn_generator.trials.differences import check_gradients
 from specnn_generator.trials.fit import check_operators
 from specnn_generator.trials.references import Unavailable, reference_result
 from specnn_generator.trials.widths import resized_cases
-from specnn_runtime._native.launcher import sharing_every_job
+from specnn_runtime._native.launcher import sharing_every_launch
 
 _SEVERAL_THREADS = 3
 
@@ -130,9 +130,9 @@ class _Trial:
         require_same(strided, self.single, "on strided input", "on contiguous input")
 
     def threads(self) -> None:
-        with sharing_every_job(1):
+        with sharing_every_launch(1):
             alone = Call(self.case, "float32").result()
-        with sharing_every_job(_SEVERAL_THREADS):
+        with sharing_every_launch(_SEVERAL_THREADS):
             shared = Call(self.case, "float32").result()
         require_same(shared, alone, f"on {_SEVERAL_THREADS} threads", "on one")
 

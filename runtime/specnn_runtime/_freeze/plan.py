@@ -14,7 +14,7 @@ from specnn_runtime._freeze.products import Packed, product_step
 from specnn_runtime._freeze.steps import Run, Step, attention_step, layer_norm_step, operator_step
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import aligned_block
-from specnn_runtime._native.replay import Job, Replay
+from specnn_runtime._native.replay import Launch, Replay
 from specnn_runtime._operators.attention import attention
 from specnn_runtime._operators.layer_norm import layer_norm
 
@@ -61,8 +61,12 @@ class Bound(NamedTuple):
 
 def joined(runs: Iterable[Run]) -> list[Run]:
     """Replace each stretch of kernel launches with one call of compiled code."""
-    stretches: Iterable[tuple[bool, Any]] = groupby(runs, lambda run: isinstance(run, Job))
-    return [run for are_jobs, stretch in stretches for run in ([Replay([*stretch])] if are_jobs else stretch)]
+    stretches: Iterable[tuple[bool, Any]] = groupby(runs, lambda run: isinstance(run, Launch))
+    return [
+        run
+        for are_launches, stretch in stretches
+        for run in ([Replay([*stretch])] if are_launches else stretch)
+    ]
 
 
 class Workspace:

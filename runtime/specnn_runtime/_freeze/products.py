@@ -80,9 +80,9 @@ def product_step(call: Call, packed: Packed) -> Step:
 
     def bind(locate: Locate, spread: Array) -> Sequence[Run]:
         out = locate(output)
-        jobs = method.jobs(locate(source).ravel(), weights, bias, out.ravel(), epilogue, spread)
+        launches = method.launches(locate(source).ravel(), weights, bias, out.ravel(), epilogue, spread)
         if call.residual is None or np.may_share_memory(residual := locate(call.residual), out):
-            return jobs
-        return [partial(copy_to, out, residual), *jobs]
+            return launches
+        return [partial(copy_to, out, residual), *launches]
 
     return Step(f"{call}  [{method.name}]", bind)

@@ -17,7 +17,7 @@ from specnn_runtime._kernels.layer_norm import normalize_rows
 from specnn_runtime._kernels.residual_norm import normalize_sums
 from specnn_runtime._native import Array, dense
 from specnn_runtime._native.memory import offer
-from specnn_runtime._native.replay import Job
+from specnn_runtime._native.replay import Launch
 from specnn_runtime._operators.arguments import integers
 from specnn_runtime._operators.large.copying import contiguous, copy_to
 from specnn_runtime._tensor import default_generator
@@ -110,10 +110,10 @@ def layer_norm_step(call: Call) -> Step:
         x, out = locate(source).reshape(rows, width), locate(output).ravel()
         if call.summand is None:
             return [
-                Job(normalize_rows, rows, x, weight, bias, out, np.empty((0, 2)), eps, True, work=out.size)
+                Launch(normalize_rows, rows, x, weight, bias, out, np.empty((0, 2)), eps, True, work=out.size)
             ]
         other = locate(call.summand).ravel()
-        return [Job(normalize_sums, rows, x, other, weight, bias, out, eps, work=2 * out.size)]
+        return [Launch(normalize_sums, rows, x, other, weight, bias, out, eps, work=2 * out.size)]
 
     return Step(str(call), bind)
 

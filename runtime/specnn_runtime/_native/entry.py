@@ -1,7 +1,7 @@
 """A kernel's entry from Python, which hands its range to the thread team without compiling it twice.
 
-Python calls `entry(board, count, *args)`. With `board` 0 the body runs over the whole range, there and
-then. Otherwise the arguments are packed on the stack, and the job is posted on the board at that address.
+Python calls `entry(queue, count, *args)`. With `queue` 0 the body runs over the whole range, there and
+then. Otherwise the arguments are packed on the stack, and posted in the work queue at that address.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering, NativeParforLowering
 
-# Slots of the board, an int64 array. LEAD is the address of the function that runs a posted job.
+# Slots of the work queue, an int64 array. LEAD is the address of the function that runs a posted launch.
 LEAD, TASK, FRAME, COUNT, STATUS, EXCEPTION = range(6)
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
@@ -56,20 +56,20 @@ class _LowerWithEntry(Lower):
     def _define_entry(self, body: Any, task: Any) -> Any:
         entry, builder = _internal_function(body.module, body.function_type, "entry")
         result, exception = entry.args[:2]
-        board, count, *args = self.call_conv.decode_arguments(builder, self.fndesc.argtypes, entry)
+        queue, count, *args = self.call_conv.decode_arguments(builder, self.fndesc.argtypes, entry)
         frame = builder.ptrtoint(self._pack(builder, args), _INT64)
-        with builder.if_then(builder.icmp_unsigned("==", board, _INT64(0))):
+        with builder.if_then(builder.icmp_unsigned("==", queue, _INT64(0))):
             builder.ret(builder.call(task, [frame, _INT64(0), count, builder.ptrtoint(exception, _INT64)]))
         for slot, value in ((TASK, builder.ptrtoint(task, _INT64)), (FRAME, frame), (COUNT, count)):
-            builder.store(value, _slot(builder, board, slot))
+            builder.store(value, _slot(builder, queue, slot))
         lead_type = ir.FunctionType(_INT32, [result.type, exception.type, _INT64, _INT64])
-        lead = builder.inttoptr(builder.load(_slot(builder, board, LEAD)), lead_type.as_pointer())
-        builder.call(lead, [result, exception, board, _INT64(0)])
+        lead = builder.inttoptr(builder.load(_slot(builder, queue, LEAD)), lead_type.as_pointer())
+        builder.call(lead, [result, exception, queue, _INT64(0)])
         builder.store(
-            builder.inttoptr(builder.load(_slot(builder, board, EXCEPTION)), exception.type.pointee),
+            builder.inttoptr(builder.load(_slot(builder, queue, EXCEPTION)), exception.type.pointee),
             exception,
         )
-        builder.ret(builder.trunc(builder.load(_slot(builder, board, STATUS)), _INT32))
+        builder.ret(builder.trunc(builder.load(_slot(builder, queue, STATUS)), _INT32))
         return entry
 
     def _pack(self, builder: Any, args: Sequence[Any]) -> Any:

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from specnn_runtime._native.board import SEATS, board_size, take_part
 from specnn_runtime._native.cpu import usable_cores
 from specnn_runtime._native.entry import LEAD
 from specnn_runtime._native.jit import Kernel, compile_cached
 from specnn_runtime._native.locks import run_in_children
+from specnn_runtime._native.work_queue import THREADS, queue_size, take_part
 
-# Elements of simple work below which sharing a job costs more than it saves.
+# Elements of simple work below which sharing a launch costs more than it saves.
 _WORTH_SHARING = 32768
 _MAX_THREADS = 1024
 
@@ -31,48 +31,48 @@ def compile_threading() -> Any:
 
 
 class _Team:
-    """Worker threads around one board. They start with the first job that is worth sharing."""
+    """Worker threads around one work queue. They start with the first launch that is worth sharing."""
 
     def __init__(self, size: int) -> None:
         self.size = size
         self.busy = threading.Lock()
-        self.board = np.zeros(board_size(size), np.int64)
-        self.address: int = self.board.ctypes.data
+        self.queue = np.zeros(queue_size(size), np.int64)
+        self.address: int = self.queue.ctypes.data
         self.asleep = True
-        self._bells: list[SimpleQueue[bool]] = []
+        self._wakeups: list[SimpleQueue[bool]] = []
 
     def wake(self) -> None:
-        if not self.board[LEAD]:
+        if not self.queue[LEAD]:
             self._start()
         self.asleep = False
-        for bell in self._bells:
-            bell.put(True)
+        for wakeup in self._wakeups:
+            wakeup.put(True)
 
     def dismiss(self) -> None:
         with self.busy:
-            for bell in self._bells:
-                bell.put(False)
+            for wakeup in self._wakeups:
+                wakeup.put(False)
 
     def _start(self) -> None:
         compiled = compile_threading()
-        self.board[SEATS] = self.size
-        self.board[LEAD] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-        for seat in range(1, self.size):
-            bell: SimpleQueue[bool] = SimpleQueue()
-            args = (compiled.entry_point, seat, bell)
+        self.queue[THREADS] = self.size
+        self.queue[LEAD] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        for thread in range(1, self.size):
+            wakeup: SimpleQueue[bool] = SimpleQueue()
+            args = (compiled.entry_point, thread, wakeup)
             try:
-                threading.Thread(target=self._serve, args=args, name=f"specnn-{seat}", daemon=True).start()
-            except RuntimeError:  # out of threads: the others take over the empty seats' pieces
+                threading.Thread(target=self._serve, args=args, name=f"specnn-{thread}", daemon=True).start()
+            except RuntimeError:  # out of threads: the others steal the missing threads' pieces
                 break
-            self._bells.append(bell)
+            self._wakeups.append(wakeup)
 
-    def _serve(self, poll: Any, seat: int, bell: SimpleQueue[bool]) -> None:
-        while bell.get():
-            poll(self.address, seat)
+    def _serve(self, poll: Any, thread: int, wakeup: SimpleQueue[bool]) -> None:
+        while wakeup.get():
+            poll(self.address, thread)
             self.asleep = True
-            # A job posted while this thread waited for the GIL rang no bell.
-            if self.busy.locked() and bell.empty():
-                bell.put(True)
+            # A launch posted while this thread waited for the GIL sent no wakeup.
+            if self.busy.locked() and wakeup.empty():
+                wakeup.put(True)
 
 
 def _threads_in_environment() -> int | None:
@@ -114,8 +114,8 @@ def _resize(size: int) -> None:
 
 
 @contextmanager
-def sharing_every_job(threads: int) -> Iterator[None]:
-    """Share even the smallest job among `threads`, so that small examples test a kernel's threading."""
+def sharing_every_launch(threads: int) -> Iterator[None]:
+    """Share even the smallest launch among `threads`, so that small examples test a kernel's threading."""
     global _WORTH_SHARING
     worth, before = _WORTH_SHARING, get_num_threads()
     _resize(threads)
@@ -134,8 +134,8 @@ def is_worth_sharing(count: int, work: int) -> bool:
 def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> None:
     """Run `kernel(start, stop, *args)` over ranges that together cover `range(count)`.
 
-    `work` is roughly how many elements the whole job touches; it defaults to `count`. A small job runs on
-    the calling thread, and so does any job while another thread has the team. An exception raised in the
+    `work` is roughly how many elements the whole launch touches; it defaults to `count`. A small one runs on
+    the calling thread, and so does any launch while another thread has the team. An exception raised in the
     kernel is raised here.
     """
     count = operator.index(count)

@@ -1,7 +1,7 @@
 """Launches with fixed arguments, run one after another without returning to Python.
 
-A kernel's entry packs its arguments into a frame and posts it on a board. On a board of our own, the frame is
-copied instead of run, and compiled code can then post the copy as often as it likes.
+A kernel's entry packs its arguments into a frame and posts it in a work queue. In a queue of our own, the
+frame is copied instead of run, and compiled code can then post the copy as often as it likes.
 """
 
 import ctypes
@@ -13,16 +13,16 @@ import numpy as np
 from llvmlite import ir
 
 from specnn_runtime._native import launcher
-from specnn_runtime._native.board import read_slot, run_task, write_slot
 from specnn_runtime._native.entry import COUNT, EXCEPTION, FRAME, LEAD, STATUS, TASK
 from specnn_runtime._native.jit import Kernel, compile_cached
 from specnn_runtime._native.memory import Array
 from specnn_runtime._native.routines import call_routine
+from specnn_runtime._native.work_queue import read_slot, run_task, write_slot
 
 _Lead = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 
 
-class Job:
+class Launch:
     """A call of `launch` that is made later."""
 
     def __init__(self, kernel: Kernel, count: int, *args: Any, work: int) -> None:
@@ -49,11 +49,11 @@ class Job:
         return int(slots[TASK]), frame
 
 
-def _run_jobs(team: int, _: int, jobs: Array, outcome: Array) -> None:
-    """A row of `jobs` is a task, a frame, a count, and whether to share it. Stops at a job that fails."""
-    for index in range(len(jobs)):
-        task, frame, count = jobs[index, 0], jobs[index, 1], jobs[index, 2]
-        if team and jobs[index, 3]:
+def _run_launches(team: int, _: int, launches: Array, outcome: Array) -> None:
+    """A row of `launches` is a task, a frame, a count, and whether to share it. Stops at a failure."""
+    for index in range(len(launches)):
+        task, frame, count = launches[index, 0], launches[index, 1], launches[index, 2]
+        if team and launches[index, 3]:
             write_slot(team, TASK, task)
             write_slot(team, FRAME, frame)
             write_slot(team, COUNT, count)
@@ -68,30 +68,30 @@ def _run_jobs(team: int, _: int, jobs: Array, outcome: Array) -> None:
 
 @cache
 def _runner() -> Kernel:
-    # `launch` hands an entry the board or 0, which is all that this one needs.
-    runner = Kernel(_run_jobs)
-    runner._entry = compile_cached(_run_jobs)
+    # `launch` hands an entry the queue or 0, which is all that this one needs.
+    runner = Kernel(_run_launches)
+    runner._entry = compile_cached(_run_launches)
     return runner
 
 
 class Replay:
-    """Runs the jobs in order, each time it is called. They keep their arrays alive; one thread at a time."""
+    """Runs the launches in order, at each call. They keep their arrays alive; one thread at a time."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self._jobs = [job for job in jobs if job.count > 0]
-        self._captured = [job.captured() for job in self._jobs]
+    def __init__(self, launches: Sequence[Launch]) -> None:
+        self._launches = [launch for launch in launches if launch.count > 0]
+        self._captured = [launch.captured() for launch in self._launches]
         rows = [
-            (task, frame.ctypes.data, job.count, launcher.is_worth_sharing(job.count, job.work))
-            for job, (task, frame) in zip(self._jobs, self._captured, strict=True)
+            (task, frame.ctypes.data, launch.count, launcher.is_worth_sharing(launch.count, launch.work))
+            for launch, (task, frame) in zip(self._launches, self._captured, strict=True)
         ]
         self._table, self._outcome = np.array(rows, np.int64).reshape(-1, 4), np.zeros(2, np.int64)
-        self._work = max((job.work for job in self._jobs if job.count > 1), default=0)
-        launcher.launch(_runner(), 1, self._table[:0], self._outcome)  # Compiles it now, like the jobs.
+        self._work = max((launch.work for launch in self._launches if launch.count > 1), default=0)
+        launcher.launch(_runner(), 1, self._table[:0], self._outcome)  # Compiles it now, like the launches.
 
     def __call__(self) -> None:
         launcher.launch(_runner(), 2, self._table, self._outcome, work=self._work)
         if failed := self._outcome[0]:
             self._outcome[0] = 0
-            # A launch of its own raises the job's exception, unless that was a passing lack of memory.
-            self._jobs[failed - 1]()
-            raise MemoryError(f"{self._jobs[failed - 1].kernel!r} could not allocate its scratch memory")
+            # A launch of its own raises the launch's exception, unless that was a passing lack of memory.
+            self._launches[failed - 1]()
+            raise MemoryError(f"{self._launches[failed - 1].kernel!r} could not allocate its scratch memory")

@@ -20,7 +20,7 @@ from specnn_runtime._kernels.matrix.multiply import blocks_of, even_block, is_sp
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, dense, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
-from specnn_runtime._native.replay import Job
+from specnn_runtime._native.replay import Launch
 
 # A block of scores and the panels around it stay close to the core.
 _KEY_BLOCK = 128
@@ -67,7 +67,7 @@ def prepare_attention(
     out: Array,
     weighting: Weighting,
     statistics: Array | None = None,
-) -> Job:
+) -> Launch:
     """Return a call that attends into `out`. It reads the arrays when it runs, so it may be run again.
 
     `statistics`, a flat array of two values for each row of `out`, gets what `differentiate` needs.
@@ -78,9 +78,9 @@ def prepare_attention(
     # Backward must find the very same scores again, so it needs the panels' order of summing.
     if plan.queries <= _FEW_QUERIES and whole_vectors and statistics is None and not weighting.threshold:
         rows = items * plan.queries
-        return Job(attend_rows, rows, engine, plan, *operands, work=_work(plan, rows) // 2)
+        return Launch(attend_rows, rows, engine, plan, *operands, work=_work(plan, rows) // 2)
     kept = np.empty(0, out.dtype) if statistics is None else statistics
-    return Job(attend_panels, items, engine, plan, *operands, kept, work=_work(plan, items))
+    return Launch(attend_panels, items, engine, plan, *operands, kept, work=_work(plan, items))
 
 
 def differentiate(

@@ -21,7 +21,7 @@ from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.multiply import transposed_copy
 from specnn_runtime._native import Array, empty, get_num_threads, launch
-from specnn_runtime._native.replay import Job
+from specnn_runtime._native.replay import Launch
 
 Sizes = tuple[int, ...]
 
@@ -58,12 +58,12 @@ class Layout(NamedTuple):
         )
 
 
-def _planned_jobs(
+def _planned_launches(
     plans: list[Plan], source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
-) -> list[Job]:
+) -> list[Launch]:
     shared = (engine_for(out.dtype), movers_for(out.dtype), source, weight, bias, out)
     return [
-        Job(p.kernel, p.items, *shared, p.tables, p.bands, p.blocks, epilogue, work=p.work) for p in plans
+        Launch(p.kernel, p.items, *shared, p.tables, p.bands, p.blocks, epilogue, work=p.work) for p in plans
     ]
 
 
@@ -71,14 +71,14 @@ def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
     wide, narrow = (layout.out, layout.source) if layout.transposed else (layout.source, layout.out)
     planes, count = depthwise_3x3.Planes(*wide[1:], *narrow[2:]), wide[0] * wide[1]
 
-    def jobs(
+    def launches(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
-    ) -> list[Job]:
+    ) -> list[Launch]:
         args, work = (source, weight, bias, out, planes), source.size + 2 * out.size
         if layout.transposed and stride == 2:
-            return [Job(depthwise_3x3.spread_by_2, count, *args, work=work)]
+            return [Launch(depthwise_3x3.spread_by_2, count, *args, work=work)]
         return [
-            Job(
+            Launch(
                 depthwise_3x3.forward_kernel(stride),
                 count,
                 *args,
@@ -88,7 +88,7 @@ def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
             )
         ]
 
-    return Method("depthwise 3x3", jobs)
+    return Method("depthwise 3x3", launches)
 
 
 @lru_cache(maxsize=1024)
@@ -106,13 +106,13 @@ def method_for(
     if layout.transposed and not shape.is_depthwise:
         # Where a phase would use little of each cache line of the weights, they are first laid out anew.
         shape = shape._replace(turned=len(phases) > 1 or all(window.size == 1 for window in layout.windows))
-    jobs = partial(_planned_jobs, [correlation_plan(shape, axes, threads) for axes in phases])
+    launches = partial(_planned_launches, [correlation_plan(shape, axes, threads) for axes in phases])
     if shape.is_depthwise:
-        return Method("depthwise", jobs)
+        return Method("depthwise", launches)
     if not shape.turned:
-        return Method("direct", jobs, takes_scales=True)
+        return Method("direct", launches, takes_scales=True)
     by_channel = (shape.groups, shape.channels, -1)
-    return Method("by phases", jobs, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
+    return Method("by phases", launches, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
 
 
 def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -> Array:
@@ -121,8 +121,10 @@ def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -
     bias = epilogue.parameters if bias is None else bias
     for may_spread in (True, False):
         method = method_for(layout, out.itemsize, get_num_threads(), False, may_spread)
-        for job in method.jobs(source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue, spread):
-            job()
+        for run in method.launches(
+            source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue, spread
+        ):
+            run()
         if not spread[0]:
             break
     return out

@@ -7,18 +7,19 @@ import numpy as np
 
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._native import Array
-from specnn_runtime._native.replay import Job
+from specnn_runtime._native.replay import Launch
 
 
 class Method(NamedTuple):
-    """`jobs(source, prepare(weight), bias, out, epilogue, spread)` takes flat arrays; an empty bias is none.
+    """`launches(source, prepare(weight), bias, out, epilogue, spread)` takes flat arrays.
 
-    The jobs set `spread[0]` if a NaN or an infinity may have gone beyond the windows that held one.
+    An empty bias is none. The launches set `spread[0]` if a NaN or an infinity may have gone beyond the
+    windows that held one.
     Methods of one name prepare weights in the same way.
     """
 
     name: str
-    jobs: Callable[[Array, Array, Array, Array, Epilogue, Array], list[Job]]
+    launches: Callable[[Array, Array, Array, Array, Epilogue, Array], list[Launch]]
     prepare: Callable[[Array], Array] = np.ravel
-    # Whether the jobs apply the epilogue's scales, which spares a scaled copy of the weights.
+    # Whether the launches apply the epilogue's scales, which spares a scaled copy of the weights.
     takes_scales: bool = False

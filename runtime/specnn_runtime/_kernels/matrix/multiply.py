@@ -15,7 +15,7 @@ from specnn_runtime._kernels.matrix.thin import dot_rows, mix_rows
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
-from specnn_runtime._native.replay import Job
+from specnn_runtime._native.replay import Launch
 
 # Packed operands of one item take about this much of a core's L2 cache.
 CACHE_BYTES = 384 * 1024 if VECTOR_BYTES == 64 else 160 * 1024
@@ -40,7 +40,7 @@ def even_block(size: int, largest: int, multiple: int = 1) -> int:
 
 
 def rounds(items: int, threads: int) -> float:
-    """How many items' time a job takes. Cores seldom run equally fast, which favours smaller items."""
+    """How many items' time a launch takes. Cores seldom run equally fast, which favours smaller items."""
     return items if threads == 1 else (blocks_of(items, threads) + items / threads + 0.1) / 2
 
 
@@ -84,15 +84,15 @@ def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: i
     if kernel is multiply_blocks:
         product = product._replace(right_depth_step=width, right_column_step=depth, packed=1)
 
-    def jobs(
+    def launches(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
-    ) -> list[Job]:
+    ) -> list[Launch]:
         args = (engine_for(out.dtype), source, weight, bias, out, starts, product, epilogue)
-        return [Job(kernel, items, *args, work=work)]
+        return [Launch(kernel, items, *args, work=work)]
 
     if kernel is multiply_blocks:
-        return Method("packed", jobs, partial(in_panels, width=width))
-    return Method("dot products", jobs)
+        return Method("packed", launches, partial(in_panels, width=width))
+    return Method("dot products", launches)
 
 
 def in_panels(weight: Array, width: int) -> Array:

@@ -48,21 +48,21 @@ def multiply_panel(
 
     Tables are int64 arrays. An addend, a bias or a scale whose `at` is `ABSENT` is left out.
     """
-    job = _Job(size)
-    job.set_left(*members(left))
-    job.set_right(*members(right))
-    job.set_matrix("out", *members(out))
+    arguments = _TileArguments(size)
+    arguments.set_left(*members(left))
+    arguments.set_right(*members(right))
+    arguments.set_matrix("out", *members(out))
     if addend is not None:
-        with job.if_present(members(addend)[1]):
-            job.set_matrix("addend", *members(addend))
+        with arguments.if_present(members(addend)[1]):
+            arguments.set_matrix("addend", *members(addend))
     for name, by_row in (("row_bias", row_bias), ("row_scale", row_scale)):
         if by_row is not None:
             array, at = members(by_row)
-            with job.if_present(at):
-                job.set_array(name, array.memory, at.integer, job.rows)
+            with arguments.if_present(at):
+                arguments.set_array(name, array.memory, at.integer, arguments.rows)
     if lookahead is not None:
-        job.set_array("lookahead", lookahead.memory, INT64(0))
-    job.run(members(engine)[0].integer)
+        arguments.set_array("lookahead", lookahead.memory, INT64(0))
+    arguments.run(members(engine)[0].integer)
 
 
 def members(group: Operand) -> list[Operand]:
@@ -70,7 +70,7 @@ def members(group: Operand) -> list[Operand]:
     return [Operand(group.context, group.builder, *pair) for pair in zip(group.type, values, strict=True)]
 
 
-class _Job:
+class _TileArguments:
     """The tile's arguments, on the stack. The tile checks no bounds, so in checked mode this does."""
 
     def __init__(self, size: Operand) -> None:

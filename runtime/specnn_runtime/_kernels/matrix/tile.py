@@ -33,7 +33,7 @@ _UNROLL = 4
 # How many steps down the depth each operand is prefetched.
 _LEFT_LEAD, _RIGHT_LEAD = 32, 8
 
-# A job is these int64 fields. All but the sizes and the steps are addresses.
+# The tile's arguments are these int64 fields. All but the sizes and the steps are addresses.
 FIELDS = (
     *("rows", "columns", "depth"),
     *("left", "left_step", "left_rows", "left_depths"),
@@ -43,7 +43,7 @@ FIELDS = (
 
 
 class _Unchecked(Memory):
-    """Memory known only by its address. `multiply_panel` has checked the job's bounds."""
+    """Memory known only by its address. `multiply_panel` has checked the bounds."""
 
     def element(self, index: Any) -> Any:
         return self.builder.load(self.builder.gep(self.data, [index]))
@@ -53,12 +53,12 @@ class _Unchecked(Memory):
 
 
 class _Emitter:
-    """Emits the code that multiplies all the rows of a job by its one panel of columns."""
+    """Emits the code that multiplies all the rows of a call by its one panel of columns."""
 
-    def __init__(self, job: Operand, dtype: Any) -> None:
-        self.context, self.builder, self.vector = job.context, job.builder, vector_like(dtype)
+    def __init__(self, arguments: Operand, dtype: Any) -> None:
+        self.context, self.builder, self.vector = arguments.context, arguments.builder, vector_like(dtype)
         self.blank = Lanes(self.builder, self.vector, None)
-        self.job = self.builder.inttoptr(job.integer, INT64.as_pointer())
+        self.arguments = self.builder.inttoptr(arguments.integer, INT64.as_pointer())
         self.row = cgutils.alloca_once_value(self.builder, INT64(0))
         self.regular_depth = self.depth_if_regular()
 
@@ -73,7 +73,7 @@ class _Emitter:
         return builder.load(result)
 
     def field(self, name: str) -> Any:
-        return self.builder.load(self.builder.gep(self.job, [INT64(FIELDS.index(name))]))
+        return self.builder.load(self.builder.gep(self.arguments, [INT64(FIELDS.index(name))]))
 
     def entry(self, table: Any, index: Any) -> Any:
         return self.builder.load(self.builder.gep(self.builder.inttoptr(table, INT64.as_pointer()), [index]))
@@ -213,8 +213,8 @@ class _Emitter:
 
 
 @primitive(no_result)
-def _multiply(job: Operand, like: Operand) -> None:
-    _Emitter(job, vector_like(like.type).dtype).panel()
+def _multiply(arguments: Operand, like: Operand) -> None:
+    _Emitter(arguments, vector_like(like.type).dtype).panel()
 
 
 @cache
@@ -222,7 +222,7 @@ def tile_address(dtype: np.dtype[Any]) -> int:
     """Return the address of the tile for float32 or float64."""
     scalar = dtype.type
 
-    def tile(job: int) -> None:
-        _multiply(job, scalar)
+    def tile(arguments: int) -> None:
+        _multiply(arguments, scalar)
 
     return routine_address(tile, types.int64)

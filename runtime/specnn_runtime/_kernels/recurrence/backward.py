@@ -29,8 +29,10 @@ class Backward(NamedTuple):
 
 
 @helper
-def _differentiate_cell(job: Backward, member: int, row0: int, rows: int, column0: int, column1: int) -> None:
-    layer, gates, out, size = job.layer, job.gates, job.grad_gates, job.layer.size
+def _differentiate_cell(
+    state: Backward, member: int, row0: int, rows: int, column0: int, column1: int
+) -> None:
+    layer, gates, out, size = state.layer, state.gates, state.grad_gates, state.layer.size
     for row in range(row0, row0 + rows):
         before = layer.previous[row] * size
         for column in range(column0, column1, lanes(gates)):
@@ -40,75 +42,77 @@ def _differentiate_cell(job: Backward, member: int, row0: int, rows: int, column
                 # The next row's runs are too short and too many for the processor's own prefetcher.
                 prefetch(gates, at + (gate + layer.gates) * size)
                 prefetch(out, at + (gate + layer.gates) * size)
-            grad, passed = load(job.grad_unprojected, carried, count), splat(gates, 0)
+            grad, passed = load(state.grad_unprojected, carried, count), splat(gates, 0)
             if not layer.projects:
-                grad += load(job.grad_output, here, count)
+                grad += load(state.grad_output, here, count)
             first = load(gates, at, count)
             if layer.cell == LSTM:
                 forget, candidate = load(gates, at + size, count), load(gates, at + 2 * size, count)
-                shown, squashed = load(gates, at + 3 * size, count), tanh(load(job.cells, here, count))
+                shown, squashed = load(gates, at + 3 * size, count), tanh(load(state.cells, here, count))
                 store(out, at + 3 * size, grad * squashed * shown * (1 - shown), count)
-                grad = load(job.grad_cell, carried, count) + grad * shown * (1 - squashed * squashed)
-                store(job.grad_cell, carried, grad * forget, count)
+                grad = load(state.grad_cell, carried, count) + grad * shown * (1 - squashed * squashed)
+                store(state.grad_cell, carried, grad * forget, count)
                 store(out, at + 2 * size, grad * first * (1 - candidate * candidate), count)
                 store(
                     out,
                     at + size,
-                    grad * forget * (1 - forget) * load(job.cells, before + column, count),
+                    grad * forget * (1 - forget) * load(state.cells, before + column, count),
                     count,
                 )
                 grad = grad * candidate * first * (1 - first)
             elif layer.cell == GRU:
                 update, candidate = load(gates, at + size, count), load(gates, at + 2 * size, count)
                 passed = grad * update
-                grad_update = passed * (1 - update) * (load(job.hidden_before, here, count) - candidate)
+                grad_update = passed * (1 - update) * (load(state.hidden_before, here, count) - candidate)
                 grad_candidate = grad * (1 - update) * (1 - candidate * candidate)
-                grad = grad_candidate * first * (1 - first) * load(job.cells, here, count)
+                grad = grad_candidate * first * (1 - first) * load(state.cells, here, count)
                 store(out, at + size, grad_update, count)
                 store(out, at + 2 * size, grad_candidate, count)
-                store(job.grad_recurrent, at, grad, count)
-                store(job.grad_recurrent, at + size, grad_update, count)
-                store(job.grad_recurrent, at + 2 * size, grad_candidate * first, count)
+                store(state.grad_recurrent, at, grad, count)
+                store(state.grad_recurrent, at + size, grad_update, count)
+                store(state.grad_recurrent, at + 2 * size, grad_candidate * first, count)
             else:
                 grad = grad * (1 - first * first) if layer.cell == TANH else where(first <= 0, 0, grad)
             store(out, at, grad, count)
-            store(job.grad_unprojected, carried, passed, count)
+            store(state.grad_unprojected, carried, passed, count)
 
 
 @helper
-def _collect_projected(job: Backward, member: int, row0: int, rows: int, column0: int, column1: int) -> None:
-    size = job.layer.output_size
+def _collect_projected(
+    state: Backward, member: int, row0: int, rows: int, column0: int, column1: int
+) -> None:
+    size = state.layer.output_size
     for row in range(member, member + rows):
-        for at in range(row * size + column0, row * size + column1, lanes(job.gates)):
+        for at in range(row * size + column0, row * size + column1, lanes(state.gates)):
             here, count = (row0 - member) * size + at, row * size + column1 - at
-            total = load(job.grad_hidden, at, count) + load(job.grad_output, here, count)
-            store(job.grad_projected, here, total, count)
-            store(job.grad_hidden, at, splat(total, 0), count)
+            total = load(state.grad_hidden, at, count) + load(state.grad_output, here, count)
+            store(state.grad_projected, here, total, count)
+            store(state.grad_hidden, at, splat(total, 0), count)
 
 
 @helper
-def _retreat(stage: int, seat: int, job: Backward) -> None:
+def _retreat(stage: int, shard: int, state: Backward) -> None:
     """Add the following step's share to the hidden state's gradient, then differentiate this step.
 
     If the layer projects its output, a second stage goes back through the projection first.
     """
-    layer, width = job.layer, panel_width(job.gates)
+    layer, width = state.layer, panel_width(state.gates)
     turn, projecting = stage >> layer.projects, stage & layer.projects
-    step, member = len(layer.steps) - 1 - turn, layer.members[seat, 0]
+    step, member = len(layer.steps) - 1 - turn, layer.members[shard, 0]
     if projecting:
-        weight, packed = job.projection, job.packed_projection
-        left, out = job.grad_projected, job.grad_unprojected
+        weight, packed = state.projection, state.packed_projection
+        left, out = state.grad_projected, state.grad_unprojected
         columns, depth, source, uses = layer.size, layer.output_size, step, turn + 1
     else:
-        weight, packed, left, out = job.weight, job.packed_weight, job.grad_recurrent, job.grad_hidden
+        weight, packed, left, out = state.weight, state.packed_weight, state.grad_recurrent, state.grad_hidden
         columns, depth, source, uses = layer.output_size, layer.gates * layer.size, step + 1, turn
-    start, stop, panel = own_columns(layer, packed, columns, seat)
+    start, stop, panel = own_columns(layer, packed, columns, shard)
     for column in range(start, stop, width):
         count, at = min(width, stop - column), panel * depth * width
         if uses == 1:
             pack_panels(layer.engine, weight, column, columns, 1, packed, at, depth, count)
         if uses:
-            row0, rows = own_rows(layer, source, seat)
+            row0, rows = own_rows(layer, source, shard)
             carried = (out, member * columns + column, columns)
             multiply_panel(
                 layer.engine,
@@ -119,11 +123,11 @@ def _retreat(stage: int, seat: int, job: Backward) -> None:
                 carried,
             )
         panel += 1
-    row0, rows = own_rows(layer, step, seat)
+    row0, rows = own_rows(layer, step, shard)
     if projecting == layer.projects:
-        _differentiate_cell(job, member, row0, rows, start, stop)
+        _differentiate_cell(state, member, row0, rows, start, stop)
     else:
-        _collect_projected(job, member, row0, rows, start, stop)
+        _collect_projected(state, member, row0, rows, start, stop)
 
 
 retreat = time_loop(_retreat)

@@ -25,27 +25,27 @@ class Forward(NamedTuple):
 
 
 @helper
-def _summed(job: Forward, at: int, offset: int, count: int) -> Vector:
-    return load(job.gates, at, count) + load(job.offsets, offset, count)
+def _summed(state: Forward, at: int, offset: int, count: int) -> Vector:
+    return load(state.gates, at, count) + load(state.offsets, offset, count)
 
 
 @helper
-def _apply_cell(job: Forward, row0: int, rows: int, column0: int, column1: int) -> None:
+def _apply_cell(state: Forward, row0: int, rows: int, column0: int, column1: int) -> None:
     """Two sweeps, because one chain of sigmoid, tanh and tanh is too long for the processor to overlap."""
-    layer, gates, cells, size = job.layer, job.gates, job.cells, job.layer.size
+    layer, gates, cells, size = state.layer, state.gates, state.cells, state.layer.size
     for row in range(row0, row0 + rows if layer.gates > 1 else row0):
         before = layer.previous[row] * size
         for column in range(column0, column1, lanes(gates)):
             at, here, count = row * layer.gates * size + column, row * size + column, column1 - column
-            offset = row * job.offset_step + column
-            first = sigmoid(_summed(job, at, offset, count))
-            second = sigmoid(_summed(job, at + size, offset + size, count))
+            offset = row * state.offset_step + column
+            first = sigmoid(_summed(state, at, offset, count))
+            second = sigmoid(_summed(state, at + size, offset + size, count))
             if layer.cell == LSTM:
-                third = tanh(_summed(job, at + 2 * size, offset + 2 * size, count))
+                third = tanh(_summed(state, at + 2 * size, offset + 2 * size, count))
                 cell = second * load(cells, before + column, count) + first * third
             else:
-                cell = load(job.offsets, offset + 2 * size, count)
-                if job.weight.size:
+                cell = load(state.offsets, offset + 2 * size, count)
+                if state.weight.size:
                     cell += load(cells, here, count)
                 third = load(gates, at + 2 * size, count) + first * cell
             store(cells, here, cell, count)
@@ -57,33 +57,33 @@ def _apply_cell(job: Forward, row0: int, rows: int, column0: int, column1: int) 
         before = layer.previous[row] * size
         for column in range(column0, column1, lanes(gates)):
             at, here, count = row * layer.gates * size + last + column, row * size + column, column1 - column
-            offset = row * job.offset_step + last + column
+            offset = row * state.offset_step + last + column
             if layer.cell == LSTM:
-                gate = sigmoid(_summed(job, at, offset, count))
+                gate = sigmoid(_summed(state, at, offset, count))
                 result = gate * tanh(load(cells, here, count))
             elif layer.cell == GRU:
                 gate, update = tanh(load(gates, at, count)), load(gates, at - size, count)
-                result = gate + update * (load(job.hidden, before + column, count) - gate)
+                result = gate + update * (load(state.hidden, before + column, count) - gate)
             else:
-                gate = _summed(job, at, offset, count)
+                gate = _summed(state, at, offset, count)
                 result = gate = tanh(gate) if layer.cell == TANH else maximum(gate, 0)
             store(gates, at, gate, count)
-            store(job.unprojected, here, result, count)
+            store(state.unprojected, here, result, count)
 
 
 @helper
-def _advance(stage: int, seat: int, job: Forward) -> None:
-    layer, width = job.layer, panel_width(job.gates)
+def _advance(stage: int, shard: int, state: Forward) -> None:
+    layer, width = state.layer, panel_width(state.gates)
     step, projecting = stage >> layer.projects, stage & layer.projects
-    row0, rows = own_rows(layer, step, seat)
+    row0, rows = own_rows(layer, step, shard)
     if projecting:
-        weight, packed, gates = job.projection, job.packed_projection, 1
+        weight, packed, gates = state.projection, state.packed_projection, 1
         columns, depth = layer.output_size, layer.size
     else:
-        weight, packed, gates = job.weight, job.packed_weight, layer.gates if job.weight.size else 0
+        weight, packed, gates = state.weight, state.packed_weight, layer.gates if state.weight.size else 0
         columns, depth = layer.size, layer.output_size
-    start, stop, panel = own_columns(layer, packed, columns, seat)
-    previous = job.previous_hidden[row0:]
+    start, stop, panel = own_columns(layer, packed, columns, shard)
+    previous = state.previous_hidden[row0:]
     for column in range(start, stop, width):
         count = min(width, stop - column)
         for gate in range(gates):
@@ -93,17 +93,17 @@ def _advance(stage: int, seat: int, job: Forward) -> None:
                 pack_panels(layer.engine, weight, source, 1, depth, packed, at, depth, count)
             size, right = (rows, count, depth), (packed, at, layer.by_width)
             if projecting:
-                left = (job.unprojected, row0 * depth, depth, layer.by_one)
+                left = (state.unprojected, row0 * depth, depth, layer.by_one)
                 multiply_panel(
-                    layer.engine, size, left, right, (job.hidden, row0 * columns + column, columns)
+                    layer.engine, size, left, right, (state.hidden, row0 * columns + column, columns)
                 )
                 continue
-            out = addend = (job.gates, (row0 * gates + gate) * columns + column, gates * columns)
+            out = addend = (state.gates, (row0 * gates + gate) * columns + column, gates * columns)
             if layer.cell == GRU and gate == 2:
-                out, addend = (job.cells, row0 * columns + column, columns), (job.cells, ABSENT, 0)
-            multiply_panel(layer.engine, size, (job.hidden, 0, previous, layer.by_one), right, out, addend)
+                out, addend = (state.cells, row0 * columns + column, columns), (state.cells, ABSENT, 0)
+            multiply_panel(layer.engine, size, (state.hidden, 0, previous, layer.by_one), right, out, addend)
         if not projecting:
-            _apply_cell(job, row0, rows, column, column + count)
+            _apply_cell(state, row0, rows, column, column + count)
         panel += 1
 
 

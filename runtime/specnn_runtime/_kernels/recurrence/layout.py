@@ -1,9 +1,9 @@
 """How a recurrent layer's rows, columns and weights are laid out, in both directions.
 
 Rows are the time steps one after another, each with the sequences that are still running, as in a
-PackedSequence. Threads share a layer in one of two ways. If the weights fit in a core's cache, a seat takes
+PackedSequence. Threads share a layer in one of two ways. If the weights fit in a core's cache, a shard takes
 some of the sequences through all the steps alone. Otherwise it owns a run of the columns, keeps their weights
-in cache, and waits for the other seats after each step. Either way it packs its weights once.
+in cache, and waits for the other shards after each step. Either way it packs its weights once.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class Layer(NamedTuple):
     projects: int
     column_shares: int
     stages_per_phase: int  # a time step is one stage, or two if the layer projects
-    members: Array  # for each seat, where its sequences start and stop
+    members: Array  # for each shard, where its sequences start and stop
     steps: Array  # the first row and the number of rows of each time step, in the order of the forward pass
     # For each row, the row of its previous state. The initial states lie after the last time step's rows.
     previous: Array
@@ -37,26 +37,26 @@ class Layer(NamedTuple):
 
 
 @helper
-def own_columns(layer: Layer, like: Array, columns: int, seat: int) -> tuple[int, int, int]:
-    """Return where a seat's columns start and stop, and the number of its first panel."""
+def own_columns(layer: Layer, like: Array, columns: int, shard: int) -> tuple[int, int, int]:
+    """Return where a shard's columns start and stop, and the number of its first panel."""
     share = -(-columns // layer.column_shares & -lanes(like))
-    start = seat * share if layer.column_shares > 1 else 0
-    return start, min(columns, start + share), seat * -(-share // panel_width(like))
+    start = shard * share if layer.column_shares > 1 else 0
+    return start, min(columns, start + share), shard * -(-share // panel_width(like))
 
 
 @helper
-def own_rows(layer: Layer, step: int, seat: int) -> tuple[int, int]:
-    """Return a seat's first row in a time step, and how many it has."""
-    first = layer.members[seat, 0]
-    return layer.steps[step, 0] + first, max(0, min(layer.steps[step, 1], layer.members[seat, 1]) - first)
+def own_rows(layer: Layer, step: int, shard: int) -> tuple[int, int]:
+    """Return a shard's first row in a time step, and how many it has."""
+    first = layer.members[shard, 0]
+    return layer.steps[step, 0] + first, max(0, min(layer.steps[step, 1], layer.members[shard, 1]) - first)
 
 
 def time_loop(run_stage: Callable[[int, int, Any], None]) -> Kernel:
-    """Return the kernel that runs the helper `run_stage(stage, seat, job)` for every stage and seat."""
+    """Return the kernel that runs the helper `run_stage(stage, shard, state)` for every stage and shard."""
 
     @helper
-    def run_phase(phase: int, seat: int, job: Any) -> None:
-        for stage in range(phase * job.layer.stages_per_phase, (phase + 1) * job.layer.stages_per_phase):
-            run_stage(stage, seat, job)
+    def run_phase(phase: int, shard: int, state: Any) -> None:
+        for stage in range(phase * state.layer.stages_per_phase, (phase + 1) * state.layer.stages_per_phase):
+            run_stage(stage, shard, state)
 
     return in_lockstep(run_phase)

@@ -18,7 +18,7 @@ from specnn_runtime._native.cpu import VECTOR_BYTES
 # Multiply-adds in one step that repay a thread's wait for the others. Reading a weight costs about three.
 _SHARE_OF_A_STEP = 80_000
 _READING_A_WEIGHT = 3
-# With fewer sequences than this, a seat's tile waits for its weights.
+# With fewer sequences than this, a shard's tile waits for its weights.
 _FEWEST_SEQUENCES = 4
 # Packing this many weights takes less time than another launch.
 _QUICKLY_PACKED = 16384
@@ -136,15 +136,15 @@ def run_backward(
     arrays: tuple[Array, ...] = (weights.hidden, projection, packed_weight, packed_projection)
     arrays += (trace.gates, trace.cells, trace.hidden_before, grad_output)
     arrays += (grad_hidden, grad_unprojected, grad_cell, grad_projected, grad_gates, grad_recurrent)
-    job = Backward(layer, *[array.ravel() for array in arrays])
-    _run(retreat, job)
+    state = Backward(layer, *[array.ravel() for array in arrays])
+    _run(retreat, state)
     return grad_gates, grad_recurrent, grad_projected
 
 
-def _run(time_loop: Kernel, job: Forward | Backward) -> None:
-    layer = job.layer
+def _run(time_loop: Kernel, state: Forward | Backward) -> None:
+    layer = state.layer
     phases = (len(layer.steps) << layer.projects) // layer.stages_per_phase
-    run_phases(time_loop, phases, len(layer.members), job)
+    run_phases(time_loop, phases, len(layer.members), state)
 
 
 def _layer(cell: int, schedule: Schedule, weights: Weights) -> Layer:

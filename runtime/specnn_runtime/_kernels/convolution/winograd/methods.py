@@ -37,7 +37,7 @@ from specnn_runtime._kernels.matrix.multiply import (
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
-from specnn_runtime._native.replay import Job
+from specnn_runtime._native.replay import Launch
 
 _LANES = VECTOR_BYTES // 4
 _WIDTH = PANEL_VECTORS * _LANES
@@ -115,14 +115,14 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
         blocks_of(panels, split) * _WIDTH,
     )
     tiling = Tiling(source, out, filters, placing, tiles, block, filter_block, POINTS * by_point.point_step)
-    jobs = partial(_jobs, tiling, (transform_address(False), few_tiles_address() if few else 0))
+    launches = partial(_launches, tiling, (transform_address(False), few_tiles_address() if few else 0))
     if not few:
-        return Method("Winograd", jobs, partial(_points, filters))
+        return Method("Winograd", launches, partial(_points, filters))
     prepare = partial(in_panels, width=_LANES) if filters.form == IN_LANES else np.ravel
-    return Method("Winograd, few tiles", jobs, prepare)
+    return Method("Winograd, few tiles", launches, prepare)
 
 
-def _jobs(
+def _launches(
     t: Tiling,
     routines: tuple[int, int],
     source: Array,
@@ -131,10 +131,10 @@ def _jobs(
     out: Array,
     epilogue: Epilogue,
     spread: Array,
-) -> list[Job]:
+) -> list[Launch]:
     items = blocks_of(t.tiles, t.tile_block) * blocks_of(t.out.channels, t.filter_block)
     args = (engine_for(out.dtype), routines, source, weight, bias, out, spread, t, epilogue)
-    return [Job(winograd, items, *args, work=out.size * t.source.channels)]
+    return [Launch(winograd, items, *args, work=out.size * t.source.channels)]
 
 
 def _points(f: Filters, weight: Array) -> Array:
