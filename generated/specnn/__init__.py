@@ -1006,6 +1006,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._freeze.frozen import FrozenModel, freeze
     from specnn_runtime._nn.summary import summary
     from specnn_runtime._tensor.portability import _assert, autocast, get_default_device
+    from specnn_runtime._version import __version__ as __version__
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
@@ -1028,5 +1029,6 @@ else:
             "specnn_runtime._freeze.frozen": ["FrozenModel", "freeze"],
             "specnn_runtime._nn.summary": ["summary"],
             "specnn_runtime._tensor.portability": ["_assert", "autocast", "get_default_device"],
+            "specnn_runtime._version": ["__version__"],
         },
     )

@@ -43,6 +43,10 @@ def load_catalog(project: Project) -> Catalog:
     stems = _stems(project, [family.path for family in families if family.members], problems)
     _export(families, stems, namespaces)
     linker = Linker(project, namespaces.names(), complete=complete)
+    for exports in namespaces.exports.values():
+        for export, at in exports.values():
+            if fault := linker.export_fault(export.source, export.original):
+                problems.append(Problem(at, fault))
     builders: dict[str, OptionsClass] = {}
     files = [
         _build_file(family, stems[family.path], linker, builders, problems)

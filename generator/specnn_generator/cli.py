@@ -19,9 +19,16 @@ COMMANDS = {
 }
 
 
+def _version() -> str:
+    from importlib import metadata  # Slow to import, and no command needs it.
+
+    return f"specnn {metadata.version('specnn')}"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="specnn", description="Neural network modules from YAML specs.")
+    parser.add_argument("--version", action="version", version=_version() if "--version" in argv else "")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)

@@ -4,7 +4,7 @@ Code is held as checked Python source. Its global names are those that `writing.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from specnn_generator.problems import Position
@@ -21,6 +21,7 @@ class Argument:
     default: str | None = None  # Source text; None if the argument is required.
     keyword_only: bool = False
     doc: str = ""
+    positional_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,16 @@ class ModuleClass:
     settings: Lines  # Assignments in the class body.
     annotations: Lines
     methods: tuple[Function, ...]
+
+    @property
+    def overloads(self) -> tuple[Function, ...]:
+        """The constructor's two forms, for type checkers."""
+        if not self.constructor.decorator:
+            return ()
+        own = replace(self.constructor, body=(), decorator="typing.overload")
+        factory = [replace(a, keyword_only=True) for a in own.arguments if a.name in ("device", "dtype")]
+        options = Argument("options", (self.options_class.name,), positional_only=True)
+        return own, replace(own, arguments=(options, *factory))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from typing import NamedTuple
 
+_OLD_FLAGS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+
 
 class Position(NamedTuple):
     path: str
@@ -35,8 +37,16 @@ def invalid(at: Position, message: str) -> InvalidInput:
     return InvalidInput(Problem(at, message))
 
 
+def flag_advice(word: object) -> str | None:
+    """What to write in place of a word that only the older YAML 1.1 reads as true or false."""
+    meant = _OLD_FLAGS.get(word.lower()) if isinstance(word, str) else None
+    return meant and f"write {meant}, since YAML 1.2 reads {word!r} as text"
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not among `known`, and suggest what was meant."""
+    if advice := flag_advice(name) if what == "name" else None:
+        return f"unknown name {name!r}; {advice}"
     choices = sorted(known)
     close = difflib.get_close_matches(str(name), choices, n=1)
     if close:

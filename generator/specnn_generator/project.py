@@ -4,6 +4,7 @@ import keyword
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,9 @@ _PACKAGES = ("package", "operators", "functions")
 _LISTS = ("targets", "torch_modules")
 _TARGETS = ("specnn", "torch")
 _PRIVATE = ("templates", "cpp_namespace")
+_FOREIGN_FOLDERS = ("build", "dist", "node_modules", "site-packages")
+_FOREIGN_SIGNS = ("pyproject.toml", "pyvenv.cfg", "conda-meta")
+_DEEPEST = 5
 _SLASHES = "write '/' between folders, on Windows too"
 _TOML_ADVICE = {"\\": _SLASHES, **dict.fromkeys("\u2018\u201c\u201e", "use straight quotes")}
 
@@ -38,21 +42,20 @@ class Project:
     def package_folder(self) -> Path:
         return self.output.joinpath(*self.package.split("."))
 
-    @cached_property
-    def _yaml_files(self) -> list[Path]:
+    def yaml_files(self) -> list[Path]:
         found = [path for path in self.specs.rglob("*") if path.suffix.lower() in (".yaml", ".yml")]
         # Editors keep copies in hidden files and folders, such as Jupyter's .ipynb_checkpoints.
         visible = [path for path in found if "/." not in f"/{path.relative_to(self.specs).as_posix()}"]
         return sorted(visible, key=Path.as_posix)
 
-    @property
+    @cached_property
     def spec_files(self) -> list[Path]:
-        return [path for path in self._yaml_files if not path.name.startswith("_")]
+        return [path for path in self.yaml_files() if not path.name.startswith("_")]
 
     @cached_property
     def fragments(self) -> list[Path]:
         """Files that specs include."""
-        return [path for path in self._yaml_files if path.name.startswith("_")]
+        return [path for path in self.yaml_files() if path.name.startswith("_")]
 
     def position_of(self, setting: str) -> Position:
         return _position((self.root / "pyproject.toml").read_text("utf-8-sig"), setting)
@@ -83,6 +86,20 @@ def built_in_project() -> Project:
     return Project(
         specs.parent, "specnn", specs, specs, specs, installed_folder("templates"), *packages, None
     )
+
+
+def project_folders(root: Path, depth: int = _DEEPEST) -> Iterator[Path]:
+    """The folders under `root`, without environments, builds and other projects."""
+    try:
+        names = sorted(entry.name for entry in os.scandir(root) if entry.is_dir(follow_symlinks=False))
+    except OSError:
+        return
+    for name in names if depth else ():
+        folder = root / name
+        foreign = name.startswith((".", "_")) or name in _FOREIGN_FOLDERS
+        if not foreign and not any(os.path.exists(folder / sign) for sign in _FOREIGN_SIGNS):
+            yield folder
+            yield from project_folders(folder, depth - 1)
 
 
 def is_dotted_name(name: str) -> bool:

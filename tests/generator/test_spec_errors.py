@@ -47,7 +47,7 @@ FAULTS = [
     ("  size:", "  lambda:", "6:3: the name 'lambda' is reserved"),
     ("  size:", "  training:", "6:3: every module already has 'training'"),
     ("module: Gain", "module: ../../Gain", "2:9: '../../Gain' is not a valid name"),
-    ("module: Gain", "module: Abs", "2:9: 'abs' would hide Python's own"),
+    ("module: Gain", "module: Abs", "2:9: this module's functional would have the reserved name 'abs'"),
     ("module: Gain\n", "", "1:1: the spec has no name"),
     ("doc: Scales its input.", "doc: [a]", "3:6: expected text, got a list"),
     ("doc: Scales its input.", "doc: a: b", "3:7: not valid YAML"),
@@ -95,7 +95,16 @@ FAULTS = [
     ),
     (GOOD, "", "1:1: the file is empty"),
     (GOOD, "- 1", "1:1: expected a mapping, got a list"),
-    (GOOD, GOOD + "---\n", "17:1: a second document starts here"),
+    (GOOD, GOOD + "---\nformat: 1", "17:1: a second document starts here"),
+    ("examples:", "functional: no\nexamples:", "15:13: this would name the functional 'no'; write false"),
+    ("default: 1}", "keyword_only: Yes}", "6:35: expected true or false, got 'Yes'; write true, since"),
+    ("int, default: 1}", "bool, default: off}", "6:22: 'off' is not of type bool; write false"),
+    ("init: ones", "when: no", "8:33: unknown name 'no'; write false"),
+    ("{type: int, default: 1}", "{<<: 1}", "6:10: the merge key '<<' takes a mapping"),
+    ("int, default: 1}", "str, default: \u201cfast\u201d}", "6:30: the curly quotes would be part of"),
+    ("[N, C]", "[N, \u2018*\u2019]", "10:23: the curly quotes would be part of"),
+    ("module: Gain", "module: scale", "2:9: the module and its functional would both be called 'scale'"),
+    ("module: Gain", "module: Lambda", "2:9: this module's functional would have the reserved name 'lambda'"),
     (GOOD, "[" * 500, "1:34: nested more than 32 deep"),
     (GOOD, "#" * 300_000, "1:1: the file is larger than 256 KiB"),
     (GOOD, BOMB, "5:40: the file holds more than 20,000 values"),
@@ -143,6 +152,31 @@ def test_a_misspelt_operator_is_found_without_importing_it(tmp_path, name, expec
     shutil.copytree(SAMPLE_PROJECT, tmp_path, dirs_exist_ok=True)
     (tmp_path / "specs/gain.yaml").write_text(GOOD.replace(FORMULA, f"  operator: {name}\n"))
     assert command(tmp_path, "check").errors == [f"specs/gain.yaml:12:13: {expected}"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [
+        ("operators/scaling.py", "def scale(", "# Once scale.\ndef resize(", "operators.scaling 'scale'"),
+        ("operators/scaling.py", "def scale(", "def (", "operators.scaling is not valid Python"),
+        ("functions/reducing.py", "def reduce(", "def shortened(reduce, ", "reducing 'reduce'"),
+    ],
+)
+def test_check_finds_a_renamed_definition(tmp_path, file, old, new, expected):
+    path = shutil.copytree(SAMPLE_PROJECT, tmp_path, dirs_exist_ok=True) / "sample_support" / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    assert expected in command(tmp_path, "check").errors[0]
+
+
+def test_check_finds_a_renamed_package_or_export(tmp_path):
+    shutil.copytree(SAMPLE_PROJECT, tmp_path, dirs_exist_ok=True)
+    exports = "format: 1\nexports: {sample_layers: {sample_support.functions.reducing: [reduse]}}"
+    (tmp_path / "specs/names.yaml").write_text(exports)
+    (tmp_path / "sample_support/operators").rename(tmp_path / "sample_support/kernels")
+    errors = "\n".join(command(tmp_path, "check").errors)
+    assert "the package sample_support.operators was not found" in errors
+    assert "names.yaml:2:63: unknown name in sample_support.functions.reducing 'reduse'; did you" in errors
 
 
 def test_a_file_cannot_include_itself(tmp_path):
@@ -232,6 +266,7 @@ def test_a_damaged_spec_gives_errors_or_valid_python(tmp_path_factory, data, nam
         tokens[data.draw(st.integers(0, len(tokens) - 1))] = data.draw(st.sampled_from(SCRAPS + tokens))
     needed = {other: SAMPLES[other] for other in ("snake", "losses", "_loss")}
     root = write_project(tmp_path_factory.mktemp("damaged"), **{**needed, name: "".join(tokens)})
+    shutil.copytree(SAMPLE_PROJECT / "sample_support", root / "sample_support")
     (root / "pyproject.toml").write_bytes((SAMPLE_PROJECT / "pyproject.toml").read_bytes())
     code, _, errors = command(root, "generate")
     assert all(re.match(r"specs/\w+\.yaml:\d+:\d+: \S", error) for error in errors)

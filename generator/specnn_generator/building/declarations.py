@@ -8,7 +8,7 @@ from typing import Any
 from specnn_generator.building.context import Context
 from specnn_generator.language.source import checked_name, literal, parse_types
 from specnn_generator.model import Argument, Input, Option, State
-from specnn_generator.problems import Position, invalid, unknown
+from specnn_generator.problems import Position, flag_advice, invalid, unknown
 from specnn_generator.reading.document import Mapping, Text
 from specnn_generator.reading.families import plain
 
@@ -100,7 +100,8 @@ def member_name(context: Context, key: Text) -> str:
 def typed_literal(value: Any, types: tuple[str, ...], at: Position) -> Any:
     value = plain(value)
     if "any" not in types and not _LITERAL_TYPES[type(value)].intersection(types):
-        raise invalid(at, f"{value!r} is not of type {' | '.join(types)}; change the value or the type")
+        advice = ("bool" in types and flag_advice(value)) or "change the value or the type"
+        raise invalid(at, f"{value!r} is not of type {' | '.join(types)}; {advice}")
     return value
 
 

@@ -1,14 +1,15 @@
 """The functional forms, and the module's `forward`, which calls the main one."""
 
+import builtins
 from typing import Any
 
 from specnn_generator.building.checks import checks, conversions, listed_check
 from specnn_generator.building.context import Context, tensor_conversions
 from specnn_generator.building.passes import pass_lines, pass_words, settings, tensor_state
 from specnn_generator.building.signatures import namesake, parse_signature, signature_name
-from specnn_generator.language.source import annotation, checked_global, parse_types, snake_case
+from specnn_generator.language.source import annotation, checked_global, is_reserved, parse_types, snake_case
 from specnn_generator.model import Argument, Function, Output
-from specnn_generator.problems import Position, invalid
+from specnn_generator.problems import Position, flag_advice, invalid
 from specnn_generator.reading.document import Mapping, Text, located
 
 
@@ -21,6 +22,22 @@ def functional_name(spec: Mapping) -> Text | None:
     if "module" not in spec or given is False or (given is None and (groups or "submodules" in spec)):
         return None
     return located(Text, snake_case(spec["module"]), spec["module"].at)
+
+
+def checked_functional_name(spec: Mapping) -> str | None:
+    """The same, refusing a name that cannot be used. One that the spec never wrote is explained."""
+    name = functional_name(spec)
+    if name is None:
+        return None
+    if advice := flag_advice(spec.get("functional")):
+        raise invalid(name.at, f"this would name the functional {name!r}; {advice}")
+    if name == spec.get("module"):
+        advice = "start the module's name with a capital, or give 'functional' another name"
+        raise invalid(name.at, f"the module and its functional would both be called {name!r}; {advice}")
+    if not isinstance(spec.get("functional"), Text) and (is_reserved(name) or hasattr(builtins, name)):
+        advice = f"add 'functional: {name}_', or 'functional: false' for none"
+        raise invalid(name.at, f"this module's functional would have the reserved name {name!r}; {advice}")
+    return checked_global(name)
 
 
 def result_annotation(context: Context, outputs: tuple[Output, ...]) -> str:

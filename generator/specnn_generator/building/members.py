@@ -66,9 +66,9 @@ def _require_outline(node: Mapping) -> None:
 def _build_spec(context: Context) -> Spec | None:
     node, problems_before = context.spec, len(context.problems)
     _require_outline(node)
-    functional_name = functionals.functional_name(node)
     name = node["module"] if "module" in node else signature_name(node["functional"])
     context.name = checked_global(name)
+    functional_name = functionals.checked_functional_name(node)
     declare(context)
     if len(context.problems) > problems_before:  # Every use of a faulty declaration would fail too.
         return None
@@ -77,14 +77,12 @@ def _build_spec(context: Context) -> Spec | None:
     with context.attempt():
         outputs = cases.outputs(context)
     returns = functionals.result_annotation(context, outputs)
-    functional = functional_name and functionals.main_functional(
-        context, checked_global(functional_name), returns
-    )
+    functional = functionals.main_functional(context, functional_name, returns) if functional_name else None
     module = lazy = None
     if "module" in node:
         forward = Function("forward", (), returns, ())
         with context.attempt():
-            forward = functionals.forward_method(context, functional or None, returns)
+            forward = functionals.forward_method(context, functional, returns)
         module = module_class(context, arguments, forward)
         lazy = lazy_class(context, module) if "lazy" in node else None
     return Spec(
@@ -99,9 +97,9 @@ def _build_spec(context: Context) -> Spec | None:
         outputs=outputs,
         module=module,
         lazy=lazy,
-        functional=functional or None,
-        examples=cases.examples(context, "examples", functional or None),
-        bench=cases.examples(context, "bench", functional or None),
+        functional=functional,
+        examples=cases.examples(context, "examples", functional),
+        bench=cases.examples(context, "bench", functional),
         reference=str(node["reference"]) if "reference" in node else None,
         differences=tuple(map(str, node.get("differences", ()))),
     )

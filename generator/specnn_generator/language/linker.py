@@ -2,18 +2,16 @@
 
 import ast
 import importlib.util
-import re
-import sys
 from functools import cache
 from pathlib import Path
 
+from specnn_generator.language.definitions import SourceFile, source_files
 from specnn_generator.problems import unknown
 from specnn_generator.project import Project
 
 BUILT_IN = "specnn"
 _NAMESPACES = {"F": ".nn.functional", "nn": ".nn", "specnn": ""}
 _PACKAGES = ("operators", "functions")
-_DEFINITION = re.compile(r"^(?:def |class )?([A-Za-z]\w*)(?=[(:]| =)", re.MULTILINE)
 ROOTS = (*_NAMESPACES, *_PACKAGES)
 
 
@@ -28,7 +26,7 @@ class Linker:
         self.project = project
         self.names = names
         self._files: dict[str, dict[str, Path] | None] = {}
-        self._texts: dict[Path, str] = {}
+        self._sources: dict[Path, SourceFile] = {}
 
     def resolve(self, path: list[str]) -> str:
         """Translate a dotted name that starts with one of `ROOTS`."""
@@ -57,32 +55,35 @@ class Linker:
         return ".".join(path)
 
     def _require_defined(self, package: str, file: str, name: str) -> None:
-        """Catch a misspelt name by reading the source, if the package is where it can be found."""
-        if package not in self._files:
-            self._files[package] = source_files(self.project.root, package)
-        files = self._files[package]
+        files = self._files_in(package)
         if files is None:
-            return
+            raise Unresolved(f"the package {package} was not found; install it, or correct [tool.specnn]")
         if file not in files:
             raise Unresolved(unknown(f"file in {package}", file, files))
-        if files[file] not in self._texts:
-            self._texts[files[file]] = files[file].read_text("utf-8", errors="replace")
-        text = self._texts[files[file]]
-        if "import *" not in text and not re.search(rf"\b{re.escape(name)}\b", text):
-            raise Unresolved(unknown(f"name in {package}.{file}", name, _DEFINITION.findall(text)))
+        if fault := self._source(files[file], f"{package}.{file}").lacks(name):
+            raise Unresolved(fault)
+
+    def export_fault(self, module: str, name: str) -> str | None:
+        """What is wrong with exporting `name`, if `module` is hand-written in this project."""
+        package, _, file = module.rpartition(".")
+        if not package or f"{module}.".startswith(f"{self.project.package}."):
+            return None
+        path = (self._files_in(package) or {}).get(file)
+        inside = path is not None and path.is_relative_to(self.project.root)
+        return self._source(path, module).lacks(name) if path and inside else None
+
+    def _files_in(self, package: str) -> dict[str, Path] | None:
+        if package not in self._files:
+            self._files[package] = source_files(self.project.root, package)
+        return self._files[package]
+
+    def _source(self, path: Path, module: str) -> SourceFile:
+        if path not in self._sources:
+            self._sources[path] = SourceFile(path, module)
+        return self._sources[path]
 
     def _built_in(self, namespace: str) -> set[str] | None:
         return self.names.get(namespace) if self.project.package == BUILT_IN else _installed(namespace)
-
-
-def source_files(root: Path, package: str) -> dict[str, Path] | None:
-    """The source of each module in `package`, looked for in the project and then on the import path."""
-    for base in (root, root / "src", *map(Path, sys.path)):
-        folder = base.joinpath(*package.split("."))
-        if folder.is_dir():
-            files = {path.stem: path for path in folder.glob("*.py") if path.stem != "__init__"}
-            return files | {path.parent.name: path for path in folder.glob("*/__init__.py")}
-    return None
 
 
 @cache

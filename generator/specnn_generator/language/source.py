@@ -109,11 +109,15 @@ def guarded(condition: Code, lines: list[str]) -> list[str]:
     return [f"if {condition.text}:", *indented(lines)]
 
 
+def is_reserved(name: str) -> bool:
+    return keyword.iskeyword(name) or name in RESERVED or name.endswith(("_operators", "_functions"))
+
+
 def checked_name(name: Text) -> str:
     """Refuse a name that is not a plain identifier, or that would hide one that generated code needs."""
     if not _NAME.fullmatch(name):
         raise invalid(name.at, f"{name!r} is not a valid name; use up to 64 ASCII letters, digits and '_'")
-    if keyword.iskeyword(name) or name in RESERVED or name.endswith(("_operators", "_functions")):
+    if is_reserved(name):
         raise invalid(name.at, f"the name {name!r} is reserved; choose another, such as '{name}_'")
     return str(name)
 
@@ -136,8 +140,8 @@ def parse_types(text: Text) -> tuple[str, ...]:
 
 
 def annotation(types: Iterable[str], *, argument: bool = False) -> str:
-    """An argument that is a tensor may also be an ndarray."""
-    parts = [part for name in types for part in _ALTERNATIVES[name]]
+    """An argument that is a tensor may also be an ndarray. Any other name is that of a class."""
+    parts = [part for name in types for part in _ALTERNATIVES.get(name, [name])]
     if "Any" in parts:
         return "Any"
     parts = ["TensorLike" if argument and part == "Tensor" else part for part in dict.fromkeys(parts)]

@@ -23,6 +23,9 @@ _WORDS = {
     "-.inf": float("-inf"),
     ".nan": float("nan"),
 }
+_MERGE_KEY = "<<"
+_CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\xab"
+_PROSE_KEYS = ("doc", "message", "differences", "repr", "pretty_print", "show")
 _GENERAL_ADVICE = "check the indentation, and quote text that holds a comma, a bracket, '*' or ': '"
 _ADVICE = {"\t": "replace the tab on line {line} with spaces"}
 
@@ -69,6 +72,18 @@ def read_document(path: Path, shown: str) -> Any:
         raise invalid(at, f"not valid YAML: {error.problem}; {advice}") from None
 
 
+def _merged(mapping: Mapping) -> Mapping:
+    """Apply `<<`: the mapping's own keys win, then those of the earlier of the mappings that it names."""
+    at, named = mapping.key(_MERGE_KEY), mapping.pop(_MERGE_KEY)
+    merged = located(Mapping, (), mapping.at)
+    for other in named if isinstance(named, list) else [named]:
+        if not isinstance(other, dict):
+            raise invalid(at, "the merge key '<<' takes a mapping or a list of them, such as '<<: *name'")
+        merged.update({key: value for key, value in other.items() if key not in merged})
+    merged.update(mapping)
+    return merged
+
+
 class _Reader:
     """Builds values from parser events, so that the limits apply before anything large is built."""
 
@@ -78,18 +93,22 @@ class _Reader:
         self.shown = shown
         self.count = 0
         self.deepest = 0
+        self.key = ""  # The one whose value is being read.
         self.anchors: dict[str, tuple[Any, int, int]] = {}
 
     def document(self) -> Any:
+        """The file's one document. A stray `---` starts an empty one, which does not count."""
         self.next_event()
-        if isinstance(self.next_event(), yaml.StreamEndEvent):
+        found = None
+        while not isinstance(start := self.next_event(), yaml.StreamEndEvent):
+            value = self.value(self.next_event(), 0)
+            self.next_event()
+            if value is not None and found is not None:
+                raise invalid(self.position(start), "a second document starts here; give it its own file")
+            found = value if found is None else found
+        if found is None:
             raise invalid(Position(self.shown), "the file is empty; a spec starts with 'format: 1'")
-        value = self.value(self.next_event(), 0)
-        self.next_event()
-        following = self.next_event()
-        if not isinstance(following, yaml.StreamEndEvent):
-            raise invalid(self.position(following), "a second document starts here; give it its own file")
-        return value
+        return found
 
     def position(self, event: Any) -> Position:
         mark = event.start_mark
@@ -138,12 +157,17 @@ class _Reader:
             if event.value in mapping:
                 first = mapping.key(event.value).line
                 raise invalid(at, f"the key {event.value!r} is already on line {first}; remove one of them")
+            outer, self.key = self.key, event.value
             mapping[located(Text, event.value, at)] = self.value(self.next_event(), depth)
-        return mapping
+            self.key = outer
+        return _merged(mapping) if _MERGE_KEY in mapping else mapping
 
     def scalar(self, event: Any) -> Any:
         text = event.value
         if not event.style:
+            if text.startswith(tuple(_CURLY_QUOTES)) and self.key not in _PROSE_KEYS:
+                message = f"the curly quotes would be part of the text {text[:60]!r}; use straight quotes"
+                raise invalid(self.position(event), message)
             if text in _WORDS:
                 return _WORDS[text]
             if text[0] in "0123456789+-.":

@@ -1,8 +1,9 @@
 """Rules for YAML values. Each rule validates, merges, and describes itself as JSON Schema."""
 
+import re
 from typing import Any
 
-from specnn_generator.problems import Position, Problem, unknown
+from specnn_generator.problems import Position, Problem, flag_advice, unknown
 from specnn_generator.reading.document import List, Mapping, Text, located, position
 
 _JSON_TYPES = {
@@ -14,6 +15,7 @@ _JSON_TYPES = {
     List: "array",
     Mapping: "object",
 }
+_UNQUOTED = re.compile(r"true|false|[-+]?[0-9.]+(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
 class Rule:
@@ -30,8 +32,12 @@ class Rule:
         message = f"expected {self.expected}, got {describe(value)}"
         if Text in self.types and value is not None:
             message += "; quote it if it is text"
-        elif isinstance(value, str) and {int, bool}.intersection(self.types):
+        elif bool in self.types and (advice := flag_advice(value)):
+            message += f"; {advice}"
+        elif isinstance(value, str) and {int, bool}.intersection(self.types) and _UNQUOTED.fullmatch(value):
             message += "; write numbers, true and false without quotes"
+        elif List in self.types and isinstance(value, str | int | float):
+            message += "; put it in square brackets"
         elif value is None:
             message += "; give it a value, or remove the key"
         problems.append(Problem(position(value, at), message))

@@ -19,7 +19,7 @@ def signature(function: Function) -> str:
         return typed if argument.default is None else f"{typed} = {argument.default}"
 
     parts = [function.receiver] * bool(function.receiver) + _starred(function, declared)
-    return f"def {function.name}({', '.join(parts)}) -> {function.returns}:"
+    return f"def {function.name}({', '.join(parts)}) -> {function.returns}:" + " ..." * (not function.body)
 
 
 def call_form(function: Function, name: str | None = None) -> str:
@@ -30,7 +30,9 @@ def call_form(function: Function, name: str | None = None) -> str:
 
 def _starred(function: Function, show: Callable[[Argument], str]) -> list[str]:
     named = [show(argument) for argument in function.arguments if argument.keyword_only]
-    return [show(a) for a in function.arguments if not a.keyword_only] + ["*"] * bool(named) + named
+    unnamed = [show(argument) for argument in function.arguments if argument.positional_only]
+    either = [show(a) for a in function.arguments if not a.keyword_only and not a.positional_only]
+    return unnamed + ["/"] * bool(unnamed) + either + ["*"] * bool(named) + named
 
 
 def described(doc: str, arguments: Iterable[Argument]) -> str:
@@ -59,8 +61,11 @@ def eager_imports(namespace: Namespace, with_kit: object) -> str:
 
 def lazy_imports(namespace: Namespace) -> str:
     """What type checkers see in place of the lazy names."""
-    children = [(namespace.name, child) for child in namespace.children]
-    return "\n".join(import_lines(children + _imported(namespace, lazy=True), indent="    "))
+    entries = [(namespace.name, child) for child in namespace.children]
+    for source, entry in _imported(namespace, lazy=True):
+        unlisted = entry.startswith("__") and " as " not in entry
+        entries.append((source, f"{entry} as {entry}" if unlisted else entry))
+    return "\n".join(import_lines(entries, indent="    "))
 
 
 def _imported(namespace: Namespace, *, lazy: bool) -> list[tuple[str, str]]:
@@ -69,7 +74,9 @@ def _imported(namespace: Namespace, *, lazy: bool) -> list[tuple[str, str]]:
 
 
 def all_names(namespace: Namespace) -> str:
-    names = [*namespace.children, *(export.name for export in namespace.exports)]
+    """Without names such as `__version__`, which `import *` would overwrite in the importer."""
+    exported = [e.name for e in namespace.exports if not (e.lazy and e.name.startswith("__"))]
+    names = [*namespace.children, *exported]
     return literal(sorted(names, key=lambda name: (name_class(name), natural(name))))
 
 

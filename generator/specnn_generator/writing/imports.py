@@ -31,6 +31,8 @@ def imports_for(project: Project, code: str, *libraries: str) -> str:
     bare = _TEXT.sub(lambda m: " ".join(_FIELD.findall(m[0])) if m[0][0] == "f" else " ", code)
     used = set(_GLOBAL.findall(bare))
     standard = [(source, name) for name, source in _STANDARD.items() if name in used]
+    if "@typing.overload" in bare:
+        standard.append(("", "typing"))
     others = [(source, name) for name, source in _LIBRARY.items() if name in used]
     if "F" in used:
         others.append(("specnn.nn", "functional as F"))

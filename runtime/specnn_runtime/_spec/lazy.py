@@ -1,7 +1,7 @@
 """Modules that take some of their options from their first input."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -66,11 +66,14 @@ class LazyModule(SpecModule):
                 _fill(tensor, getattr(ordinary, name)._array)
         vars(self).update({key: value for key, value in vars(ordinary).items() if key not in tensors})
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def _first_forward(self, *args: Any, **kwargs: Any) -> Any:
         self.initialize_parameters(*args, **kwargs)
         ordinary = self.cls_to_become
         self.__class__ = ordinary  # type: ignore[assignment]
         return ordinary.forward(self, *args, **kwargs)
+
+    if not TYPE_CHECKING:  # Type checkers see the ordinary class's signature.
+        forward = _first_forward
 
     def _own_tensors(self) -> dict[str, Tensor]:
         members = {**self._parameters, **self._buffers}

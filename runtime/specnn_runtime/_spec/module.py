@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,11 +11,26 @@ from specnn_runtime._spec.options import Options, require_options, store_option
 from specnn_runtime._tensor import DeviceLike, Parameter, Tensor, as_operand, numpy_dtype, require_cpu
 from specnn_runtime._tensor import dtype as DType
 
+_Inputs = ParamSpec("_Inputs")
+_Result = TypeVar("_Result", covariant=True)
+
+
+class _Forwarding(Protocol[_Inputs, _Result]):
+    """Lets a type checker give a call the signature of `forward`, even that of a subclass."""
+
+    def forward(self, *args: _Inputs.args, **kwargs: _Inputs.kwargs) -> _Result: ...
+
 
 class SpecModule(Module):
     """A module whose options are plain attributes, as in torch, and whose state is built from them."""
 
     _options_class: ClassVar[type[Options]]
+
+    if TYPE_CHECKING:
+
+        def __call__(
+            self: _Forwarding[_Inputs, _Result], *args: _Inputs.args, **kwargs: _Inputs.kwargs
+        ) -> _Result: ...
 
     @property
     def options(self) -> Any:

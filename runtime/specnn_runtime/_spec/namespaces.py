@@ -1,17 +1,56 @@
 """What generated namespaces use to give public names to private definitions."""
 
 import importlib
+import inspect
 import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
+from specnn_runtime._nn.module import Module
+
+
+class _PublicName(str):
+    """A class's `__module__`. It reads and pickles as a namespace, and looks up the defining module.
+
+    `inspect` finds a class's source only through `sys.modules[cls.__module__]`, while pickles must hold
+    the public name, which outlives any move of the file.
+    """
+
+    home: str
+
+    def __hash__(self) -> int:
+        return hash(self.home)
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self.home)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
 
 def publish(namespace: str, *definitions: object) -> None:
     """Make classes and functions pickle, and show in `help`, as members of `namespace`."""
     for definition in definitions:
-        if isinstance(definition, type | types.FunctionType) and "._" in definition.__module__:
+        if isinstance(definition, types.FunctionType) and "._" in definition.__module__:
             definition.__module__ = namespace
+        elif isinstance(definition, type) and "._" in definition.__module__:
+            _rename(definition, namespace, definition.__module__)
+        elif isinstance(definition, type) and issubclass(definition, Module):
+            # A hand-written module may have named its namespace itself; its methods know their file.
+            methods = [method for method in vars(definition).values() if inspect.isfunction(method)]
+            if methods and type(definition.__module__) is str and "._" in methods[0].__module__:
+                _rename(definition, definition.__module__, methods[0].__module__)
+
+
+def _rename(definition: Any, namespace: str, home: str) -> None:
+    name = _PublicName(namespace)
+    name.home = home
+    line = vars(definition).get("__firstlineno__")
+    found = getattr(sys.modules.get(home), definition.__qualname__, None) is definition
+    definition.__module__ = name if found else namespace
+    if found and line:  # Python 3.13 and later forget it when `__module__` is set.
+        definition.__firstlineno__ = line
 
 
 def lazy_names(

@@ -15,7 +15,7 @@ from specnn_runtime._tensor import Tensor, device, dtype
 _Value = TypeVar("_Value")
 _Owner = TypeVar("_Owner", bound="Options")
 _Owner_co = TypeVar("_Owner_co", covariant=True)
-_Init = TypeVar("_Init", bound=Callable[..., None])
+_Init = Callable[..., None]  # Generated overloads tell type checkers its two forms.
 
 
 def _is_int(value: object) -> bool:
@@ -166,7 +166,7 @@ def accepts(options_class: type[Options]) -> Callable[[_Init], _Init]:
                     _blame_option(type(self).__name__, options_class, init, args, kwargs)
                     raise
 
-        return cast(_Init, construct)
+        return construct
 
     return decorate
 
