@@ -53,7 +53,7 @@ def _averaging_maps(shape: tuple[int, ...], pooled: Array, dims: int) -> list[Ax
     return [axis_map(_averaging, size, count, pooled.dtype) for size, count in axes if pooled.size]
 
 
-@operator()
+@operator(linear=True)
 def adaptive_avg_pool(input: Array, *, dims: int, output_size: OutputSize) -> Array:
     out = _output(f"adaptive_avg_pool{dims}d", input, dims, output_size, dims)
     if not out.size:

@@ -245,7 +245,7 @@ def _integer_averages(input: Array, shape: tuple[int, ...], pooling: _Pooling, d
     return (sums - np.fmod(sums, divisor)) // divisor
 
 
-@operator()
+@operator(linear=True)
 def avg_pool(
     input: Array,
     *,

@@ -1,14 +1,24 @@
 """The operator contract, on which autograd, users' kernels and tracing all rest."""
 
+from __future__ import annotations
+
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Keyword-only parameters that the caller of an operator does not pass: dispatch fills them in.
 _SUPPLIED_TO_FORWARD = frozenset({"out", "recording", "seed"})
 _SUPPLIED_TO_BACKWARD = frozenset({"needs", "shapes", "seed"})
+
+
+class Rule(NamedTuple):
+    """A backward function, and the saved values and the keywords that it asks for."""
+
+    function: Callable[..., Any]
+    saves: tuple[str, ...]
+    keywords: tuple[str, ...]
 
 
 class Operator:
@@ -27,6 +37,10 @@ class Operator:
     `needs` (per input, whether its gradient is wanted) and `shapes` (per input, its shape or None).
     It returns one gradient or None per input, bare if there is one input; missing ones at the end
     count as None. It must not write to its arguments.
+
+    That gives first-order gradients. For higher orders, an operator has a derivative rule, offers a
+    `backward_operator`, is `linear`, or has a definition; the first of these that applies is used.
+    With none of them, differentiating its gradient raises.
     """
 
     def __init__(
@@ -38,6 +52,8 @@ class Operator:
         mutates: tuple[str, ...],
         view: bool,
         strided: bool,
+        linear: bool | Mapping[str, Any] = False,
+        higher_order_saves: tuple[str, ...] = (),
     ) -> None:
         self.name = forward.__name__
         self.forward = forward
@@ -54,18 +70,69 @@ class Operator:
         self.backward: Callable[..., Any] | None = None
         self.saves: tuple[str, ...] = ()
         self.backward_keywords: tuple[str, ...] = ()
+        # None, or the settings to change so that forward is linear.
+        self.linear = dict(linear) if isinstance(linear, Mapping) else {} if linear else None
+        self.higher_order_saves = higher_order_saves
+        self.derivative: Rule | None = None
+        self.definition: Callable[..., Any] | None = None
         self._require_known("mutates", mutates, self.inputs)
+        self._require_known("linear sets", tuple(self.linear or ()), self.settings)
 
     def define_backward(self, backward: _Function) -> _Function:
         """Decorate the backward function. Without one, the outputs carry no gradient."""
-        positional, keywords, _ = _parameters(backward)
-        saves = positional[len(self.outputs) :]
-        self._require_known("backward saves", saves, self.inputs + self.outputs + self.extras)
-        self._require_known(
-            "backward asks for", keywords, self.settings + tuple(sorted(_SUPPLIED_TO_BACKWARD))
+        _, self.saves, self.backward_keywords = self._rule(
+            "backward", backward, self.inputs + self.outputs + self.extras
         )
-        self.backward, self.saves, self.backward_keywords = backward, saves, keywords
+        self.backward = backward
         return backward
+
+    def define_derivative(self, rule: _Function) -> _Function:
+        """Decorate a backward function written in Tensor operations, which serves for every order.
+
+        It takes and returns Tensors, and the gradient of an output that was not used is None. If there
+        is a backward function already, that one still gives first-order gradients and decides what is saved.
+        """
+        if self.backward is None:
+            self.define_backward(rule)
+        self.derivative = self._rule("the derivative", rule, self.saves)
+        return rule
+
+    def define_by(self, *, unsaved: tuple[str, ...] = ()) -> Callable[[_Function], _Function]:
+        """Decorate the definition: forward once more, in Tensor operations and without extras or writes.
+
+        It is run again on the saved inputs, so backward must save them all. `unsaved` excuses those whose
+        values affect no gradient, such as a bias: they arrive as zeros or as None.
+        """
+        for name in self.inputs:
+            if name not in self.saves + unsaved:
+                raise TypeError(
+                    f"operator {self.name}: its definition needs {name!r}, which backward does not save"
+                )
+
+        def define(definition: _Function) -> _Function:
+            self.definition = definition
+            return definition
+
+        return define
+
+    def backward_operator(
+        self, needs: tuple[bool, ...], shapes: tuple[tuple[int, ...] | None, ...], settings: dict[str, Any]
+    ) -> Operator | None:
+        """Return backward as an operator of its own, if a subclass can build one.
+
+        That one is called with the outputs' gradients, then the saved values, and with `settings`.
+        It has one output for each input that `needs` a gradient.
+        """
+        return None
+
+    def _rule(self, what: str, function: Callable[..., Any], available: tuple[str, ...]) -> Rule:
+        positional, keywords, _ = _parameters(function)
+        saves = positional[len(self.outputs) :]
+        self._require_known(f"{what} saves", saves, available)
+        self._require_known(
+            f"{what} asks for", keywords, self.settings + tuple(sorted(_SUPPLIED_TO_BACKWARD))
+        )
+        return Rule(function, saves, keywords)
 
     def _require_known(self, verb: str, names: tuple[str, ...], known: tuple[str, ...]) -> None:
         for name in names:
@@ -85,6 +152,8 @@ def operator(
     mutates: tuple[str, ...] = (),
     view: bool = False,
     strided: bool = False,
+    linear: bool | Mapping[str, Any] = False,
+    higher_order_saves: tuple[str, ...] = (),
 ) -> Callable[[Callable[..., Any]], Operator]:
     """Turn a forward function into an `Operator`.
 
@@ -94,11 +163,22 @@ def operator(
         mutates: Inputs that forward updates in place, such as running statistics.
         view: The one output shares memory with the first input.
         strided: Take inputs and gradients as they are laid out, instead of as contiguous arrays.
+        linear: The outputs are linear in the inputs that backward does not save, taken together, and
+            those that it saves have no gradient. A mapping holds settings that make it so.
+        higher_order_saves: Inputs that backward saves but does not read, so that overwriting one
+            stops only a backward pass with `create_graph`.
     """
     if _stray is not None:
         raise TypeError("operator: write @operator() with parentheses, and any arguments by keyword")
     return lambda forward: Operator(
-        forward, outputs=outputs, extras=extras, mutates=mutates, view=view, strided=strided
+        forward,
+        outputs=outputs,
+        extras=extras,
+        mutates=mutates,
+        view=view,
+        strided=strided,
+        linear=linear,
+        higher_order_saves=higher_order_saves,
     )
 
 

@@ -31,7 +31,7 @@ class _Saved(NamedTuple):
     divisor: Any
 
 
-@operator(extras=("saved",))
+@operator(extras=("saved",), linear=True, higher_order_saves=("weight",))
 def nll_loss(
     input: Array, target: Array, weight: Array | None, *, ignore_index: int, reduction: str
 ) -> tuple[Array, _Saved]:
@@ -43,7 +43,14 @@ def nll_loss(
 
 @nll_loss.define_backward
 def _nll_loss_backward(
-    grad: Array, target: Array, saved: _Saved, *, ignore_index: int, shapes: Any, needs: tuple[bool, ...]
+    grad: Array,
+    target: Array,
+    weight: Array | None,
+    saved: _Saved,
+    *,
+    ignore_index: int,
+    shapes: Any,
+    needs: tuple[bool, ...],
 ) -> tuple[Array]:
     targets, upstream = _upstream("nll_loss", grad, target, saved, ignore_index, needs)
     gradient = zeros(_three_axes(shapes[0]), grad.dtype)

@@ -101,7 +101,7 @@ def _map(
     return axis_map(_interpolating, inputs, outputs, dtype, step, dtype, corners, mode == "bicubic")
 
 
-@operator(extras=("maps",))
+@operator(extras=("maps",), linear=True)
 def interpolate(
     input: Array,
     *,

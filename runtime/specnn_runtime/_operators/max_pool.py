@@ -210,7 +210,7 @@ def _unpooled_sizes(
     return chosen
 
 
-@operator()
+@operator(linear=True)
 def max_unpool(
     input: Array,
     indices: Array,

@@ -21,7 +21,7 @@ def require_batch_sizes(name: str, batch_sizes: Array, rows: int) -> None:
         )
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def pack_rows(padded: Array, *, places: tuple[Array, Array]) -> Array:
     """`places` are indices into the first two axes."""
     return np.ascontiguousarray(padded[places])
@@ -33,7 +33,7 @@ def _pack_rows_backward(grad: Array, *, places: tuple[Array, Array], shapes: tup
     return padded
 
 
-@operator(strided=True)
+@operator(strided=True, linear={"padding": 0})
 def pad_rows(rows: Array, *, places: tuple[Array, Array], size: tuple[int, int], padding: float) -> Array:
     padded = np.full((*size, *rows.shape[1:]), padding, rows.dtype)
     padded[places] = rows

@@ -85,7 +85,7 @@ def _padded(x: Array, margins: Margins, mode: str, value: Any = 0) -> Array:
     return out
 
 
-@operator()
+@operator(linear={"value": 0})
 def pad(input: Array, *, margins: Margins, mode: str, value: Any) -> Array:
     _check(input.shape, margins, mode)
     return _padded(input, margins, mode, value)

@@ -53,7 +53,11 @@ def _check_weights(name: str, cell: int, input: Array, weights: Weights) -> tupl
     return size, output_size
 
 
-@operator(outputs=("output", "final_hidden", "final_cell"), extras=("trace",))
+@operator(
+    outputs=("output", "final_hidden", "final_cell"),
+    extras=("trace",),
+    higher_order_saves=("batch_sizes", "hidden", "cell", "bias_ih", "bias_hh"),
+)
 def recurrence(
     input: Array,
     batch_sizes: Array | None,
@@ -89,8 +93,13 @@ def _recurrence_backward(
     grad_final_hidden: Array,
     grad_final_cell: Array | None,
     input: Array,
+    batch_sizes: Array | None,
+    hidden: Array | None,
+    cell: Array | None,
     weight_ih: Array,
     weight_hh: Array,
+    bias_ih: Array | None,
+    bias_hh: Array | None,
     weight_hr: Array | None,
     trace: Trace,
     *,

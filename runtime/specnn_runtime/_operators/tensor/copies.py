@@ -22,7 +22,7 @@ def _convert_backward(grad: Array) -> Array:
     return grad
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def overwrite(input: Array, source: Array, *, out: Array | None) -> Array:
     """Return `source` in the shape and dtype of `input`: this is `copy_` and `fill_`."""
     output = empty(input.shape, input.dtype) if out is None else out

@@ -31,7 +31,7 @@ def _add_at(array: Array, key: tuple[Any, ...], values: Array) -> None:
         np.add.at(array.reshape(-1), places.reshape(-1), np.broadcast_to(values, places.shape).reshape(-1))
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def index(input: Array, *indices: Array | None) -> Array:
     return np.asarray(input[_key(indices)], order="C")
 
@@ -43,7 +43,7 @@ def _index_backward(grad: Array, indices: Indices, *, shapes: Shapes) -> Array:
     return whole
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def index_put(
     input: Array, values: Array, *indices: Array | None, accumulate: bool, out: Array | None
 ) -> Array:
@@ -96,7 +96,7 @@ def _require_fits(name: str, input: Array, index: Array, axis: int) -> None:
         )
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def gather(input: Array, index: Array, *, axis: int) -> Array:
     _require_fits("gather", input, index, axis)
     return np.asarray(input[_along(index, axis)], order="C")
@@ -107,7 +107,7 @@ def _gather_backward(grad: Array, index: Array, *, axis: int, shapes: Shapes) ->
     return _index_backward(grad, _along(index, axis), shapes=shapes)
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def scatter(
     input: Array, src: Array, index: Array, *, axis: int, accumulate: bool, out: Array | None
 ) -> Array:

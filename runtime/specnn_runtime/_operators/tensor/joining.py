@@ -56,7 +56,7 @@ def _stack_backward(grad: Array, *, axis: int) -> list[Array]:
     return list(np.moveaxis(grad, axis, 0))
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def flip(input: Array, *, axes: Shape) -> Array:
     return np.array(np.flip(input, axes), order="C")
 
@@ -66,7 +66,7 @@ def _flip_backward(grad: Array, *, axes: Shape) -> Array:
     return np.flip(grad, axes)
 
 
-@operator()
+@operator(linear=True)
 def roll(input: Array, *, shifts: Shape, axes: Shape) -> Array:
     return np.roll(input, shifts, axes)
 
@@ -76,7 +76,7 @@ def _roll_backward(grad: Array, *, shifts: Shape, axes: Shape) -> Array:
     return np.roll(grad, [-shift for shift in shifts], axes)
 
 
-@operator()
+@operator(linear=True)
 def triangle(input: Array, *, upper: bool, diagonal: int) -> Array:
     return (np.triu if upper else np.tril)(input, diagonal)
 

@@ -150,7 +150,7 @@ def _scan(function: np.ufunc, input: Array, axis: int) -> Array:
     return np.asarray(running, input.dtype, order="C").reshape(input.shape)
 
 
-@operator(strided=True)
+@operator(strided=True, linear=True)
 def cumsum(input: Array, *, axis: int) -> Array:
     return _scan(np.add, input, axis)
 

@@ -87,7 +87,7 @@ def _expand_backward(grad: Array) -> Array:
     return grad
 
 
-@operator(view=True)
+@operator(view=True, linear=True)
 def select(input: Array, *, index: tuple[Any, ...]) -> Array:
     """Basic indexing. `index` holds an Ellipsis, without which NumPy would copy out a lone element."""
     return input[index]
@@ -98,7 +98,7 @@ def _select_backward(grad: Array, *, index: tuple[Any, ...]) -> Patch:
     return Patch(index, grad)
 
 
-@operator(view=True)
+@operator(view=True, linear=True)
 def diagonal(input: Array, *, offset: int, axes: tuple[int, int]) -> Array:
     return _writable_like(input.diagonal(offset, *axes), input)
 
@@ -110,7 +110,7 @@ def _diagonal_backward(grad: Array, *, offset: int, axes: tuple[int, int], shape
     return whole
 
 
-@operator(view=True)
+@operator(view=True, linear=True)
 def windows(input: Array, *, axis: int, size: int, step: int) -> Array:
     every = sliding_window_view(input, size, axis, writeable=input.flags.writeable)
     return every[(slice(None),) * axis + (slice(None, None, step),)]
