@@ -53,7 +53,7 @@ def load_catalog(project: Project) -> Catalog:
         for family in families
         if family.members
     ]
-    catalog = Catalog(tuple(files), namespaces.model())
+    catalog = Catalog(tuple(files), namespaces.model(), namespaces.tensor_members.model())
     if problems:
         raise InvalidInput(*problems)
     return catalog

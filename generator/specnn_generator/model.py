@@ -191,9 +191,22 @@ class Namespace:
 
 
 @dataclass(frozen=True)
+class TensorMember:
+    name: str
+    kind: str  # methods, properties, operators or reflected_operators
+    source: str  # The module that defines its function.
+    original: str  # The function's name there.
+
+    @property
+    def entry(self) -> str:
+        return self.name if self.name == self.original else f"{self.original} as {self.name}"
+
+
+@dataclass(frozen=True)
 class Catalog:
     files: tuple[SpecFile, ...]
     namespaces: tuple[Namespace, ...]
+    tensor_members: tuple[TensorMember, ...]
 
     @property
     def specs(self) -> list[Spec]:

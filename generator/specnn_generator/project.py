@@ -16,7 +16,7 @@ _FOLDERS = {"specs": "specs", "output": "generated", "reference": "docs/referenc
 _PACKAGES = ("package", "operators", "functions")
 _LISTS = ("targets", "torch_modules")
 _TARGETS = ("specnn", "torch")
-_PRIVATE = ("templates", "cpp_namespace")
+_PRIVATE = ("templates", "cpp_namespace", "tensor_package")
 _FOREIGN_FOLDERS = ("build", "dist", "node_modules", "site-packages")
 _FOREIGN_SIGNS = ("pyproject.toml", "pyvenv.cfg", "conda-meta")
 _DEEPEST = 5
@@ -37,6 +37,7 @@ class Project:
     cpp_namespace: str | None
     targets: tuple[str, ...] = ()
     torch_modules: tuple[str, ...] | None = None
+    tensor_package: Path | None = None  # Where the table of Tensor's methods is written.
 
     @property
     def package_folder(self) -> Path:
@@ -141,6 +142,7 @@ def _read_project(root: Path) -> Project:
         cpp_namespace=settings.get("cpp_namespace"),
         targets=tuple(settings.get("targets", ())),
         torch_modules=tuple(settings["torch_modules"]) if "torch_modules" in settings else None,
+        tensor_package=root / settings["tensor_package"] if "tensor_package" in settings else None,
         **folders,
     )
 

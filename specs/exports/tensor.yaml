@@ -1,4 +1,55 @@
 format: 1
+tensor:
+  functions:
+    specnn_runtime._tensor.functions.reductions:
+      [sum, nansum, mean, nanmean, prod, amax, amin, any, all, count_nonzero, var, std, logsumexp, norm, dist,
+       cumsum, cumprod, trace, renorm]
+    specnn_runtime._tensor.functions.statistics: [aminmax, quantile, mode, unique_consecutive]
+    specnn_runtime._tensor.functions.sorting:
+      [argmax, argmin, max, min, argsort, sort, topk, kthvalue, median, cummax, cummin, unique, bincount]
+    specnn_runtime._tensor.functions.shapes:
+      [reshape, flatten, ravel, unflatten, squeeze, unsqueeze, permute, transpose, t, movedim, select, narrow,
+       unbind, chunk, tensor_split, diagonal, transpose as swapaxes, transpose as swapdims,
+       movedim as moveaxis, expand as broadcast_to]
+    specnn_runtime._tensor.functions.joining:
+      [flip, roll, rot90, tile, repeat_interleave, tril, triu, diag, diag_embed, diff, fliplr, flipud]
+    specnn_runtime._tensor.functions.indexing:
+      [index_select, index_put, index_add, index_copy, index_fill, gather, take, take_along_dim, scatter,
+       scatter_add, scatter_reduce, masked_select, masked_scatter, nonzero, nonzero as argwhere]
+    specnn_runtime._tensor.functions.products: [matmul, mm, bmm, mv, dot, outer, cross, addmm, addmv, baddbmm]
+    specnn_runtime._tensor.functions.sampling: [bernoulli, multinomial]
+    specnn_runtime._tensor.functions.conversion: [clone, detach]
+    specnn_runtime._tensor.functions.inspection: [numel, is_floating_point, is_complex]
+    specnn_runtime._tensor.functions.softmax: [softmax, log_softmax]
+  methods:
+    specnn_runtime._tensor.functions.reductions: [renorm_, cumsum_]
+    specnn_runtime._tensor.functions.shapes:
+      [view, view_as, reshape_as, squeeze_, unsqueeze_, transpose_, t_, expand, expand_as, unfold,
+       tensor_split_by_size as split]
+    specnn_runtime._tensor.functions.joining: [repeat, tril_, triu_]
+    specnn_runtime._tensor.functions.indexing:
+      [index_put_, index_add_, index_copy_, index_fill_, scatter_, scatter_add_, scatter_reduce_,
+       masked_scatter_]
+    specnn_runtime._tensor.functions.products: [addmm_]
+    specnn_runtime._tensor.functions.creation: [new, new_tensor, new_empty, new_full, new_zeros, new_ones]
+    specnn_runtime._tensor.functions.sampling: [bernoulli_, uniform_, normal_, exponential_, random_]
+    specnn_runtime._tensor.functions.conversion:
+      [detach_, contiguous, is_contiguous, to, type_as, cpu, cuda, copy_, fill_, zero_, fill_diagonal_,
+       as_bool as bool, as_byte as byte, as_char as char, as_short as short, as_int as int, as_long as long,
+       as_half as half, as_float as float, as_double as double, tensor_type as type]
+    specnn_runtime._tensor.functions.inspection:
+      [get_device, dim, size, stride, element_size, item, tolist, numpy, data_ptr, numel as nelement,
+       dim as ndimension, length as __len__, iterate as __iter__, contains as __contains__,
+       to_bool as __bool__, to_float as __float__, to_int as __int__, to_index as __index__,
+       formatted as __format__, to_array as __array__, dlpack as __dlpack__,
+       dlpack_device as __dlpack_device__, reduce as __reduce__, set_state as __setstate__,
+       deep_copy as __deepcopy__]
+    specnn_runtime._tensor.functions.subscripts: [getitem as __getitem__, setitem as __setitem__]
+    specnn_runtime._tensor.printing: [text as __repr__]
+  operators:
+    specnn_runtime._tensor.functions.products: [matmul as __matmul__]
+  reflected_operators:
+    specnn_runtime._tensor.functions.products: [matmul as __rmatmul__]
 exports:
   specnn:
     specnn_runtime._tensor.tensor: [Tensor]
@@ -17,50 +68,6 @@ exports:
       [Generator, default_generator, manual_seed, seed, initial_seed, get_rng_state, set_rng_state]
     specnn_runtime._tensor.printing: [set_printoptions]
     specnn_runtime._tensor.constants: [e, inf, nan, pi, newaxis]
-    specnn_runtime._tensor.functions.arithmetic:
-      [add, sub, mul, div, pow, addcmul, addcdiv, lerp, clamp, clamp_min, clamp_max, sub as subtract,
-       mul as multiply, div as divide, div as true_divide, clamp as clip]
-    specnn_runtime._tensor.functions.unary:
-      [neg, abs, sign, floor, ceil, trunc, frac, round, relu, square, sqrt, rsqrt, reciprocal, exp, exp2,
-       expm1, log, log2, log10, log1p, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh,
-       atanh, sigmoid, erf, erfc, erfinv, logical_not, bitwise_not, nan_to_num, isnan, isinf, isfinite,
-       isposinf, isneginf, logit, deg2rad, rad2deg, neg as negative, abs as absolute, asin as arcsin,
-       acos as arccos, atan as arctan, relu_, sinc, sign as sgn]
-    specnn_runtime._tensor.functions.binary:
-      [eq, ne, lt, le, gt, ge, logical_and, logical_or, logical_xor, bitwise_and, bitwise_or, bitwise_xor,
-       bitwise_left_shift, bitwise_right_shift, floor_divide, remainder, fmod, atan2, hypot, xlogy,
-       masked_fill, logaddexp, maximum, minimum, isclose, allclose, equal, where, result_type,
-       ne as not_equal, lt as less, le as less_equal, gt as greater, ge as greater_equal, atan2 as arctan2]
-    specnn_runtime._tensor.functions.reductions:
-      [sum, nansum, mean, nanmean, prod, amax, amin, any, all, count_nonzero, var, std, logsumexp, norm,
-       dist, cumsum, cumprod, trace, var_mean, std_mean, cdist, renorm]
-    specnn_runtime._tensor.functions.statistics: [aminmax, quantile, mode, unique_consecutive]
-    specnn_runtime._tensor.functions.sorting:
-      [argmax, argmin, max, min, argsort, sort, topk, kthvalue, median, cummax, cummin, unique, bincount,
-       searchsorted, bucketize, isin]
-    specnn_runtime._tensor.functions.shapes:
-      [reshape, flatten, ravel, unflatten, squeeze, unsqueeze, permute, transpose, t, movedim, select,
-       narrow, unbind, chunk, tensor_split, diagonal, split, broadcast_shapes, broadcast_tensors,
-       atleast_1d, atleast_2d, transpose as swapaxes, transpose as swapdims, movedim as moveaxis,
-       expand as broadcast_to]
-    specnn_runtime._tensor.functions.joining:
-      [flip, roll, rot90, tile, repeat_interleave, tril, triu, diag, diag_embed, diff, cat, stack, hstack,
-       vstack, column_stack, meshgrid, cat as concat, cat as concatenate, fliplr, flipud]
-    specnn_runtime._tensor.functions.indexing:
-      [index_select, index_put, index_add, index_copy, index_fill, gather, take, take_along_dim, scatter,
-       scatter_add, scatter_reduce, masked_select, masked_scatter, nonzero, nonzero as argwhere]
-    specnn_runtime._tensor.functions.products:
-      [matmul, mm, bmm, mv, dot, outer, cross, addmm, addmv, baddbmm, einsum, tensordot]
-    specnn_runtime._tensor.functions.creation:
-      [tensor, as_tensor, from_numpy, from_dlpack, empty, full, zeros, ones, empty_like, full_like,
-       zeros_like, ones_like, arange, linspace, logspace, eye, tril_indices, triu_indices]
-    specnn_runtime._tensor.functions.sampling:
-      [bernoulli, multinomial, rand, randn, rand_like, randn_like, randint, randint_like, randperm, normal]
-    specnn_runtime._tensor.functions.conversion: [clone, detach]
-    specnn_runtime._tensor.functions.inspection: [numel, is_floating_point, is_complex, is_tensor]
-  specnn.autograd:
-    specnn_runtime._tensor.autograd: [backward, grad]
-    specnn_runtime._tensor.custom: [Function, FunctionCtx]
   specnn.cuda:
     specnn_runtime._tensor.cuda:
       [is_available, device_count, empty_cache, manual_seed_all, manual_seed_all as manual_seed]
@@ -76,3 +83,18 @@ exports:
     specnn_runtime._tensor.functions.products: [linalg_cross as cross]
   specnn.random:
     specnn_runtime._tensor.generator: [manual_seed, seed, initial_seed, get_rng_state, set_rng_state]
+lazy_exports:
+  specnn:
+    specnn_runtime._tensor.functions.reductions: [var_mean, std_mean, cdist]
+    specnn_runtime._tensor.functions.sorting: [searchsorted, bucketize, isin]
+    specnn_runtime._tensor.functions.shapes:
+      [split, broadcast_shapes, broadcast_tensors, atleast_1d, atleast_2d]
+    specnn_runtime._tensor.functions.joining:
+      [cat, stack, hstack, vstack, column_stack, meshgrid, cat as concat, cat as concatenate]
+    specnn_runtime._tensor.functions.products: [einsum, tensordot]
+    specnn_runtime._tensor.functions.creation:
+      [tensor, as_tensor, from_numpy, from_dlpack, empty, full, zeros, ones, empty_like, full_like,
+       zeros_like, ones_like, arange, linspace, logspace, eye, tril_indices, triu_indices]
+    specnn_runtime._tensor.functions.sampling:
+      [rand, randn, rand_like, randn_like, randint, randint_like, randperm, normal]
+    specnn_runtime._tensor.functions.inspection: [is_tensor]

@@ -12,7 +12,8 @@ import numpy as np
 import specnn
 from specnn import nn, optim
 
-DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64".split()
+DTYPES = ["bool", "float16", "float32", "float64"]
+DTYPES += [f"{kind}{bits}" for kind in ("uint", "int") for bits in (8, 16, 32, 64)]
 
 
 class Doubled(nn.Module):

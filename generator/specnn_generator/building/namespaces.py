@@ -1,11 +1,14 @@
 """Collects what each namespace of the package exports."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+from specnn_generator.building.methods import TensorMembers
+from specnn_generator.language.linker import BUILT_IN
 from specnn_generator.model import Export, Namespace
 from specnn_generator.problems import Position, Problem
 from specnn_generator.project import is_dotted_name
-from specnn_generator.reading.document import Mapping, Text
+from specnn_generator.reading.document import Mapping
 
 MODULES = "_modules"  # The subpackage that holds one file for each spec file.
 
@@ -15,6 +18,7 @@ class Namespaces:
         self.package = package
         self.problems = problems
         self.exports: dict[str, dict[str, tuple[Export, Position]]] = {package: {}}
+        self.tensor_members = TensorMembers(problems)
         self._open(f"{package}.nn.functional")
 
     def add(self, namespace: str, export: Export, at: Position) -> None:
@@ -31,9 +35,17 @@ class Namespaces:
                     message = f"expected {self.package} or a public namespace inside it, got {namespace!r}"
                     self.problems.append(Problem(namespace.at, message))
                     continue
-                for source, entries in sources.items():
-                    for entry in entries:
-                        self._add_entry(str(namespace), source, entry, lazy=key == "lazy_exports")
+                for export, at in self._entries(sources, lazy=key == "lazy_exports"):
+                    self.add(str(namespace), export, at)
+        for kind, sources in document.get("tensor", {}).items():
+            if self.package != BUILT_IN:
+                message = "only specnn's own specs can add to Tensor; export a function instead"
+                self.problems.append(Problem(kind.at, message))
+                continue
+            for export, at in self._entries(sources, lazy=True):
+                self.tensor_members.add("methods" if kind == "functions" else str(kind), export, at)
+                if kind == "functions":
+                    self.add(self.package, export, at)
 
     def names(self) -> dict[str, set[str]]:
         return {name: {*exports, *self._children(name)} for name, exports in self.exports.items()}
@@ -53,15 +65,20 @@ class Namespaces:
             namespaces.append(Namespace(name, children, tuple(exports)))
         return tuple(namespaces)
 
-    def _add_entry(self, namespace: str, source: Text, entry: Text, *, lazy: bool) -> None:
-        original, _, alias = entry.partition(" as ")
-        name = alias or original
-        if not is_dotted_name(source):
-            self.problems.append(Problem(source.at, f"expected the name of a Python module, got {source!r}"))
-        elif "." in entry or not is_dotted_name(f"{original}.{name}"):
-            self.problems.append(Problem(entry.at, f"expected a name, or 'name as alias', got {entry!r}"))
-        else:
-            self.add(namespace, Export(name, str(source), original, lazy), entry.at)
+    def _entries(self, sources: Mapping, *, lazy: bool) -> Iterator[tuple[Export, Position]]:
+        for source, entries in sources.items():
+            if not is_dotted_name(source):
+                message = f"expected the name of a Python module, got {source!r}"
+                self.problems.append(Problem(source.at, message))
+                continue
+            for entry in entries:
+                original, _, alias = entry.partition(" as ")
+                name = alias or original
+                if "." in entry or not is_dotted_name(f"{original}.{name}"):
+                    message = f"expected a name, or 'name as alias', got {entry!r}"
+                    self.problems.append(Problem(entry.at, message))
+                else:
+                    yield Export(name, str(source), original, lazy), entry.at
 
     def _open(self, namespace: str) -> dict[str, tuple[Export, Position]]:
         if namespace not in self.exports:

@@ -179,7 +179,17 @@ EXAMPLE = Record(
     },
     others=ANYTHING,
 )
-_EXPORTS = map_of(map_of(ListOf(TEXT)))
+_SOURCES = map_of(ListOf(TEXT))
+_EXPORTS = map_of(_SOURCES)
+_TENSOR = Record(
+    {
+        "functions": (_SOURCES, "Each is exported from the package, and is a method too."),
+        "methods": (_SOURCES, "Methods only."),
+        "properties": (_SOURCES, "Getters. A function set_NAME beside one is its setter."),
+        "operators": (_SOURCES, "Binary operators, such as 'add as __add__'."),
+        "reflected_operators": (_SOURCES, "The same, with the operands swapped."),
+    }
+)
 
 _MEMBER = {
     "module": (TEXT, "The class name."),
@@ -219,6 +229,7 @@ FILE_FIELDS = {
     "variants": (ListOf(Rule("a mapping", Mapping)), "Changes to this spec, each giving further modules."),
     "exports": (_EXPORTS, "Hand-written names, by namespace and source module."),
     "lazy_exports": (_EXPORTS, "The same, imported on first use."),
+    "tensor": (_TENSOR, "For specnn itself: the functions that Tensor has, by source module."),
 }
 FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS})
 

@@ -11,7 +11,7 @@ from specnn_runtime._freeze.graph import Buffer, Call, Constant, Operand, Value,
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._operators.contract import Operator
-from specnn_runtime._tensor.base import TensorBase
+from specnn_runtime._tensor.tensor import Tensor
 
 _OWN_PACKAGES = ("specnn", "specnn_runtime")
 _WORTH_FREEING = 4 * 2**20
@@ -36,7 +36,7 @@ def _address(array: Array) -> int:
 
 
 def _array(value: Any) -> Array:
-    return value._array if isinstance(value, TensorBase) else np.asarray(value)
+    return value._array if isinstance(value, Tensor) else np.asarray(value)
 
 
 def _place() -> str:

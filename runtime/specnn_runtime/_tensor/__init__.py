@@ -3,7 +3,6 @@
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.dtypes import dtype, dtype_of, get_default_dtype, numpy_dtype
 from specnn_runtime._tensor.functions.creation import as_tensor, empty
-from specnn_runtime._tensor.functions.operands import as_operand
 from specnn_runtime._tensor.generator import Generator, default_generator, manual_seed
 from specnn_runtime._tensor.modes import (
     Tracer,
@@ -16,7 +15,7 @@ from specnn_runtime._tensor.modes import (
 )
 from specnn_runtime._tensor.parameter import Parameter
 from specnn_runtime._tensor.placement import DeviceLike, Size, device, require_cpu
-from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 __all__ = [
     "DeviceLike",

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from specnn_runtime._native.memory import Array
-from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.engine import accumulate, private, run_backward
 from specnn_runtime._tensor.finishing import backward_pass
 from specnn_runtime._tensor.graph import Edge
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, wrap
 
 
 def backward(
@@ -78,7 +75,7 @@ def grad(
 
 
 def _listed(values: Any) -> list[Any]:
-    return [values] if isinstance(values, TensorBase | np.ndarray) else list(values)
+    return [values] if isinstance(values, Tensor | np.ndarray) else list(values)
 
 
 def _edges(name: str, argument: str, tensors: list[Any]) -> list[Edge]:
@@ -86,7 +83,7 @@ def _edges(name: str, argument: str, tensors: list[Any]) -> list[Edge]:
         raise RuntimeError(f"{name}: {argument} is empty")
     edges = []
     for position, tensor in enumerate(tensors):
-        if not isinstance(tensor, TensorBase):
+        if not isinstance(tensor, Tensor):
             raise TypeError(f"{name}: {argument} must be Tensors, got {type(tensor).__name__}")
         edge = tensor._edge()
         if edge is None:
@@ -111,7 +108,7 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
                     f"{name}: the gradient may be left out only for scalar outputs, got shape {list(shape)}"
                 )
             gradient = np.ones(shape, dtype)
-        elif isinstance(gradient, TensorBase):
+        elif isinstance(gradient, Tensor):
             gradient = gradient._array
         elif not isinstance(gradient, np.ndarray):
             raise TypeError(f"{name}: a gradient must be a Tensor or None, got {type(gradient).__name__}")

@@ -7,10 +7,9 @@ from typing import Any
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import writing
-from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.graph import Node
 from specnn_runtime._tensor.modes import no_grad, state
-from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, wrap
 
 
 class FunctionCtx:
@@ -26,7 +25,7 @@ class FunctionCtx:
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors as `saved_tensors`. Backward raises if one has been overwritten by then."""
         for tensor in tensors:
-            if tensor is not None and not isinstance(tensor, TensorBase):
+            if tensor is not None and not isinstance(tensor, Tensor):
                 raise TypeError(f"save_for_backward: expected Tensors or None, got {type(tensor).__name__}")
         self.saved_tensors = tensors
 
@@ -57,7 +56,7 @@ class Function:
         """Run forward, and record the call for backward."""
         if not hasattr(cls, "forward"):
             raise NotImplementedError(f"{cls.__name__}: a Function must define forward")
-        edges = [arg._edge() if isinstance(arg, TensorBase) else None for arg in args]
+        edges = [arg._edge() if isinstance(arg, Tensor) else None for arg in args]
         ctx = FunctionCtx(tuple([edge is not None for edge in edges]))
         recording = state.grad_enabled and any(edges)
         with no_grad():
@@ -135,7 +134,7 @@ def _backward(*values: Any, function: type[Function], ctx: FunctionCtx, outputs:
 
 def _borrowed(function: type[Function], gradient: object) -> Array:
     """Return a user's gradient as read-only, since they may still hold it and the engine must not keep it."""
-    if not isinstance(gradient, TensorBase):
+    if not isinstance(gradient, Tensor):
         raise TypeError(
             f"{function.__name__}: backward must return Tensors or None, got {type(gradient).__name__}"
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +13,10 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._tensor import writing
-from specnn_runtime._tensor.base import TensorBase, native, wrap
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge, Node
 from specnn_runtime._tensor.modes import state
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, native, wrap
 
 _ndarray = np.ndarray
 _SUPPLIED = ("out", "recording", "seed")
@@ -41,7 +38,7 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
     tracked = False
     strided = op.strided
     for value in inputs:
-        if isinstance(value, TensorBase):
+        if isinstance(value, Tensor):
             if value._requires_grad or value._base is not None:
                 tracked = True
             value = value._array
@@ -54,7 +51,7 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
 
     edges = None
     if tracked and state.grad_enabled and op.backward is not None:
-        edges = [value._edge() if isinstance(value, TensorBase) else None for value in inputs]
+        edges = [value._edge() if isinstance(value, Tensor) else None for value in inputs]
         if not any(edges):
             edges = None
     if op.takes_out:
@@ -81,7 +78,7 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             if edges is not None:
                 _attach(_record(op, edges, [*inputs], arrays, outputs, results, settings), outputs)
             result = outputs[0] if len(outputs) == 1 else tuple(outputs)
-        if op.view and isinstance(inputs[0], TensorBase):
+        if op.view and isinstance(inputs[0], Tensor):
             _mark_view(op, result, inputs[0])
 
     if state.tracer is not None:
@@ -181,7 +178,7 @@ def _record(
                 saved.append(results[place])
                 owners = outputs[place : place + 1]
             for owner in owners:
-                if isinstance(owner, TensorBase):
+                if isinstance(owner, Tensor):
                     clock = owner._clock()
                     watched.append((clock, clock[0], name))
         node.saved, node.watched = saved, watched
@@ -213,7 +210,7 @@ def _run_writing(
     owners = [*inputs]
     mutated = writing.prepare_mutated(op, inputs, arrays) if op.mutates else ()
     if into is not None:
-        if not isinstance(into, TensorBase):
+        if not isinstance(into, Tensor):
             into = wrap(writing.array_to_overwrite(op, into))
         writing.require_writable(op.name, into, edges is not None)
         if edges is not None and op.saves:
@@ -251,6 +248,6 @@ def _copy_saved(op: Operator, owners: list[Any], arrays: list[Any], overwritten:
         if array is None or op.inputs[min(position, len(op.inputs) - 1)] not in op.saves:
             continue
         owner = owners[position]
-        original = owner._array if isinstance(owner, TensorBase) else array
+        original = owner._array if isinstance(owner, Tensor) else array
         if any(np.may_share_memory(mine, other) for other in overwritten for mine in (array, original)):
             arrays[position], owners[position] = copied(array), None

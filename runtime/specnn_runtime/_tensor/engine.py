@@ -12,9 +12,9 @@ from specnn_runtime._native.memory import Array, empty
 from specnn_runtime._operators.large.copying import contiguous, copied, copy_to, zeros
 from specnn_runtime._operators.large.formulas import add
 from specnn_runtime._operators.tensor.gradients import Patch, sum_to_shape
-from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.graph import Edge, Node
 from specnn_runtime._tensor.modes import no_grad
+from specnn_runtime._tensor.tensor import Tensor, wrap
 
 # A gradient, and whether nothing else can see its memory, so that we may add to it or keep it.
 Gradient: TypeAlias = tuple[Array, bool]
@@ -39,7 +39,7 @@ class _Walk:
         }
         self.queue: list[tuple[int, Node]] = []
         self.pending: dict[Node, list[Gradient | None]] = {}
-        self.leaves: dict[int, tuple[TensorBase, Gradient]] = {}
+        self.leaves: dict[int, tuple[Tensor, Gradient]] = {}
 
     def run(self, roots: list[tuple[Edge, Array]]) -> None:
         useful = self._leading_to_wanted(edge for edge, _ in roots) if self.selective else None
@@ -197,7 +197,7 @@ def private(gradient: Gradient) -> Array:
     return array if owned else copied(array)
 
 
-def accumulate(tensor: TensorBase, gradient: Gradient) -> None:
+def accumulate(tensor: Tensor, gradient: Gradient) -> None:
     """Add to `tensor.grad`."""
     grad = tensor._grad
     if grad is None:
@@ -215,7 +215,7 @@ def _through_hooks(hooks: dict[object, Callable[..., Any]], gradient: Array) -> 
         replacement = hook(wrap(gradient))
         if replacement is None:
             continue
-        if not isinstance(replacement, TensorBase):
+        if not isinstance(replacement, Tensor):
             raise TypeError(f"a gradient hook must return a Tensor or None, got {type(replacement).__name__}")
         array = replacement._array
         if array.shape != gradient.shape or array.dtype != gradient.dtype:

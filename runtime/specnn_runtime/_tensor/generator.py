@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from specnn_runtime._native.locks import free_in_children
-from specnn_runtime._tensor.base import TensorBase, wrap
 from specnn_runtime._tensor.placement import CPU, DeviceLike, require_cpu
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, wrap
 
 _TWISTER_WORDS = 624
 # A saved state is the twister's words, its position and the initial seed, each in 64 bits.
@@ -56,7 +53,7 @@ class Generator:
 
     def set_state(self, new_state: Tensor) -> Generator:
         """Go back to a position that `get_state` returned."""
-        if not isinstance(new_state, TensorBase) or new_state._array.dtype != np.uint8:
+        if not isinstance(new_state, Tensor) or new_state._array.dtype != np.uint8:
             raise TypeError("set_state: new_state must be the uint8 tensor that get_state returned")
         if new_state._array.size != _STATE_BYTES:
             raise RuntimeError(f"set_state: expected {_STATE_BYTES} bytes, got {new_state._array.size}")

@@ -3,8 +3,7 @@
 import numpy as np
 
 from specnn_runtime._tensor.dtypes import numpy_dtype
-from specnn_runtime._tensor.functions.operands import as_operand
-from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 class Parameter(Tensor):

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import dtypes
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor
 
 _PREFIX = "tensor("
 _options: dict[str, Any] = {

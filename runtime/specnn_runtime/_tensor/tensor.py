@@ -1,42 +1,49 @@
-"""The Tensor class: its construction, properties and Python operators."""
+"""The Tensor class: an array, and its place in the recorded graph.
+
+Its methods are the functions that `specs/exports` lists under `tensor`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from specnn_runtime._tensor import dtypes, printing
-from specnn_runtime._tensor.base import TensorBase
-from specnn_runtime._tensor.functions import (
-    arithmetic,
-    binary,
-    creation,
-    inspection,
-    products,
-    subscripts,
-    unary,
-)
-from specnn_runtime._tensor.functions.operands import NUMBERS, Operand, as_operand
-from specnn_runtime._tensor.methods import Methods
-from specnn_runtime._tensor.placement import DeviceLike, require_cpu
+from specnn_runtime._native.memory import Array
+from specnn_runtime._tensor import dtypes, methods, placement
+from specnn_runtime._tensor.graph import Clock, Edge, Node, Window
+from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.placement import DeviceLike, Size, require_cpu
 
-_OPERANDS = (TensorBase, *NUMBERS, np.ndarray)
+_new = object.__new__
 
 
-def _infix(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
-    def method(self: Tensor, other: Operand) -> Tensor:
-        return function(self, other) if isinstance(other, _OPERANDS) else NotImplemented
-
-    return method
-
-
-def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
-    return _infix(lambda self, other: function(other, self))
+def wrap(array: Array) -> Tensor:
+    """Return a plain tensor around `array`, which must be in native byte order. Nothing is checked."""
+    tensor = _new(Tensor)
+    tensor._array = array
+    return tensor
 
 
-class Tensor(Methods):
+def native(array: Array) -> Array:
+    """Return a user's array in a form that a tensor can hold, copying only if it is byte-swapped."""
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    dtypes.dtype_of(array.dtype)
+    return np.asarray(array)
+
+
+def as_operand(value: Any, name: str = "input") -> Tensor:
+    """Return a tensor as it is, and an ndarray as a tensor on the same memory."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, np.ndarray):
+        return wrap(native(value))
+    raise TypeError(f"{name} must be a Tensor or an ndarray, got {type(value).__name__}")
+
+
+class Tensor(methods.Methods):
     """An array that records what is done to it, so that gradients can be computed.
 
     `Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds data, both in the default dtype.
@@ -49,10 +56,154 @@ class Tensor(Methods):
     is_cpu = True
     is_cuda = is_mps = is_meta = is_sparse = is_nested = is_quantized = False
 
+    _wrap = staticmethod(wrap)
+
+    _array: Array
+    # Defaults live on the class, so that making a tensor sets one attribute.
+    _requires_grad = False
+    _grad: Tensor | None = None
+    _node: Node | None = None
+    _output = 0
+    _shared_clock: Clock | None = None
+    _hooks: dict[object, Callable[..., Any]] | None = None
+    _accumulation_hooks: dict[object, Callable[..., Any]] | None = None
+    # For a view: the tensor that owns the memory, that one's node when we last looked, and whether the
+    # view was made while recording was off.
+    _base: Tensor | None = None
+    _base_node: Node | None = None
+    _unrecorded_view = False
+
     def __init__(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
         require_cpu(device)
-        source = creation.from_sizes_or_data(sizes_or_data, None)
+        source = wrap(np.empty(0, dtypes.numpy_dtype())).new(*sizes_or_data)
         self._array, self._shared_clock = source._array, source._clock()
+
+    def _clock(self) -> Clock:
+        clock = self._shared_clock
+        if clock is None:
+            clock = self._shared_clock = [0]
+        return clock
+
+    def _bump_version(self) -> None:
+        """Note a write to the array, so that backward refuses values saved before it."""
+        self._clock()[0] += 1
+
+    @property
+    def _version(self) -> int:
+        return self._clock()[0]
+
+    def _edge(self) -> Edge | None:
+        """Return where this tensor's gradient goes, or None if it needs none."""
+        base = self._base
+        if base is not None and base._node is not self._base_node and not self._unrecorded_view:
+            # The base has been written in place, so this view's history now runs through that write.
+            self._base_node = base._node
+            window = Window(self._array, base._array)
+            self._set_node(Node("view", window.read_backward, (base._edge(),), {}))
+        if not self._requires_grad:
+            return None
+        array = self._array
+        return self._node or self, self._output, array.shape, array.dtype
+
+    def _set_node(self, node: Node, output: int = 0) -> None:
+        old = self._node
+        if old is not None and old.retained and self._output in old.retained:
+            node.retained = {output: old.retained.pop(self._output)}
+        self._node, self._output, self._requires_grad = node, output, True
+
+    def _read_out(self, how: str) -> Array:
+        """Return the array for use outside dispatch, unless a tracer objects."""
+        if state.tracer is not None:
+            state.tracer.read_out(self, how)
+        return self._array
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether backward computes a gradient for this tensor."""
+        return self._requires_grad if self._base is None else self._edge() is not None
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"requires_grad must be a bool, got {type(requires_grad).__name__}")
+        if self.grad_fn is not None:
+            if not requires_grad:
+                raise RuntimeError("requires_grad can be switched off only on a leaf; use detach()")
+            return
+        if requires_grad:
+            if self._array.dtype.kind != "f":
+                raise RuntimeError(f"requires_grad: expected a floating-point tensor, got {self.dtype}")
+            self._base = None
+        self._requires_grad = requires_grad
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return this tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient that backward has accumulated, if any."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            if not isinstance(grad, Tensor):
+                raise TypeError(f"grad: expected a Tensor or None, got {type(grad).__name__}")
+            if grad is self:
+                raise RuntimeError("grad: a tensor cannot be its own gradient")
+            if grad._array.shape != self._array.shape or grad._array.dtype != self._array.dtype:
+                raise RuntimeError(
+                    f"grad: expected {self.dtype} of shape {list(self.shape)}, "
+                    f"got {grad.dtype} of shape {list(grad.shape)}"
+                )
+        self._grad = grad
+
+    @grad.deleter
+    def grad(self) -> None:
+        self._grad = None
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The recorded operation that made this tensor; None for a leaf."""
+        self._edge()
+        return self._node
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded operation made this tensor."""
+        return self.grad_fn is None
+
+    @property
+    def shape(self) -> Size:
+        """The length of each axis."""
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._array.ndim
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
+        return dtypes.dtype_of(self._array.dtype)
+
+    @property
+    def device(self) -> placement.device:
+        """Always the CPU."""
+        return placement.CPU
+
+    @property
+    def nbytes(self) -> int:
+        """The number of elements times the size of one."""
+        return self._array.nbytes
+
+    @property
+    def itemsize(self) -> int:
+        """The size of one element in bytes."""
+        return self._array.itemsize
 
     @property
     def data(self) -> Tensor:
@@ -87,66 +238,10 @@ class Tensor(Methods):
         """Whether `retain_grad` was called on this non-leaf."""
         return self._node is not None and self._output in (self._node.retained or ())
 
-    def type(self, dtype: Any = None) -> Any:
-        """Return a name such as "specnn.FloatTensor", or convert to a dtype or to such a class or name."""
-        if dtype is None:
-            return f"specnn.{dtypes.TENSOR_TYPES[self.dtype]}"
-        if isinstance(dtype, str):
-            by_name = {
-                f"{prefix}.{name}": d
-                for d, name in dtypes.TENSOR_TYPES.items()
-                for prefix in ("specnn", "torch")
-            }
-            if dtype not in by_name:
-                raise ValueError(f"type: expected a name such as 'specnn.FloatTensor', got {dtype!r}")
-            return self.to(by_name[dtype])
-        return self.to(dtype=getattr(dtype, "dtype", dtype))
-
-    __add__, __iadd__ = _infix(arithmetic.add), _infix(arithmetic.add_)
-    __sub__, __isub__ = _infix(arithmetic.sub), _infix(arithmetic.sub_)
-    __mul__, __imul__ = _infix(arithmetic.mul), _infix(arithmetic.mul_)
-    __truediv__, __itruediv__ = _infix(arithmetic.div), _infix(arithmetic.div_)
-    __pow__, __ipow__ = _infix(arithmetic.pow), _infix(arithmetic.pow_)
-    __floordiv__, __ifloordiv__ = _infix(binary.floor_divide), _infix(binary.floor_divide_)
-    __mod__, __imod__ = _infix(binary.remainder), _infix(binary.remainder_)
-    __and__, __iand__ = _infix(binary.bitwise_and), _infix(binary.bitwise_and_)
-    __or__, __ior__ = _infix(binary.bitwise_or), _infix(binary.bitwise_or_)
-    __xor__, __ixor__ = _infix(binary.bitwise_xor), _infix(binary.bitwise_xor_)
-    __lshift__, __ilshift__ = _infix(binary.bitwise_left_shift), _infix(binary.bitwise_left_shift_)
-    __rshift__, __irshift__ = _infix(binary.bitwise_right_shift), _infix(binary.bitwise_right_shift_)
-    __matmul__, __rmatmul__ = _infix(products.matmul), _reflected(products.matmul)
-    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
-    __rsub__, __rpow__ = _reflected(arithmetic.sub), _reflected(arithmetic.pow)
-    __rtruediv__, __rfloordiv__ = _reflected(arithmetic.div), _reflected(binary.floor_divide)
-    __rmod__ = _reflected(binary.remainder)
-    __rlshift__, __rrshift__ = _reflected(binary.bitwise_left_shift), _reflected(binary.bitwise_right_shift)
-    __lt__, __le__, __gt__, __ge__ = (
-        _infix(binary.lt),
-        _infix(binary.le),
-        _infix(binary.gt),
-        _infix(binary.ge),
-    )
-    __eq__, __ne__ = _infix(binary.eq), _infix(binary.ne)  # type: ignore[assignment]
     __hash__ = object.__hash__
-    __neg__, __abs__, __invert__ = unary.neg, unary.abs, unary.bitwise_not
 
     def __pos__(self) -> Tensor:
         return self
 
     def __reversed__(self) -> Tensor:
         return self.flip(0)
-
-    __getitem__, __setitem__ = subscripts.getitem, subscripts.setitem
-    __len__, __iter__, __contains__ = inspection.length, inspection.iterate, inspection.contains
-    __bool__, __float__ = inspection.to_bool, inspection.to_float
-    __int__, __index__ = inspection.to_int, inspection.to_index
-    __repr__, __format__ = printing.text, inspection.formatted
-    __array__, __dlpack__, __dlpack_device__ = (
-        inspection.to_array,
-        inspection.dlpack,
-        inspection.dlpack_device,
-    )
-    __reduce__, __setstate__, __deepcopy__ = inspection.reduce, inspection.set_state, inspection.deep_copy
-
-
-TensorBase._plain = Tensor

@@ -8,10 +8,10 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import copy_to
-from specnn_runtime._tensor.base import TensorBase, native
 from specnn_runtime._tensor.dtypes import CATEGORY, dtype_of
 from specnn_runtime._tensor.graph import Node, Window
 from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.tensor import Tensor, native
 
 
 def array_to_overwrite(op: Operator, value: object) -> Array:
@@ -21,7 +21,7 @@ def array_to_overwrite(op: Operator, value: object) -> Array:
     return native(value)
 
 
-def require_writable(name: str, tensor: TensorBase, recording: bool) -> None:
+def require_writable(name: str, tensor: Tensor, recording: bool) -> None:
     """Raise if writing to `tensor` is impossible, ambiguous or would lose a gradient."""
     _require_writable_array(name, tensor._array)
     base = tensor._base
@@ -50,7 +50,7 @@ def _require_writable_array(name: str, array: Array) -> None:
         raise RuntimeError(f"{name}: cannot write to a tensor on read-only memory; clone() it first")
 
 
-def may_compute_in_place(into: TensorBase, inputs: Sequence[Any], arrays: Sequence[Array | None]) -> bool:
+def may_compute_in_place(into: Tensor, inputs: Sequence[Any], arrays: Sequence[Array | None]) -> bool:
     """Return whether an operator may write straight to `into` while it still reads its inputs.
 
     The output is taken to be like the first input, unless another input widens or broadcasts it.
@@ -90,7 +90,7 @@ def store(name: str, target: Array, result: Array) -> None:
     copy_to(target, result)
 
 
-def record_write(tensor: TensorBase, node: Node, output: int = 0) -> None:
+def record_write(tensor: Tensor, node: Node, output: int = 0) -> None:
     """Make `node` the origin of `tensor`'s values, and of that part of its base."""
     base, array = tensor._base, tensor._array
     if base is None:
@@ -126,9 +126,9 @@ def finish_mutated(op: Operator, inputs: Sequence[Any], arrays: list[Any], posit
                 continue
             _require_writable_array(op.name, original)
             original[...] = updated
-        if isinstance(value, TensorBase):
+        if isinstance(value, Tensor):
             value._bump_version()
 
 
 def _array_of(value: Any) -> Array:
-    return value._array if isinstance(value, TensorBase) else value
+    return value._array if isinstance(value, Tensor) else value

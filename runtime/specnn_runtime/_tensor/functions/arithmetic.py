@@ -1,18 +1,14 @@
 """Broadcasting arithmetic, with torch's type promotion."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import arithmetic as ops
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import NUMBERS, Number, Operand, as_operand, promote
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import NUMBERS, Number, Operand, promote
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _ROUNDED_DIVISIONS = {"floor": ops.floor_divide, "trunc": ops.trunc_divide}
 

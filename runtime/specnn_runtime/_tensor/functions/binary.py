@@ -1,26 +1,14 @@
 """Functions of two elements beyond plain arithmetic: comparisons, logic, remainders and selection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import arithmetic as ops
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import (
-    BOOL,
-    Operand,
-    as_operand,
-    common_dtype,
-    fill_value,
-    named,
-    promote,
-)
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import BOOL, Operand, common_dtype, fill_value, named, promote
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def _both(

@@ -1,21 +1,17 @@
 """Copies and conversions: dtype, memory format, and a tensor's history."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor import dtypes, placement
-from specnn_runtime._tensor.base import TensorBase
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions.operands import (
     NUMBERS,
     NumpyDtype,
     Operand,
-    as_operand,
     cast,
     fill_value,
     named,
@@ -23,9 +19,7 @@ from specnn_runtime._tensor.functions.operands import (
     owning,
 )
 from specnn_runtime._tensor.placement import DeviceLike, contiguous_format, preserve_format, require_cpu
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _CHANNELS_LAST_AXES = {placement.channels_last: 4, placement.channels_last_3d: 5}
 
@@ -77,7 +71,7 @@ def to(
     """Convert to a dtype, or to another tensor's. The only device is the CPU, where no copy is deferred."""
     require_cpu(device)
     for target in targets:
-        if isinstance(target, TensorBase):
+        if isinstance(target, Tensor):
             dtype = target.dtype
         elif isinstance(target, dtypes.dtype | type):
             dtype = target
@@ -93,13 +87,38 @@ def to(
     )
 
 
-def converter(name: str, dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+def _converter(name: str, dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     """Return a method such as `float`."""
 
     def method(self: Tensor) -> Tensor:
         return cast(self, dtypes.numpy_dtype(dtype))
 
     return named(method, name, f"Convert to {dtype}.")
+
+
+as_bool = _converter("bool", dtypes.bool)
+as_byte = _converter("byte", dtypes.uint8)
+as_char = _converter("char", dtypes.int8)
+as_short = _converter("short", dtypes.int16)
+as_int = _converter("int", dtypes.int32)
+as_long = _converter("long", dtypes.int64)
+as_half = _converter("half", dtypes.float16)
+as_float = _converter("float", dtypes.float32)
+as_double = _converter("double", dtypes.float64)
+
+
+def tensor_type(self: Tensor, dtype: Any = None) -> Any:
+    """Return a name such as "specnn.FloatTensor", or convert to a dtype or to such a class or name."""
+    if dtype is None:
+        return f"specnn.{dtypes.TENSOR_TYPES[self.dtype]}"
+    if isinstance(dtype, str):
+        by_name = {
+            f"{prefix}.{name}": d for d, name in dtypes.TENSOR_TYPES.items() for prefix in ("specnn", "torch")
+        }
+        if dtype not in by_name:
+            raise ValueError(f"type: expected a name such as 'specnn.FloatTensor', got {dtype!r}")
+        return to(self, by_name[dtype])
+    return to(self, dtype=getattr(dtype, "dtype", dtype))
 
 
 def type_as(self: Tensor, other: Tensor) -> Tensor:

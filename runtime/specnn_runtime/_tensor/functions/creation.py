@@ -1,11 +1,9 @@
 """Making tensors: from data, filled with a constant, or counting."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -15,7 +13,6 @@ from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._operators.tensor.copies import convert
 from specnn_runtime._operators.tensor.indexing import nonzero
 from specnn_runtime._tensor import dtypes, placement
-from specnn_runtime._tensor.base import TensorBase, native, wrap
 from specnn_runtime._tensor.dispatching import dispatch, quiet
 from specnn_runtime._tensor.dtypes import numpy_dtype
 from specnn_runtime._tensor.functions.operands import (
@@ -23,16 +20,13 @@ from specnn_runtime._tensor.functions.operands import (
     INT64,
     NumpyDtype,
     Operand,
-    as_operand,
     cast,
     common_dtype,
     fill_value,
     integers,
 )
 from specnn_runtime._tensor.placement import DeviceLike, require_cpu
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand, native, wrap
 
 
 class Creation(TypedDict, total=False):
@@ -85,7 +79,7 @@ def made(op: Operator, options: Creation, default: NumpyDtype | None = None, **s
 
 def _plain(data: Any, found: set[NumpyDtype]) -> Any:
     """Return nested data with arrays in place of tensors, and collect the dtypes that it implies."""
-    if isinstance(data, TensorBase):
+    if isinstance(data, Tensor):
         data = data._read_out("tensor()")
     if isinstance(data, np.ndarray | np.generic):
         found.add(native(np.asarray(data)).dtype)
@@ -105,7 +99,7 @@ def _plain(data: Any, found: set[NumpyDtype]) -> Any:
 
 def tensor(data: Any, **options: Unpack[Creation]) -> Tensor:
     """Return a new leaf with a copy of `data`: a number, nested sequences, an array or a tensor."""
-    if isinstance(data, TensorBase):
+    if isinstance(data, Tensor):
         source = as_operand(data).detach()
         return finished(
             source.to(dtypes.dtype_of(chosen_dtype(options, source._array.dtype)), copy=True), options
@@ -124,7 +118,7 @@ def tensor(data: Any, **options: Unpack[Creation]) -> Tensor:
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """Return `data` as a tensor, sharing its memory and history if it is an array or a tensor of `dtype`."""
-    if not isinstance(data, TensorBase | np.ndarray):
+    if not isinstance(data, Tensor | np.ndarray):
         return tensor(data, dtype=dtype, device=device)
     require_cpu(device)
     return as_operand(data) if dtype is None else cast(as_operand(data), numpy_dtype(dtype))
@@ -243,7 +237,7 @@ def from_sizes_or_data(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -
 
 
 def _number(value: Any) -> Any:
-    return value.item() if isinstance(value, TensorBase | np.generic) else value  # type: ignore[union-attr]
+    return value.item() if isinstance(value, Tensor | np.generic) else value
 
 
 def arange(

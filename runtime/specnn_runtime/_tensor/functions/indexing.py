@@ -1,10 +1,8 @@
 """Functions that read or write chosen elements."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, overload
+from typing import Any, Concatenate, Literal, ParamSpec, overload
 
 import numpy as np
 
@@ -17,16 +15,13 @@ from specnn_runtime._tensor.functions.operands import (
     NUMBERS,
     Number,
     Operand,
-    as_operand,
     axis_of,
     fill_value,
     named,
     numpy_keywords,
     overwritten,
 )
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _Rest = ParamSpec("_Rest")
 

@@ -1,27 +1,22 @@
 """What Python can learn of a tensor: its sizes, its values and its memory."""
 
-from __future__ import annotations
-
 import copy
 import copyreg
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeGuard, overload
+from typing import Any, TypeGuard, overload
 
 import numpy as np
 
 from specnn_runtime._native.memory import Array
-from specnn_runtime._tensor.base import TensorBase
 from specnn_runtime._tensor.functions.operands import axis_of
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.placement import Size
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
     """Return whether `obj` is a tensor."""
-    return isinstance(obj, TensorBase)
+    return isinstance(obj, Tensor)
 
 
 def is_floating_point(input: Tensor) -> bool:
@@ -165,7 +160,7 @@ def _users_attributes(self: Tensor) -> dict[str, Any]:
     return {
         name: value
         for name, value in vars(self).items()
-        if name not in TensorBase.__annotations__ and not hasattr(TensorBase, name)
+        if name not in Tensor.__annotations__ and not (name.startswith("_") and name in vars(Tensor))
     }
 
 

@@ -1,19 +1,15 @@
 """Copies that join, repeat or rearrange elements."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from specnn_runtime._operators.tensor import joining as ops
 from specnn_runtime._operators.tensor.sorting import repeated_positions
-from specnn_runtime._tensor.base import TensorBase
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.dtypes import promoted
 from specnn_runtime._tensor.functions import shapes
 from specnn_runtime._tensor.functions.operands import (
-    as_operand,
     axes_of,
     axis_of,
     cast,
@@ -22,9 +18,7 @@ from specnn_runtime._tensor.functions.operands import (
     overwritten,
     owning,
 )
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def _of_one_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -139,7 +133,7 @@ def repeat_interleave(
     else:
         input = input.reshape(-1) if dim is None else input
         axis, shape = axis_of(dim or 0, input.ndim), input.shape
-        if isinstance(repeats, TensorBase) and repeats.numel() != 1:
+        if isinstance(repeats, Tensor) and repeats.numel() != 1:
             if repeats.shape != (shape[axis],):
                 raise RuntimeError(
                     f"repeat_interleave: expected {shape[axis]} repeats, got shape {list(repeats.shape)}"

@@ -1,41 +1,27 @@
 """Turning what users pass into what operators take: tensors of one dtype, axes and shapes."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.tensor import copies
-from specnn_runtime._tensor.base import TensorBase, native, wrap
+from specnn_runtime._tensor.binding import NUMBERS
 from specnn_runtime._tensor.dispatching import dispatch, quiet
 from specnn_runtime._tensor.dtypes import CATEGORY, numpy_dtype, promoted
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 Number: TypeAlias = bool | int | float
-Operand: TypeAlias = "Tensor | Number"
+Operand: TypeAlias = Tensor | Number
 Dims: TypeAlias = int | Sequence[int] | None
 NumpyDtype: TypeAlias = np.dtype[Any]
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
-NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
-
-
-def as_operand(value: Any, name: str = "input") -> Tensor:
-    """Return a tensor as it is, and an ndarray as a tensor on the same memory."""
-    if isinstance(value, TensorBase):
-        return value  # type: ignore[return-value]
-    if isinstance(value, np.ndarray):
-        return wrap(native(value))
-    raise TypeError(f"{name} must be a Tensor or an ndarray, got {type(value).__name__}")
 
 
 def cast(tensor: Tensor, dtype: NumpyDtype) -> Tensor:
@@ -95,10 +81,10 @@ def common_dtype(values: Sequence[Any]) -> NumpyDtype:
 
 def promote(*values: Any, to_float: bool = False) -> Sequence[Any]:
     """Return tensors and numbers as inputs of their common dtype."""
-    if len(values) == 2 and isinstance(values[0], TensorBase):
+    if len(values) == 2 and isinstance(values[0], Tensor):
         first, second = values
         dtype = first._array.dtype
-        if isinstance(second, TensorBase):
+        if isinstance(second, Tensor):
             if dtype == second._array.dtype and (not to_float or dtype.kind == "f"):
                 return values
         elif dtype.kind == "f" and type(second) in (float, int):

@@ -1,17 +1,13 @@
 """Matrix products, all on the one `matmul` operator."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from specnn_runtime._operators import matmul as ops
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import Number, as_operand, axes_of, overwritten
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import Number, axes_of, overwritten
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -117,7 +113,7 @@ def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> 
 
 
 # A tensor, and a label for each of its axes: a letter, or a negative number for an axis under "...".
-Term = tuple["Tensor", list[Any]]
+Term = tuple[Tensor, list[Any]]
 
 
 def _labels(subscripts: str, ndim: int) -> list[Any]:

@@ -1,9 +1,7 @@
 """Sums, statistics, norms and scans."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import reductions as ops
@@ -12,7 +10,6 @@ from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions.operands import (
     INT64,
     Dims,
-    as_operand,
     axes_of,
     axis_of,
     cast,
@@ -20,9 +17,7 @@ from specnn_runtime._tensor.functions.operands import (
     numpy_keywords,
     overwritten,
 )
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def _reduce(op: Operator, input: Tensor, dim: Dims, keepdim: bool, **settings: Any) -> Tensor:

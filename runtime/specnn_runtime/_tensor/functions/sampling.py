@@ -1,10 +1,8 @@
 """Random tensors. `rand` and `uniform_` give torch's numbers under the same seed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,18 +11,9 @@ from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions import shapes
 from specnn_runtime._tensor.functions.creation import Creation, checked_shape, chosen_dtype, like, made
-from specnn_runtime._tensor.functions.operands import (
-    INT64,
-    NUMBERS,
-    Operand,
-    as_operand,
-    overwritten,
-    promote,
-)
+from specnn_runtime._tensor.functions.operands import INT64, NUMBERS, Operand, overwritten, promote
 from specnn_runtime._tensor.generator import Generator, default_generator
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def _stream(generator: Generator | None) -> Generator:

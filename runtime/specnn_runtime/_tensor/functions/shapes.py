@@ -1,30 +1,16 @@
 """Views: other shapes and orders of the same memory."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from specnn_runtime._operators.tensor import views as ops
 from specnn_runtime._operators.tensor.arithmetic import require_broadcastable
 from specnn_runtime._tensor import dtypes
-from specnn_runtime._tensor.base import TensorBase
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import (
-    Dims,
-    as_operand,
-    axes_of,
-    axis_of,
-    integers,
-    numpy_keywords,
-    owning,
-)
+from specnn_runtime._tensor.functions.operands import Dims, axes_of, axis_of, integers, numpy_keywords, owning
 from specnn_runtime._tensor.placement import Size
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def view(
@@ -238,9 +224,7 @@ def tensor_split(
 ) -> tuple[Tensor, ...]:
     """Cut along `dim` into so many nearly equal pieces, or at the listed positions."""
     axis, size = _axis_and_length("tensor_split", input, dim)
-    cuts = (
-        indices_or_sections.tolist() if isinstance(indices_or_sections, TensorBase) else indices_or_sections
-    )
+    cuts = indices_or_sections.tolist() if isinstance(indices_or_sections, Tensor) else indices_or_sections
     if isinstance(cuts, int):
         if cuts <= 0:
             raise RuntimeError(f"tensor_split: the number of sections must be positive, got {cuts}")

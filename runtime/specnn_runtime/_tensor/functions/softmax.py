@@ -1,18 +1,12 @@
 """Softmax and its logarithm."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from specnn_runtime._operators import softmax as operators
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import as_operand, axis_of, cast
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import axis_of, cast
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def _normalised(input: Tensor, dim: int, dtype: dtypes.dtype | None, logarithm: bool) -> Tensor:

@@ -1,29 +1,16 @@
 """Extremes, orders and searches."""
 
-from __future__ import annotations
-
 import builtins
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import sorting as ops
-from specnn_runtime._tensor.base import TensorBase
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions import binary, reductions
-from specnn_runtime._tensor.functions.operands import (
-    Operand,
-    as_operand,
-    axis_of,
-    cast,
-    numpy_keywords,
-    owning,
-    promote,
-)
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import Operand, axis_of, cast, numpy_keywords, owning, promote
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 class ValuesAndIndices(NamedTuple):
@@ -64,7 +51,7 @@ def _picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool = True) -> V
 
 
 def _extreme(input: Tensor, dim: Any, keepdim: bool, other: Any, largest: bool) -> Any:
-    if isinstance(dim, TensorBase | np.ndarray):
+    if isinstance(dim, Tensor | np.ndarray):
         other = dim
     if other is not None:
         return (binary.maximum if largest else binary.minimum)(input, other)

@@ -1,18 +1,13 @@
 """Summaries of values that are built on sorting and counting."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from specnn_runtime._tensor.base import wrap
-from specnn_runtime._tensor.functions.operands import as_operand, axis_of, numpy_keywords
+from specnn_runtime._tensor.functions.operands import axis_of, numpy_keywords
 from specnn_runtime._tensor.functions.reductions import require_elements
 from specnn_runtime._tensor.functions.sorting import ValuesAndIndices
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
 

@@ -1,29 +1,16 @@
 """What `tensor[key]` and `tensor[key] = value` mean."""
 
-from __future__ import annotations
-
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from specnn_runtime._operators.tensor import indexing as ops
 from specnn_runtime._operators.tensor import views
-from specnn_runtime._tensor.base import TensorBase
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions import creation, shapes
-from specnn_runtime._tensor.functions.operands import (
-    BOOL,
-    NUMBERS,
-    Operand,
-    as_operand,
-    cast,
-    fill_value,
-    overwritten,
-)
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import BOOL, NUMBERS, Operand, cast, fill_value, overwritten
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _WHOLE = slice(None)
 
@@ -43,7 +30,7 @@ def _item(item: Any) -> Any:
         return slice(start, stop, step)
     if isinstance(item, np.integer):
         return int(item)
-    if not isinstance(item, TensorBase | np.ndarray | list | tuple | range | bool | np.bool_):
+    if not isinstance(item, Tensor | np.ndarray | list | tuple | range | bool | np.bool_):
         raise IndexError(
             f"an index must be an integer, a slice, None, ... or a tensor, got {type(item).__name__}"
         )
@@ -52,7 +39,7 @@ def _item(item: Any) -> Any:
     if kind == "b" or index._array.dtype == np.uint8:
         return cast(index, BOOL)
     if kind not in "iu":
-        if isinstance(item, TensorBase) or index._array.size:
+        if isinstance(item, Tensor) or index._array.size:
             raise IndexError(f"an index tensor must hold integers or booleans, got {index.dtype}")
         return index.long()
     return index if index._array.ndim else int(index)
@@ -61,11 +48,11 @@ def _item(item: Any) -> Any:
 def _parse(key: Any, ndim: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
     """Split a subscript into a basic index and the index tensors to apply after it, as torch does."""
     items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
-    if not any(isinstance(item, TensorBase) for item in items):
+    if not any(isinstance(item, Tensor) for item in items):
         return tuple(items) if ... in items else (*items, ...), []
 
     def covered(item: Any) -> int:
-        if isinstance(item, TensorBase):
+        if isinstance(item, Tensor):
             return item._array.ndim if item._array.dtype == BOOL else 1
         return item is not None and item is not ...
 
@@ -77,10 +64,10 @@ def _parse(key: Any, ndim: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
             basic += [_WHOLE] * spare
             indices += [None] * spare
             spare = 0
-        elif isinstance(item, TensorBase):
+        elif isinstance(item, Tensor):
             # A mask without axes adds one, and keeps or drops it.
             basic += [_WHOLE] * covered(item) or [None]
-            indices.append(shapes.atleast_1d(item))  # type: ignore[arg-type]
+            indices.append(shapes.atleast_1d(item))
         else:
             basic.append(item)
             indices += [None] * (type(item) is not int)

@@ -1,20 +1,15 @@
 """Functions of one element, with their in-place forms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import unary as ops
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import as_operand, floating, named, overwritten
-
-if TYPE_CHECKING:
-    from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.functions.operands import floating, named, overwritten
+from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def _both(

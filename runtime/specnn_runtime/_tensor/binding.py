@@ -1,0 +1,63 @@
+"""Makes functions into methods of Tensor, each when it is first used.
+
+The functions import Tensor, so it knows them only by name: from the generated table in `methods`.
+"""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+# The numbers that may stand where a tensor is expected.
+NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
+
+
+class _Unbound:
+    """Stands in for a method, until it is asked for and puts the real one in its own place."""
+
+    __slots__ = ("kind", "name", "original", "owner", "source")
+
+    def __init__(self, owner: type, name: str, kind: str, source: str, original: str) -> None:
+        self.owner, self.name, self.kind, self.source, self.original = owner, name, kind, source, original
+
+    def _bind(self) -> Any:
+        module = importlib.import_module(self.source)
+        member = getattr(module, self.original)
+        if self.kind == "properties":
+            member = property(member, getattr(module, f"set_{self.original}", None))
+        elif self.kind != "methods":
+            member = _operator(member, self.owner, reflected=self.kind == "reflected_operators")
+        setattr(self.owner, self.name, member)
+        return member
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self._bind().__get__(instance, owner)
+
+
+class _UnboundProperty(_Unbound):
+    __slots__ = ()
+
+    def __set__(self, instance: object, value: object) -> None:
+        self._bind().__set__(instance, value)
+
+
+def _operator(function: Callable[[Any, Any], Any], owner: type, *, reflected: bool) -> Callable[..., Any]:
+    operands = (owner, *NUMBERS, np.ndarray)
+
+    def method(self: Any, other: Any) -> Any:
+        return function(self, other) if isinstance(other, operands) else NotImplemented
+
+    def reflected_method(self: Any, other: Any) -> Any:
+        return function(other, self) if isinstance(other, operands) else NotImplemented
+
+    return reflected_method if reflected else method
+
+
+def bind(owner: type, kind: str, source: str, entries: list[str]) -> None:
+    """Give `owner` the functions of the module `source`. Each entry is `name` or `name as alias`."""
+    stand_in = _UnboundProperty if kind == "properties" else _Unbound
+    for entry in entries:
+        original, _, alias = entry.partition(" as ")
+        name = alias or original
+        setattr(owner, name, stand_in(owner, name, kind, source, original))
