@@ -37,4 +37,4 @@ def test_summary_leaves_the_model_as_it_was_even_after_an_error():
         specnn.summary(model, specnn.ones(2, 3, 4), extra=1)
     assert [module.training for module in model.modules()] == [True, True, True, True, False]
     assert model.norm.num_batches_tracked == 0
-    assert all(module._hooks is None for module in model.modules())
+    assert not any("_hooked" in vars(module) for module in model.modules())

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import specnn
 from specnn_generator.torch_target.refusals import refusals
@@ -141,7 +142,6 @@ def test_torch_s_seed_decides_the_initial_values(layers):
     np.testing.assert_array_equal(specnn.get_rng_state().numpy(), before)
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_export_symbolic_tracing_and_vmap(layers):
     model, x = network(layers), torch.randn(3, 2, 6, 6)
     for traced in (torch.export.export(model, (x,)).module(), torch.fx.symbolic_trace(model)):
@@ -165,10 +165,20 @@ def test_bad_calls_get_clear_errors(layers):
         layers.Swish(3)(torch.ones(2, 4))
     with pytest.raises(TypeError, match="UnitLength: expected dense tensors, in float32 or float64"):
         layers.UnitLength()(torch.ones(2, dtype=torch.bfloat16))
-    x = torch.randn(2, 3, requires_grad=True)
-    (gradient,) = torch.autograd.grad(layers.Swish(3)(x).sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        gradient.sum().backward()
+
+
+def test_torch_func_differentiates_it(layers):
+    layer, x = layers.Swish(3).double(), torch.randn(2, 3, dtype=torch.float64)
+    torch.testing.assert_close(torch.func.jacrev(layer)(x), torch.autograd.functional.jacobian(layer, x))
+
+
+def test_a_tangent_that_cannot_be_computed_is_refused(layers):
+    layer, x = layers.UnitLength(), torch.randn(2, 3)
+    for function in (layer, torch.export.export(layer, (x,)).module()):
+        with pytest.raises(RuntimeError, match=r"create_graph|forward-mode"):
+            torch.func.jvp(function, (x,), (x,))
+        with pytest.raises(RuntimeError, match=r"create_graph|forward-mode"), forward_ad.dual_level():
+            function(forward_ad.make_dual(x, x))
 
 
 def test_unfit_specs_are_refused_together_and_nothing_is_written(tmp_path):

@@ -8,7 +8,7 @@ from specnn_runtime._nn.containers import ModuleDict, ModuleList, Sequential
 from specnn_runtime._nn.members import Buffer
 from specnn_runtime._nn.module import Module
 from specnn_runtime._nn.parameter_containers import ParameterDict, ParameterList
-from specnn_runtime._spec.lazy import UninitializedBuffer, UninitializedParameter
+from specnn_runtime._nn.uninitialized import UninitializedBuffer, UninitializedParameter
 from specnn_runtime._tensor import Parameter
 
 __all__: list[str] = [

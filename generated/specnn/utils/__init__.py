@@ -5,9 +5,9 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["checkpoint", "data"]
+__all__: list[str] = ["checkpoint", "data", "hooks"]
 
 if _typing.TYPE_CHECKING:
-    from specnn.utils import checkpoint, data
+    from specnn.utils import checkpoint, data, hooks
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.utils": ["checkpoint", "data"]})
+    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.utils": ["checkpoint", "data", "hooks"]})

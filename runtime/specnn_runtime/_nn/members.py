@@ -4,12 +4,15 @@ They live in the instance's `__dict__`, so reading one is a plain attribute look
 tables record which names are of which kind, and in what order.
 """
 
-from collections.abc import Iterator, Mapping, MutableMapping
-from typing import Any, ClassVar
+import weakref
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from specnn_runtime._nn.global_hooks import REGISTRATION_HOOKS
+from specnn_runtime._nn.member_views import MemberView, ViewOf
 from specnn_runtime._tensor import Parameter, Tensor
 
 _TABLES = {"parameter": "_parameter_names", "buffer": "_buffer_names", "submodule": "_module_names"}
+_VIEWS = {"_parameters": "_parameter_names", "_buffers": "_buffer_names", "_modules": "_module_names"}
 
 
 class Buffer(Tensor):
@@ -22,87 +25,51 @@ class Buffer(Tensor):
         self.persistent = persistent
 
 
-class MemberView(MutableMapping[str, Any]):
-    """One kind of member as a live dictionary, for code written against torch's `_modules`."""
-
-    def __init__(self, attributes: dict[str, Any], names: dict[str, bool]) -> None:
-        self._attributes = attributes
-        self._names = names
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._names:
-            raise KeyError(name)
-        return self._attributes[name]
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        self._names.setdefault(name, True)
-        self._attributes[name] = value
-
-    def __delitem__(self, name: str) -> None:
-        del self._names[name]
-        del self._attributes[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-
-class _ViewOf:
-    """The attribute that gives a `MemberView`. Views are made on demand, so no cycle is stored."""
-
-    def __init__(self, table: str) -> None:
-        self._table = table
-
-    def __get__(self, module: "MemberHolder | None", owner: type | None = None) -> MemberView:
-        if module is None:
-            raise AttributeError("members belong to a module, not to its class")
-        return MemberView(module.__dict__, getattr(module, self._table))
-
-    def __set__(self, module: "MemberHolder", members: Mapping[str, Any]) -> None:
-        replacements = dict(members)
-        view = self.__get__(module)
-        view.clear()
-        view.update(replacements)
-
-
 class MemberHolder:
     """The part of `Module` that registers members and keeps each name to one kind."""
 
     # Methods that torch's Module lacks, so a member may take their name.
     _yielding_names: ClassVar[frozenset[str]] = frozenset()
 
-    # Each maps a name to whether the member belongs in the state dict.
+    # Each is an ordered set of names.
     _parameter_names: dict[str, bool]
     _buffer_names: dict[str, bool]
     _module_names: dict[str, bool]
+    _non_persistent_buffers_set: set[str]
 
-    _parameters = _ViewOf("_parameter_names")
-    _buffers = _ViewOf("_buffer_names")
-    _modules = _ViewOf("_module_names")
+    _parameters = ViewOf("_parameter_names")
+    _buffers = ViewOf("_buffer_names")
+    _modules = ViewOf("_module_names")
 
     def __init__(self) -> None:
-        self.__dict__.update(_parameter_names={}, _buffer_names={}, _module_names={})
+        self.__dict__.update(
+            _parameter_names={}, _buffer_names={}, _module_names={}, _non_persistent_buffers_set=set()
+        )
+        self._show_views()
 
-    def register_parameter(
-        self, name: str, param: Parameter | None, *, requires_grad: bool | None = None
-    ) -> None:
-        """Add a parameter, or None for one that is switched off. `requires_grad` sets its flag."""
+    def register_parameter(self, name: str, param: Tensor | None, requires_grad: bool | None = None) -> Any:
+        """Add a parameter, or None for one that is switched off.
+
+        With `requires_grad` this is libtorch's method, which takes any tensor and returns the parameter.
+        """
         self._check_name("parameter", name)
-        self._check_value("parameter", name, param, Parameter)
-        if param is not None and requires_grad is not None:
+        if requires_grad is not None and isinstance(param, Tensor):
+            if not isinstance(param, Parameter):
+                param = Parameter(param, requires_grad)
             param.requires_grad = requires_grad
+        self._check_value("parameter", name, param, Parameter)
         self._store("parameter", name, param)
+        return None if requires_grad is None else param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add state that is not trained. One that is not `persistent` stays out of the state dict."""
         self._check_name("buffer", name)
         self._check_value("buffer", name, tensor, Tensor)
-        self._store("buffer", name, tensor, persistent)
+        self._store("buffer", name, tensor)
+        if persistent:
+            self._non_persistent_buffers_set.discard(name)
+        else:
+            self._non_persistent_buffers_set.add(name)
 
     def add_module(self, name: str, module: "MemberHolder | None") -> None:
         """Add a child, or replace the one of that name."""
@@ -140,19 +107,41 @@ class MemberHolder:
         elif isinstance(value, Buffer):
             self.register_buffer(name, value, value.persistent)
         elif name in attributes.get("_buffer_names", ()):
-            self.register_buffer(name, value, self._buffer_names[name])
+            self.register_buffer(name, value, name not in self._non_persistent_buffers_set)
         else:
             object.__setattr__(self, name, value)
 
+    if not TYPE_CHECKING:  # Hidden, so that type checkers still catch a misspelt attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            """Find a member, for subclasses that defer to this as they do in torch."""
+            attributes = self.__dict__
+            # Asking again gives the true cause, which may lie inside a property.
+            return attributes[name] if name in attributes else object.__getattribute__(self, name)
+
     def __delattr__(self, name: str) -> None:
-        for table in _TABLES.values():
-            self.__dict__.get(table, {}).pop(name, None)
+        self._unregister(name)
         object.__delattr__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name not in _VIEWS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        # Version 0.1.0 marked a buffer that is not persistent with False.
+        unsaved = {name for name, saved in state["_buffer_names"].items() if not saved}
         # A shallow copy has its own attributes, so it needs its own tables.
-        self.__dict__.update({table: dict(state[table]) for table in _TABLES.values()})
+        self.__dict__.update({table: dict.fromkeys(state[table], True) for table in _TABLES.values()})
+        self.__dict__["_non_persistent_buffers_set"] = unsaved.union(
+            state.get("_non_persistent_buffers_set", ())
+        )
+        self._show_views()
+
+    def _show_views(self) -> None:
+        """Packages that override `__getattr__` look for `_modules` and the others in `__dict__` itself."""
+        module = weakref.proxy(self)
+        for name, table in _VIEWS.items():
+            self.__dict__[name] = MemberView(module, table)
 
     def _table(self, kind: str) -> dict[str, bool]:
         try:
@@ -162,15 +151,23 @@ class MemberHolder:
                 f"{type(self).__name__}: call super().__init__() before adding a {kind}"
             ) from None
 
-    def _store(self, kind: str, name: str, value: Any, saved: bool = True) -> None:
-        self._table(kind)[name] = saved
+    def _store(self, kind: str, name: str, value: Any) -> None:
+        for hook in REGISTRATION_HOOKS[kind].values():
+            replacement = hook(self, name, value)
+            value = value if replacement is None else replacement
+        self._table(kind)[name] = True
         self.__dict__[name] = value
+
+    def _unregister(self, name: str) -> None:
+        attributes = self.__dict__
+        for table in _TABLES.values():
+            attributes.get(table, {}).pop(name, None)
+        attributes.get("_non_persistent_buffers_set", set()).discard(name)
 
     def _release(self, name: str, *, keeping: str) -> None:
         """Free `name` for a member of one kind, leaving such a member its place in the order."""
         if name not in self._table(keeping) and name in self.__dict__:
-            for kind in _TABLES:
-                self._table(kind).pop(name, None)
+            self._unregister(name)
             del self.__dict__[name]
 
     def _check_name(self, kind: str, name: str) -> None:

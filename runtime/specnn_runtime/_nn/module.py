@@ -78,8 +78,13 @@ class Module(StatefulModule):
         """Drop every parameter's gradient, or fill it with zeros."""
         clear_gradients(self.parameters(), set_to_none)
 
-    def apply(self, fn: Callable[["Module"], object]) -> Self:
-        """Call `fn(module)` on every descendant and on this module, children first."""
+    def apply(self, fn: Callable[..., object], name_prefix: str | None = None) -> Self:
+        """Call `fn(module)` on every descendant and on this module, children first.
+
+        With libtorch's `name_prefix`, this is `named_apply`.
+        """
+        if name_prefix is not None:
+            return self.named_apply(fn, name_prefix)
         for child in self.children():
             child.apply(fn)
         fn(self)
@@ -95,6 +100,8 @@ class Module(StatefulModule):
         """Convert floating-point parameters, gradients and buffers in place, as `Tensor.to` would."""
         if "copy" in kwargs:
             raise RuntimeError(f"{type(self).__name__}.to: converts in place, so it takes no 'copy'")
+        if args and isinstance(args[-1], bool):
+            *args, kwargs["non_blocking"] = args  # type: ignore[assignment]
         layout = {"memory_format": kwargs.pop("memory_format")} if "memory_format" in kwargs else {}
         # No module is converted to bool, so a bool tensor shows whether a dtype was asked for.
         probe = Tensor._wrap(np.zeros((1, 1, 1, 1), bool)).to(*args, **kwargs, **layout)
@@ -135,9 +142,13 @@ class Module(StatefulModule):
         """Rebuild parameters, buffers and submodules from the options, if the module has any."""
         self._reset()
 
-    def clone(self) -> Self:
+    def clone(self, device: Any = None) -> Self:
         """Return a deep copy that keeps ties, frozen flags and mode, but no gradients."""
-        return copy.deepcopy(self)
+        twin = copy.deepcopy(self)
+        return twin if device is None else twin.to(device=device)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing: the module stays eager. `specnn.freeze` is what speeds up inference."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state dict to a safetensors file, atomically."""
@@ -169,6 +180,13 @@ class Module(StatefulModule):
     def pretty_print(self, stream: TextIO | None = None) -> None:
         """Write this module and its children as libtorch does, with no final newline."""
         (sys.stdout if stream is None else stream).write(self._pretty_text())
+
+    def __rlshift__(self, stream: TextIO) -> TextIO:
+        """`stream << module` is `pretty_print(stream)`, and gives the stream."""
+        if not hasattr(stream, "write"):
+            return NotImplemented
+        self.pretty_print(stream)
+        return stream
 
     def extra_repr(self) -> str:
         """Override to show a module's settings between the parentheses of its `repr`."""

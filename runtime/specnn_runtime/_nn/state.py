@@ -2,12 +2,13 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from specnn_runtime._nn.hooks import HookedModule
+from specnn_runtime._nn.state_hooks import StateHooks
 from specnn_runtime._tensor import Parameter, Tensor, no_grad
 
 _EXTRA_STATE = "_extra_state"
@@ -29,21 +30,30 @@ class IncompatibleKeys(NamedTuple):
         return "<All keys matched successfully>"
 
 
-class StatefulModule(HookedModule):
+class StatefulModule(StateHooks):
     """The part of `Module` behind `state_dict` and `load_state_dict`."""
 
+    # Saved with the state, for a `_load_from_state_dict` that converts older layouts.
+    _version = 1
+
     def state_dict(
-        self, *, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
         """Return parameters and persistent buffers by dotted name. They share memory with the module."""
         if destination is None:
             destination = OrderedDict()
-        self._run_hooks("state_dict_pre", prefix, keep_vars)
+            vars(destination)["_metadata"] = OrderedDict()
+        metadata = getattr(destination, "_metadata", {})[prefix[:-1]] = {"version": self._version}
+        for _, hook in self._own_hooks("_state_dict_pre_hooks"):
+            hook(self, prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        self._run_hooks("state_dict_post", destination, prefix, {})
+        for key, hook in self._own_hooks("_state_dict_hooks"):
+            result = hook(self, destination, prefix, metadata)
+            if result is not None and key not in self._state_dict_hooks_in_place:
+                destination = result
         return destination
 
     def load_state_dict(
@@ -59,27 +69,13 @@ class StatefulModule(HookedModule):
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a mapping, got {type(state_dict).__name__}")
         keys = IncompatibleKeys([], [str(key) for key in state_dict if not isinstance(key, str)])
-        errors: list[str] = []
-        writes: list[Callable[[], object]] = []
-        post_hooks: list[Callable[[], object]] = []
-        pending = [(self, {key: value for key, value in state_dict.items() if isinstance(key, str)}, "")]
-        while pending:
-            module, entries, prefix = pending.pop()
-            metadata = {"assign_to_params_buffers": assign, "writes": writes}
-            module._load_from_state_dict(entries, prefix, metadata, True, *keys, errors)
-            by_child: dict[str, dict[str, Any]] = {}
-            for key, value in entries.items():
-                by_child.setdefault(key[len(prefix) :].partition(".")[0], {})[key] = value
-            for name, child in reversed(list(module._modules.items())):
-                if child is not None:
-                    pending.append((child, by_child.get(name, {}), f"{prefix}{name}."))
-            post_hooks[:0] = [partial(hook.function, module, keys) for hook in module._hooks_for("load_post")]
-
-        # A post-hook must see the loaded values, yet may forgive keys, so with one the verdict waits.
-        self._refuse_on(keys if strict and (errors or not post_hooks) else None, errors)
-        with no_grad():
-            for write in writes:
-                write()
+        with ExitStack() as undo:
+            errors: list[str] = []
+            writes, post_hooks = self._plan_load(state_dict, assign, keys, errors, undo)
+            # A post-hook must see the loaded values, yet may forgive keys, so with one the verdict waits.
+            self._refuse_on(keys if strict and (errors or not post_hooks) else None, errors)
+            undo.pop_all()
+        _perform(writes)
         for hook in post_hooks:
             hook()
         self._refuse_on(keys if strict else None, [])
@@ -94,9 +90,47 @@ class StatefulModule(HookedModule):
         raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
 
     def _own_state(self) -> dict[str, Tensor]:
-        attributes = self.__dict__
-        names = self._parameter_names | self._buffer_names
-        return {name: attributes[name] for name in names if names[name] and attributes[name] is not None}
+        attributes, unsaved = self.__dict__, self._non_persistent_buffers_set
+        names = [*self._parameter_names, *(name for name in self._buffer_names if name not in unsaved)]
+        return {name: attributes[name] for name in names if attributes[name] is not None}
+
+    def _plan_load(
+        self,
+        state_dict: Mapping[str, Any],
+        assign: bool,
+        keys: IncompatibleKeys,
+        errors: list[str],
+        undo: ExitStack,
+    ) -> tuple[list[Callable[[], object]], list[Callable[[], object]]]:
+        """Check every module's entries, and return the writes and the post-hooks that are left to run."""
+        writes: list[Callable[[], object]] = []
+        post_hooks: list[Callable[[], object]] = []
+        saved_metadata = getattr(state_dict, "_metadata", None) or {}
+        pending = [(self, {key: value for key, value in state_dict.items() if isinstance(key, str)}, "")]
+        while pending:
+            module, entries, prefix = pending.pop()
+            metadata = {**saved_metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
+            if type(module)._load_from_state_dict is StatefulModule._load_from_state_dict:
+                metadata["writes"] = writes
+            else:  # An override may go on to use the loaded values, so its writes cannot wait.
+                for name, tensor in module._own_state().items():
+                    undo.callback(module._restore, name, tensor, tensor.detach().clone())
+            module._load_from_state_dict(entries, prefix, metadata, True, *keys, errors)
+            by_child: dict[str, dict[str, Any]] = {}
+            for key, value in entries.items():
+                by_child.setdefault(key[len(prefix) :].partition(".")[0], {})[key] = value
+            for name, child in reversed(module._modules.items()):
+                if child is not None:
+                    pending.append((child, by_child.get(name, {}), f"{prefix}{name}."))
+            hooks = module._own_hooks("_load_state_dict_post_hooks")
+            post_hooks[:0] = [partial(hook, module, keys) for _, hook in hooks]
+        return writes, post_hooks
+
+    def _restore(self, name: str, tensor: Tensor, values: Tensor) -> None:
+        if self.__dict__.get(name) is tensor and tensor.shape == values.shape:
+            tensor.detach().copy_(values)
+        else:
+            self.__dict__[name] = tensor
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         for name, tensor in self._own_state().items():
@@ -114,11 +148,14 @@ class StatefulModule(HookedModule):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        """Check this module's own entries and queue their writes. The signature is torch's."""
-        self._run_hooks(
-            "load_pre", state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        """Load this module's own entries, or queue that if `local_metadata` has a list of `writes`."""
+        arguments = state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        for key, hook in self._own_hooks("_load_state_dict_pre_hooks"):
+            hook(*[self] * (key in self._load_state_dict_pre_hooks_with_module), *arguments)
+        writes, assign = (
+            local_metadata.get("writes", []),
+            local_metadata.get("assign_to_params_buffers", False),
         )
-        writes, assign = local_metadata["writes"], local_metadata["assign_to_params_buffers"]
         own: dict[str, Tensor | None] = {**self._own_state()}
         if type(self).set_extra_state is not StatefulModule.set_extra_state:
             own[_EXTRA_STATE] = None
@@ -141,6 +178,8 @@ class StatefulModule(HookedModule):
                 known = self._modules.get(name) is not None if dot else name in own
                 if key.startswith(prefix) and not known:
                     unexpected_keys.append(key)
+        if "writes" not in local_metadata:
+            _perform(writes)
 
     def _planned_write(self, name: str, target: Tensor, value: Any, assign: bool) -> Callable[[], object]:
         """Return a write that cannot fail, or raise ValueError with the reason."""
@@ -172,6 +211,12 @@ class StatefulModule(HookedModule):
         if reasons or errors:
             heading = f"{type(self).__name__}.load_state_dict: the state does not fit the model:"
             raise RuntimeError("\n\t".join([heading, *reasons, *errors]))
+
+
+def _perform(writes: list[Callable[[], object]]) -> None:
+    with no_grad():
+        for write in writes:
+            write()
 
 
 def _storage_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -64,12 +64,17 @@ def _observe(model: Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -
         for _, module in walk(model, "", set()):
             undo.callback(setattr, module, "training", module.training)
             module.training = False
-            if module._hooks is None:  # Put it back on the quick path for calls without hooks.
-                undo.callback(delattr, module, "_hooks")
+            if not module._hooked:  # Put it back on the quick path for calls without hooks.
+                undo.callback(_forget_hooks, module)
             undo.enter_context(module.register_forward_pre_hook(enter, prepend=True))
             undo.enter_context(module.register_forward_hook(leave, always_call=True))
         model(*inputs, **keywords)
     return rows
+
+
+def _forget_hooks(module: Module) -> None:
+    for name in ("_hooked", "_forward_pre_hooks", "_forward_hooks"):
+        vars(module).pop(name, None)
 
 
 def _shapes(output: Any) -> str:

@@ -1,13 +1,10 @@
 """Walking a module and its descendants."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from specnn_runtime._nn.members import MemberHolder
 from specnn_runtime._tensor import Parameter, Tensor
-
-if TYPE_CHECKING:
-    from specnn_runtime._nn.module import Module
 
 
 def walk(root: Any, prefix: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Any]]:
@@ -31,27 +28,33 @@ class ModuleTree(MemberHolder):
 
     def named_modules(
         self,
-        memo: "set[Module] | None" = None,
-        prefix: str = "",
+        memo: set[Any] | str | None = None,
+        prefix: str | bool = "",
         remove_duplicate: bool = True,
         *,
         include_self: bool = True,
-    ) -> "Iterator[tuple[str, Module]]":
-        """Yield this module and every descendant with its dotted name, skipping those in `memo`."""
+    ) -> Iterator[tuple[str, Any]]:
+        """Yield this module and every descendant with its dotted name, skipping those in `memo`.
+
+        libtorch's `named_modules(prefix, include_self)` works too.
+        """
+        if isinstance(memo, str):
+            memo, prefix, include_self = None, memo, include_self if prefix == "" else bool(prefix)
+        self._require_prefix(prefix)
         seen = {id(module) for module in memo or ()} if remove_duplicate else None
-        for path, module in walk(self, prefix, seen):
+        for path, module in walk(self, str(prefix), seen):
             if memo is not None and remove_duplicate:
                 memo.add(module)
             if include_self or module is not self:
                 yield path, module
 
-    def modules(self, remove_duplicate: bool = True, *, include_self: bool = True) -> "Iterator[Module]":
+    def modules(self, remove_duplicate: bool = True, *, include_self: bool = True) -> Iterator[Any]:
         """Yield this module and every descendant, parents first."""
         for _, module in walk(self, "", set() if remove_duplicate else None):
             if include_self or module is not self:
                 yield module
 
-    def named_children(self) -> "Iterator[tuple[str, Module]]":
+    def named_children(self) -> Iterator[tuple[str, Any]]:
         """Yield each direct child with its name."""
         seen = set()
         for name in self._module_names:
@@ -60,14 +63,14 @@ class ModuleTree(MemberHolder):
                 seen.add(id(child))
                 yield name, child
 
-    def children(self) -> "Iterator[Module]":
+    def children(self) -> Iterator[Any]:
         """Yield each direct child."""
         return (child for _, child in self.named_children())
 
     def named_parameters(
-        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+        self, prefix: str | bool = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Yield each parameter with its dotted name."""
+        """Yield each parameter with its dotted name. A bool in first place is libtorch's `recurse`."""
         return self._named_tensors("_parameter_names", prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
@@ -75,16 +78,16 @@ class ModuleTree(MemberHolder):
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def named_buffers(
-        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+        self, prefix: str | bool = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
-        """Yield each buffer with its dotted name."""
+        """Yield each buffer with its dotted name. A bool in first place is libtorch's `recurse`."""
         return self._named_tensors("_buffer_names", prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Yield each buffer."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
-    def get_submodule(self, target: str) -> "Module":
+    def get_submodule(self, target: str) -> Any:
         """Return the descendant at a dotted name; the empty name is this module."""
         module: Any = self
         for name in target.split(".") if target else ():
@@ -94,7 +97,7 @@ class ModuleTree(MemberHolder):
             module = child
         return module
 
-    def set_submodule(self, target: str, module: "Module", strict: bool = False) -> None:
+    def set_submodule(self, target: str, module: Any, strict: bool = False) -> None:
         """Put `module` at a dotted name. With `strict`, a submodule must already be there."""
         if not target or not isinstance(module, ModuleTree):
             raise ValueError(
@@ -122,17 +125,35 @@ class ModuleTree(MemberHolder):
             raise AttributeError(f"{type(owner).__name__} has no buffer {name!r}")
         return owner._buffers[name]
 
+    def _require_prefix(self, prefix: object) -> None:
+        if not isinstance(prefix, str):
+            raise TypeError(f"{type(self).__name__}: prefix must be a str, got {type(prefix).__name__}")
+
     def _named_tensors(
-        self, table: str, prefix: str, recurse: bool, remove_duplicate: bool
+        self, table: str, prefix: str | bool, recurse: bool, remove_duplicate: bool
     ) -> Iterator[tuple[str, Any]]:
+        def members(module: Any) -> Iterator[tuple[str, Any]]:
+            attributes = module.__dict__
+            return zip(attributes[table], map(attributes.__getitem__, attributes[table]), strict=False)
+
+        if isinstance(prefix, bool):
+            prefix, recurse = "", prefix
+        return self._named_members(members, prefix, recurse, remove_duplicate)
+
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Any], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, Any]]:
+        self._require_prefix(prefix)
         owners = walk(self, prefix, set() if remove_duplicate else None) if recurse else [(prefix, self)]
-        # Holding each tensor keeps its id from being reused while the caller replaces members.
-        seen: dict[int, Tensor] = {}
+        # Holding each member keeps its id from being reused while the caller replaces them.
+        seen: dict[int, Any] = {}
         for path, owner in owners:
-            attributes = owner.__dict__
-            for name in attributes[table]:
-                tensor = attributes[name]
-                if tensor is not None and id(tensor) not in seen:
+            for name, member in get_members_fn(owner):
+                if member is not None and id(member) not in seen:
                     if remove_duplicate:
-                        seen[id(tensor)] = tensor
-                    yield f"{path}.{name}" if path else name, tensor
+                        seen[id(member)] = member
+                    yield f"{path}.{name}" if path else name, member

@@ -5,28 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from specnn_runtime._nn.uninitialized import UninitializedBuffer, UninitializedParameter, is_lazy
 from specnn_runtime._spec.module import SpecModule
 from specnn_runtime._tensor import Parameter, Tensor, numpy_dtype
 from specnn_runtime._tensor import dtype as DType
-
-
-class UninitializedParameter(Parameter):
-    """A lazy module's parameter before its shape is known. It is filled in, so optimisers can hold it."""
-
-    def __repr__(self) -> str:
-        return "<UninitializedParameter>"
-
-
-class UninitializedBuffer(Tensor):
-    """A lazy module's buffer before its shape is known."""
-
-    def __repr__(self) -> str:
-        return "<UninitializedBuffer>"
-
-
-def is_lazy(tensor: object) -> bool:
-    """Whether `tensor` is a parameter or buffer whose shape is not known yet."""
-    return isinstance(tensor, UninitializedParameter | UninitializedBuffer)
 
 
 def _fill(placeholder: Tensor, array: np.ndarray) -> None:
@@ -64,7 +46,9 @@ class LazyModule(SpecModule):
         for name, tensor in tensors.items():
             if is_lazy(tensor):
                 _fill(tensor, getattr(ordinary, name)._array)
-        vars(self).update({key: value for key, value in vars(ordinary).items() if key not in tensors})
+        SpecModule.__setstate__(
+            self, {key: value for key, value in vars(ordinary).items() if key not in tensors}
+        )
 
     def _first_forward(self, *args: Any, **kwargs: Any) -> Any:
         self.initialize_parameters(*args, **kwargs)

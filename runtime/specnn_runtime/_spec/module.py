@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeVar
 import numpy as np
 
 from specnn_runtime._nn.module import Module
-from specnn_runtime._spec.options import Options, require_options, store_option
+from specnn_runtime._spec.options import Options
 from specnn_runtime._tensor import DeviceLike, Parameter, Tensor, as_operand, numpy_dtype, require_cpu
 from specnn_runtime._tensor import dtype as DType
 
@@ -34,7 +34,10 @@ class SpecModule(Module):
 
     @property
     def options(self) -> Any:
-        """The module's Options. It is live: setting an option on it changes the module."""
+        """The module's Options. It is live: setting an option on it changes the module.
+
+        As in libtorch it may be called: `m.options()` reads, and `m.options(new)` sets them all.
+        """
         # The module's own attribute of this name wins.
         return vars(self)["options"] if "options" in vars(self) else self._options()
 
@@ -43,10 +46,7 @@ class SpecModule(Module):
         if not isinstance(given, Options):
             vars(self)["options"] = given
             return
-        require_options(type(self).__name__, self._options_class, given)
-        for name, value in given._as_dict().items():
-            field = given._fields[name]
-            store_option(self, field.attribute, field.stored(value))
+        self._options()(given)
 
     @options.deleter
     def options(self) -> None:
@@ -76,13 +76,15 @@ class SpecModule(Module):
         """Rebuild in the current dtype and mode. If the options are refused, the module stays as it was."""
         tensors = (*self.parameters(), *self.buffers())
         dtype = next((tensor.dtype for tensor in tensors if tensor.dtype.is_floating_point), None)
-        before = {key: dict(value) if key.endswith("_names") else value for key, value in vars(self).items()}
+        snapshot = Module()
+        snapshot.__setstate__(vars(self))
+        before = vars(snapshot)
         try:
             self._drop_groups()
             self._build_on(None, dtype)
         except BaseException:
             vars(self).clear()
-            vars(self).update(before)
+            Module.__setstate__(self, before)
             raise
         for name, child in self.named_children():
             if child is not before.get(name):

@@ -114,6 +114,17 @@ class Options:
     def __init__(self, /, **values: Any) -> None:
         self._values = {name: self._fields[name].checked(self, value) for name, value in values.items()}
 
+    def __call__(self, given: "Options | None" = None, /) -> Any:
+        """`module.options()` gives the live options. With `given`, it sets them and gives the module."""
+        if self._module is None:
+            raise TypeError(f"{type(self).__name__}: only a module's options can be called")
+        if given is None:
+            return self
+        require_options(type(self._module).__name__, type(self), given)
+        for name, value in given._as_dict().items():
+            self._write(self._fields[name], value)
+        return self._module
+
     def _read(self, field: Field[Any]) -> Any:
         return self._values[field.name] if self._module is None else getattr(self._module, field.attribute)
 
@@ -159,6 +170,8 @@ def accepts(options_class: type[Options]) -> Callable[[_Init], _Init]:
                 _require_alone(type(self).__name__, options_class, args, kwargs)
                 init(self, **args[0]._as_dict(), **kwargs)
             else:
+                if any(map(_holds_module, (*args, *kwargs.values()))):
+                    _blame_option(type(self).__name__, options_class, init, args, kwargs, _holds_module)
                 try:
                     init(self, *args, **kwargs)
                 except (AttributeError, TypeError):
@@ -171,11 +184,26 @@ def accepts(options_class: type[Options]) -> Callable[[_Init], _Init]:
     return decorate
 
 
-def _blame_option(owner: str, options_class: type[Options], init: Any, args: Any, kwargs: Any) -> None:
+def _holds_module(value: object) -> bool:
+    """No layer takes a module for a number or a flag, even where it would get by until its first call."""
+    return any(map(_holds_module, value)) if isinstance(value, tuple | list) else isinstance(value, Module)
+
+
+def _blame_option(
+    owner: str,
+    options_class: type[Options],
+    init: Any,
+    args: Any,
+    kwargs: Any,
+    suspect: Callable[[Any], bool] = lambda value: True,
+) -> None:
     parameters = dict([*inspect.signature(init).parameters.items()][1:])
     for name, value in (dict(zip(parameters, args, strict=False)) | kwargs).items():
-        if name in options_class._fields and name in parameters and value is not parameters[name].default:
+        given = name in parameters and value is not parameters[name].default
+        if given and name in options_class._fields and suspect(value):
             options_class._fields[name].require_type(owner, value)
+        elif given and isinstance(value, Module) and parameters[name].default is None:
+            raise TypeError(f"{owner}: {name} must be a plain value, got {value!r}")
 
 
 def require_options(owner: str, expected: type[Options], given: object) -> None:

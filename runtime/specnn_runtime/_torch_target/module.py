@@ -43,10 +43,7 @@ class TorchModule(torch.nn.Module):
         return self._operator.overload, (*inputs, *state, self._settings)
 
     def _run(self, *inputs: Any) -> Any:
-        op, arguments = self.custom_op_call(*inputs)
-        outputs = op(*arguments)
-        if not self._operator.several:
-            return outputs
+        outputs = self._operator(*self.custom_op_call(*inputs)[1])
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def __setattr__(self, name: str, value: Any) -> None:

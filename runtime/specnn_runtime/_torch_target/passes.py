@@ -8,7 +8,7 @@ backward reads nothing but inputs.
 import copy
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,27 +118,42 @@ class Passes:
         return [output._array for output in _listed(result)]
 
     def backward(
-        self, gradients: Sequence[Array], wanted: Sequence[int], arguments: Sequence[Any], settings: str
+        self, gradients: Sequence[Array], wanted: list[list[int]], arguments: Sequence[Any], settings: str
     ) -> list[Array]:
-        """From a gradient for each floating-point output, return one for each of the `wanted` arguments."""
-        tensors = _wrapped(arguments)
-        leaves = [tensors[place].requires_grad_() for place in wanted]
+        """Differentiate forward once for each list in `wanted`, and return the last order's gradients.
+
+        Args:
+            gradients: For each order in turn, one for each floating-point result of the order before.
+            wanted: What each order differentiates by, counting the arrays in `arguments`, then `gradients`.
+        """
+        tensors, upstream = _wrapped(arguments), _wrapped(gradients)
+        numbered = [*(value for value in tensors if isinstance(value, Tensor)), *upstream]
+        leaves = [[numbered[number].requires_grad_() for number in numbers] for numbers in wanted]
+        shortcut = self._shortcuts.get(_signature(arguments, settings)) if len(wanted) == 1 else None
         with enable_grad():
-            if shortcut := self._shortcuts.get(_signature(arguments, settings)):
+            if shortcut:
                 inputs = [None if place is None else tensors[place] for place in shortcut.places]
                 result = dispatch(shortcut.operator, *inputs, _output=gradients[0], **shortcut.settings)
             else:
                 result = self._run(tensors, settings)
-        outputs = [output for output in _listed(result) if output._array.dtype.kind == "f"]
-        pairs = [(o, Tensor._wrap(g)) for o, g in zip(outputs, gradients, strict=True) if o.requires_grad]
-        if not pairs:
-            return [np.zeros_like(leaf._array) for leaf in leaves]
-        roots, upstream = zip(*pairs, strict=True)
-        return [found._array for found in grad(roots, leaves, upstream, materialize_grads=True)]
+            results, unused = [t for t in _listed(result) if t._array.dtype.kind == "f"], iter(upstream)
+            for order, inputs in enumerate(leaves, 1):
+                results = _gradients(results, inputs, unused, create_graph=order < len(leaves))
+        return [found._array for found in results]
 
     def _run(self, tensors: Sequence[Any], settings: str) -> Any:
         count = len(tensors) - len(self.state)
         return self.module(settings, tensors[count:]).forward(*tensors[:count])
+
+
+def _gradients(
+    outputs: list[Tensor], inputs: list[Any], upstream: Iterator[Tensor], create_graph: bool
+) -> list[Tensor]:
+    pairs = [pair for pair in zip(outputs, upstream, strict=False) if pair[0].requires_grad]
+    if not pairs:
+        return [Tensor._wrap(np.zeros_like(leaf._array)) for leaf in inputs]
+    roots, seeds = zip(*pairs, strict=True)
+    return list(grad(roots, inputs, seeds, create_graph=create_graph, materialize_grads=True))
 
 
 def _wrapped(arguments: Sequence[Any]) -> list[Any]:

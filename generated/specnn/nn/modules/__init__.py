@@ -5,9 +5,9 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["utils"]
+__all__: list[str] = ["module", "utils"]
 
 if _typing.TYPE_CHECKING:
-    from specnn.nn.modules import utils
+    from specnn.nn.modules import module, utils
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.nn.modules": ["utils"]})
+    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.nn.modules": ["module", "utils"]})

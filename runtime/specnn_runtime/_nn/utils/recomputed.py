@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from specnn_runtime._nn.module import Module
+from specnn_runtime._nn.uninitialized import is_lazy
 from specnn_runtime._nn.utils.parametrize import register_tensor
-from specnn_runtime._spec.lazy import is_lazy
 from specnn_runtime._tensor import Parameter, Tensor, no_grad
 
 
@@ -45,11 +45,11 @@ class Recomputed:
 
     @classmethod
     def detach(cls, module: Any, name: str, caller: str) -> Module:
-        for hook in module._hooks_for("forward_pre"):
-            if isinstance(found := hook.function, cls) and found.name == name:
+        for key, found in module._forward_pre_hooks.items():
+            if isinstance(found, cls) and found.name == name:
                 with no_grad():
                     weight = Parameter(found.compute(module, False), found.parts(module)[0].requires_grad)
-                module._hooks["forward_pre"].remove(hook)
+                del module._forward_pre_hooks[key]
                 for suffix in cls.suffixes:
                     delattr(module, name + suffix)
                 setattr(module, name, weight)
