@@ -353,6 +353,7 @@ __all__: list[str] = [
     "searchsorted",
     "seed",
     "select",
+    "serialization",
     "set_default_dtype",
     "set_grad_enabled",
     "set_num_threads",
@@ -498,6 +499,7 @@ if _typing.TYPE_CHECKING:
         optim,
         random,
         return_types,
+        serialization,
         utils,
     )
     from specnn_runtime._checkpoint.files import load, save
@@ -791,6 +793,7 @@ else:
                 "optim",
                 "random",
                 "return_types",
+                "serialization",
                 "utils",
             ],
             "specnn_runtime._checkpoint.files": ["load", "save"],

@@ -17,25 +17,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import specnn
+from support.checkpoints import WRITERS, loaded, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
-WRITERS = {
-    "zip": torch.save,
-    "protocol 4": lambda value, file: torch.save(value, file, pickle_protocol=4),
-    "legacy": lambda value, file: torch.save(value, file, _use_new_zipfile_serialization=False),
-}
 DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int8, torch.int64, torch.bool]
-
-
-def written(write, value):
-    file = io.BytesIO()
-    write(value, file)
-    return file.getvalue()
-
-
-def loaded(content, **arguments):
-    return specnn.load(io.BytesIO(content), **arguments)
 
 
 def assert_same_tensors(ours, theirs):
@@ -177,6 +163,15 @@ def rezipped(content, edit, compression=zipfile.ZIP_STORED):
         for name in source.namelist():
             target.writestr(name, edit(name.partition("/")[2], source.read(name)))
     return file.getvalue()
+
+
+def test_an_archive_without_checksums():
+    torch.serialization.set_crc32_options(False)
+    try:
+        content = written(torch.save, network().state_dict())
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert_same_tensors(loaded(content), network().state_dict())
 
 
 def test_a_big_endian_archive():

@@ -93,6 +93,8 @@ def test_a_state_dict_loads_in_torch_as_it_is(tmp_path):
     model.append(model[0]).save(tmp_path / "model")
     twin = torch.nn.ParameterList([torch.zeros(3, 2), torch.zeros(()), torch.zeros(3, 2)])
     twin.load_state_dict(safetensors.torch.load_file(tmp_path / "model"))
+    with safetensors.safe_open(tmp_path / "model", "pt") as file:
+        assert file.metadata()["format"] == "pt"  # accelerate refuses the file otherwise
     assert [p.tolist() for p in twin] == [p.tolist() for p in model]
 
 

@@ -9,26 +9,25 @@ import json
 import math
 import zlib
 from collections import Counter, OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from specnn_runtime._checkpoint.values import (
     MAX_HEADER_BYTES,
     CheckpointError,
     as_key,
-    decode_elements,
+    chunks,
     named_dtype,
     naturals,
+    read_elements,
     require,
     require_shallow,
 )
 from specnn_runtime._checkpoint.version import FORMAT_VERSION
 from specnn_runtime._native.memory import Array
-from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
 
 _METADATA = "__metadata__"
@@ -42,20 +41,50 @@ _ELEMENTS = {"BOOL": "bool", "BF16": "bfloat16"} | {
 # Subclasses come before their bases, since the first match names a value.
 _MAPPINGS: dict[str, Any] = {"ordered_dict": OrderedDict, "counter": Counter, "dict": dict}
 _COLLECTIONS: dict[str, Any] = {"size": Size, "tuple": tuple, "set": set}
+_compact = partial(json.dumps, separators=(",", ":"))
 
 
-def encode(root: Any) -> bytes:
-    """Return the bytes of a file that holds `root`."""
+def encode(root: Any) -> Callable[[IO[bytes]], None]:
+    """Return a function that writes the file. What cannot be saved raises before that.
+
+    The library's writer needs a contiguous copy of every tensor, and for a stream the whole file in memory.
+    """
     arrays: dict[str, Array] = {}
     structure = _describe(root, (), arrays)
-    checksum = _checksum(structure, {name: (a.shape, zlib.crc32(a.data)) for name, a in arrays.items()})
-    note = json.dumps(
-        {"version": FORMAT_VERSION, "crc32": checksum, "root": structure}, separators=(",", ":")
-    )
-    try:
-        return safetensors.numpy.save(arrays, {_OUR_KEY: note})
-    except safetensors.SafetensorError as error:
-        raise CheckpointError(f"{error}; keep long runs of numbers in tensors, not in lists") from None
+    # With the widest elements first, every tensor is aligned.
+    arrays = dict(sorted(arrays.items(), key=lambda item: -item[1].itemsize))
+    checksums = {name: (array.shape, _pass_on(array, len)) for name, array in arrays.items()}
+    note = {"version": FORMAT_VERSION, "crc32": _checksum(structure, checksums), "root": structure}
+    header = _header(arrays, note)
+
+    def write(stream: IO[bytes]) -> None:
+        stream.write(len(header).to_bytes(_LENGTH_BYTES, "little") + header)
+        for name, array in arrays.items():
+            if _pass_on(array, stream.write) != checksums[name][1]:
+                raise RuntimeError(f"save: {name!r} was changed while it was being saved")
+
+    return write
+
+
+def _pass_on(array: Array, write: Callable[[bytes], object]) -> int:
+    """Hand an array's bytes to `write`, and return their checksum."""
+    checksum = 0
+    for chunk in chunks(array):
+        write(chunk)
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _header(arrays: dict[str, Array], note: dict[str, Any]) -> bytes:
+    # accelerate and transformers refuse metadata that names no format.
+    entries: dict[str, Any] = {_METADATA: {"format": "pt", _OUR_KEY: _compact(note)}}
+    codes, end = {element: code for code, element in _ELEMENTS.items()}, 0
+    for name, array in arrays.items():
+        start, end = end, end + array.nbytes
+        entries[name] = {"dtype": codes[array.dtype.name], "shape": array.shape, "data_offsets": [start, end]}
+    header = _compact(entries).encode()
+    require(len(header) <= MAX_HEADER_BYTES, "its header is too large; keep long runs of numbers in tensors")
+    return header + b" " * (-len(header) % _LENGTH_BYTES)
 
 
 def decode(stream: IO[bytes]) -> Any:
@@ -72,14 +101,19 @@ def decode(stream: IO[bytes]) -> Any:
             1 <= note["version"] <= FORMAT_VERSION,
             f"it is in format version {note['version']}, and this specnn reads up to {FORMAT_VERSION}",
         )
-    arrays, checksums = {}, {}
-    for name, element, shape, length in _layout(entries, stream.tell(), size):
-        # Not from the pool, where a loaded state dict would lie idle once it had been copied into a model.
-        raw = np.frombuffer(aligned_block(length), np.uint8)
-        require(stream.readinto(raw) == length, "it was truncated while being read")  # type: ignore[attr-defined]
-        arrays[name] = decode_elements(raw, element).reshape(shape)
+    arrays, checksums, checksum = {}, {}, 0
+
+    def read_into(raw: Array) -> int:
+        nonlocal checksum
+        length = stream.readinto(raw)  # type: ignore[attr-defined]
         if note is not None:
-            checksums[name] = shape, zlib.crc32(raw.data)
+            checksum = zlib.crc32(raw.data, checksum)
+        return length
+
+    for name, element, shape, length in _layout(entries, stream.tell(), size):
+        checksum = 0
+        arrays[name] = read_elements(read_into, length, element).reshape(shape)
+        checksums[name] = shape, checksum
     if note is None:
         return {name: Tensor._wrap(arrays[name]) for name in sorted(arrays)}
     require(_checksum(note["root"], checksums) == note["crc32"], "it is damaged: its checksum does not match")
@@ -154,8 +188,7 @@ def _set_aside(array: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> s
     name = stem = ".".join(map(str, path))
     while name in arrays or name == _METADATA:
         name = f"{stem}#{len(arrays)}" if name == stem else f"{name}#"
-    # safetensors writes an array's memory as it lies.
-    arrays[name] = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+    arrays[name] = np.asarray(array)
     return name
 
 

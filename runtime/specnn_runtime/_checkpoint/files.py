@@ -1,25 +1,30 @@
 """`save` and `load`: where the bytes go, and which format they are in."""
 
+import codecs
 import contextlib
 import errno
 import io
 import os
+import pickle
 import stat
 import struct
 import uuid
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from specnn_runtime._checkpoint import encoding, torch_files
+from specnn_runtime._checkpoint import encoding, shards, torch_files, torch_writer
 from specnn_runtime._checkpoint.values import CheckpointError, require
 from specnn_runtime._tensor import require_cpu
 
 _File = str | os.PathLike[str] | IO[bytes]
+_Write = Callable[[IO[bytes]], None]
 
 _SIGNATURE_BYTES = 9
+# Streams that seek cheaply, as a compressed one does not.
+_RANDOM_ACCESS = (io.BytesIO, io.BufferedReader, io.BufferedRandom)
 # What parsing raises when the bytes are not what the format promises.
 _SIGNS_OF_DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError, ValueError),
@@ -33,37 +38,65 @@ def save(obj: Any, f: _File) -> None:
     A path is replaced atomically: whatever happens, it holds the old file or the new one, whole.
     """
     try:
-        content = encoding.encode(obj)
+        write = encoding.encode(obj)
     except CheckpointError as error:
         raise ValueError(f"save: cannot save this object: {error}") from None
-    if not isinstance(f, str | os.PathLike):
-        f.write(content)
-        return
-    try:
-        _replace(Path(f), content)
-    except OSError as error:  # Name the user's file rather than the draft.
-        raise OSError(error.errno, error.strerror, os.fspath(f)) from None
+    _deliver(write, f)
 
 
-def load(f: _File, map_location: Any = None, *, weights_only: bool | None = None) -> Any:
+def save_torch_zip(
+    obj: Any,
+    f: _File,
+    pickle_module: Any = pickle,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+    _disable_byteorder_record: bool = False,
+) -> None:
+    """Write anything that can be pickled in torch's zip format, with the arguments of `torch.save`.
+
+    Tensors that share memory still do when they are loaded. A path is replaced atomically. The last two
+    arguments make no difference: every torch since 1.6 reads the result.
+    """
+    if pickle_module is not pickle:
+        raise ValueError(f"save: pickle_module must be Python's own pickle, got {pickle_module!r}")
+    if 0 <= pickle_protocol < 2:
+        raise ValueError(f"save: pickle_protocol must be at least 2, got {pickle_protocol}")
+    _deliver(torch_writer.encode(obj, pickle_protocol), f)
+
+
+def load(
+    f: _File, map_location: Any = None, *, weights_only: bool | None = None, mmap: bool | None = None
+) -> Any:
     """Read a file from `specnn.save`, safetensors, `torch.save`, `torch.jit.save` or `torch::save`.
 
-    No code in the file is run, whatever `weights_only` says. Tensors arrive on the CPU, which is all
-    that `map_location` may ask for, and 16-bit floats arrive as float32.
+    Given the path of a sharded checkpoint's `index.json`, read all its shards into one dictionary.
+    No code in the file is run, whatever `weights_only` says, and it is read, whatever `mmap` says. Tensors
+    arrive on the CPU, which is all that `map_location` may ask for, and 16-bit floats arrive as float32.
     """
     _require_cpu_location(map_location)
-    is_path = isinstance(f, str | os.PathLike)
-    with open(f, "rb") if isinstance(f, str | os.PathLike) else io.BytesIO(f.read()) as stream:
-        name = repr(str(f)) if is_path else "the stream"
-        try:
-            return _read(stream if stream.seekable() else io.BytesIO(stream.read()))
-        except CheckpointError as error:
-            raise CheckpointError(f"cannot load {name}: {error}") from None
-        except _SIGNS_OF_DAMAGE as error:
-            raise CheckpointError(f"cannot load {name}: it is truncated or damaged ({error})") from error
+    if isinstance(f, str | os.PathLike):
+        return _load_path(f, Path(f).parent)
+    return _load_stream(f, "the stream", None)
 
 
-def _read(stream: IO[bytes]) -> Any:
+def _load_path(path: str | os.PathLike[str], folder: Path | None = None) -> Any:
+    with open(path, "rb") as stream:
+        return _load_stream(stream, repr(str(path)), folder)
+
+
+def _load_stream(stream: IO[bytes], name: str, folder: Path | None) -> Any:
+    """`folder` is where an index finds its shards."""
+    if not (isinstance(stream, _RANDOM_ACCESS) and stream.seekable() and stream.tell() == 0):
+        stream = io.BytesIO(stream.read())
+    try:
+        return _read(stream, folder)
+    except CheckpointError as error:
+        raise CheckpointError(f"cannot load {name}: {error}") from error.__cause__
+    except _SIGNS_OF_DAMAGE as error:
+        raise CheckpointError(f"cannot load {name}: it is truncated or damaged ({error})") from error
+
+
+def _read(stream: IO[bytes], folder: Path | None) -> Any:
     signature = stream.read(_SIGNATURE_BYTES)
     stream.seek(0)
     require(len(signature) == _SIGNATURE_BYTES, f"it is truncated: it has only {len(signature)} bytes")
@@ -71,9 +104,13 @@ def _read(stream: IO[bytes]) -> Any:
         return torch_files.read_zip(stream)
     if signature.endswith(b"\0{"):
         return encoding.decode(stream)
+    if signature.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        if folder is None:
+            raise CheckpointError("it is JSON; a sharded checkpoint's index must be loaded by its own path")
+        return shards.read_index(stream, folder, _load_path)
     require(not signature.startswith(b"version h"), "it is a Git LFS pointer, not the file that it points to")
     require(signature.startswith(b"\x80"), "it is not a safetensors file, a torch zip or a torch pickle")
-    return torch_files.read_legacy(stream.read())
+    return torch_files.read_legacy(stream)
 
 
 def _require_cpu_location(location: Any) -> None:
@@ -87,11 +124,22 @@ def _require_cpu_location(location: Any) -> None:
         require_cpu(target)
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """Write `content` beside `path` and rename it into place, with the effect of an ordinary write."""
+def _deliver(write: _Write, f: _File) -> None:
+    if not isinstance(f, str | os.PathLike):
+        write(f)
+        return
+    try:
+        _replace(Path(f), write)
+    except OSError as error:  # Name the user's file rather than the draft.
+        raise OSError(error.errno, error.strerror, os.fspath(f)) from None
+
+
+def _replace(path: Path, write: _Write) -> None:
+    """Write beside `path` and rename the draft into place, with the effect of an ordinary write."""
     exists = path.exists()
     if exists and not path.is_file():  # A pipe or a device cannot be replaced.
-        path.write_bytes(content)
+        with path.open("wb") as stream:
+            write(stream)
         return
     if exists and not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
@@ -101,7 +149,7 @@ def _replace(path: Path, content: bytes) -> None:
         with draft.open("xb") as stream:
             if exists:
                 draft.chmod(stat.S_IMODE(path.stat().st_mode))
-            stream.write(content)
+            write(stream)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)

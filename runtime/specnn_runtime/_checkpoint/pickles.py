@@ -1,16 +1,15 @@
 """Reading a pickle as data. Nothing that it names is imported, called or even hashed."""
 
-import io
 import pickletools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 from specnn_runtime._checkpoint.values import MAX_HEADER_BYTES, CheckpointError, require
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = {
     *("INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "BINFLOAT", "SHORT_BINBYTES", "BINBYTES"),
-    *("BINUNICODE", "SHORT_BINUNICODE", "BINSTRING", "SHORT_BINSTRING"),
+    *("BINUNICODE", "SHORT_BINUNICODE", "BINSTRING", "SHORT_BINSTRING", "LONG4", "BYTEARRAY8"),
 }
 
 
@@ -29,6 +28,8 @@ class Call:
     arguments: Any = ()
     items: list[Any] = field(default_factory=list)  # For a mapping, keys and values take turns.
     state: Any = None
+    is_mapping: bool = False
+    skips_init: bool = False
 
     def pairs(self) -> list[tuple[Any, Any]]:
         return list(zip(self.items[::2], self.items[1::2], strict=True))
@@ -38,7 +39,7 @@ class Call:
 PERSISTENT = "persistent id"
 
 
-def parse(stream: io.BytesIO) -> Any:
+def parse(stream: IO[bytes]) -> Any:
     """Read one pickle into plain values, tuples, `Name`s and `Call`s."""
     stack: list[Any] = []
     below_marks: list[list[Any]] = []
@@ -67,10 +68,13 @@ def parse(stream: io.BytesIO) -> Any:
                 stack.append(Call(f"builtins.{opcode.name.removeprefix('EMPTY_').lower()}"))
             case "APPENDS" | "SETITEMS" | "ADDITEMS":
                 marked, stack = stack, below_marks.pop()
-                stack[-1].items.extend(marked)
+                _fill(stack[-1], marked, opcode.name)
+            case "FROZENSET":
+                marked, stack = stack, below_marks.pop()
+                stack.append(Call("builtins.frozenset", items=marked))
             case "APPEND" | "SETITEM":
                 added = _pop(stack, 1 if opcode.name == "APPEND" else 2)
-                stack[-1].items.extend(added)
+                _fill(stack[-1], added, opcode.name)
             case "GLOBAL" | "STACK_GLOBAL":
                 module, name = _pop(stack, 2) if value is None else value.split(" ")
                 stack.append(Name(".".join(["builtins" if module == "__builtin__" else module, name])))
@@ -78,7 +82,7 @@ def parse(stream: io.BytesIO) -> Any:
                 function, arguments = _pop(stack, 2)
                 # The legacy format refers to a module's class through a persistent id.
                 named = function.arguments[1] if isinstance(function, Call) else function
-                stack.append(Call(named.dotted, arguments))
+                stack.append(Call(named.dotted, arguments, skips_init=opcode.name == "NEWOBJ"))
             case "BUILD":
                 state = stack.pop()
                 stack[-1].state = state
@@ -88,6 +92,11 @@ def parse(stream: io.BytesIO) -> Any:
                 require(name in ("PROTO", "FRAME", "STOP"), f"its pickle uses the unsupported opcode {name}")
     [result] = stack
     return result
+
+
+def _fill(container: Call, items: list[Any], opcode: str) -> None:
+    container.items.extend(items)
+    container.is_mapping = opcode.startswith("SETITEM")
 
 
 def _pop(stack: list[Any], count: int) -> list[Any]:

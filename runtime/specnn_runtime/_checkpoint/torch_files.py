@@ -8,15 +8,19 @@ from functools import cache
 from typing import IO, Any
 
 from specnn_runtime._checkpoint.pickles import PERSISTENT, Call, parse
-from specnn_runtime._checkpoint.torch_values import Builder, storage_element
+from specnn_runtime._checkpoint.torch_storages import storage_element
+from specnn_runtime._checkpoint.torch_values import Builder
 from specnn_runtime._checkpoint.values import (
     EXPANSION_ALLOWANCE,
     MAX_ENTRIES,
     MAX_EXPANSION,
     as_key,
+    read_elements,
     require,
     require_shallow,
 )
+from specnn_runtime._native.memory import Array
+from specnn_runtime._tensor import dtype
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _COUNT_BYTES = 8
@@ -42,22 +46,35 @@ class _Archive:
         inside = all(0 <= r.header_offset <= size - r.compress_size for r in records)
         require(inside, "it is damaged: a record lies outside the file")
         self.records = {record.filename.partition("/")[2]: record for record in records}
+        # torch can be told to compute no checksums, and then writes zeros.
+        if not any(record.CRC for record in records):
+            for record in records:
+                record.CRC = None  # type: ignore[assignment]
+        self._order = ">" if "byteorder" in self.records and self.read("byteorder") == b"big" else "<"
 
     def read(self, name: str) -> bytes:
+        with self._open(name) as opened:
+            return opened.read(self.records[name].file_size)
+
+    def read_storage(self, key: str, element: dtype) -> Array:
+        with self._open(f"data/{key}") as opened:
+            nbytes = self.records[f"data/{key}"].file_size
+            require(nbytes % element.itemsize == 0, "it is damaged: a storage ends inside an element")
+            return read_elements(opened.readinto, nbytes, element, self._order)
+
+    def _open(self, name: str) -> Any:
         require(name in self.records, f"it is damaged, or not a torch archive: it has no record {name!r}")
         record = self.records[name]
         methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         require(record.compress_type in methods, f"record {name!r} is compressed in an unsupported way")
-        with self._zip.open(record) as opened:
-            return opened.read(record.file_size)
+        return self._zip.open(record)
 
 
 def read_zip(stream: IO[bytes]) -> Any:
     """Read what `torch.save` writes, or the state dict in what `torch::save` or `torch.jit.save` writes."""
     archive = _Archive(stream)
     root = parse(io.BytesIO(archive.read("data.pkl")))
-    big_endian = "byteorder" in archive.records and archive.read("byteorder") == b"big"
-    builder = Builder(lambda key: archive.read(f"data/{key}"), ">" if big_endian else "<")
+    builder = Builder(archive.read_storage)
     return _script_state(root, archive, builder) if _is_script(root) else builder.build(root)
 
 
@@ -96,20 +113,26 @@ def _script_state(root: Call, archive: _Archive, builder: Builder) -> dict[str, 
     return state
 
 
-def read_legacy(content: bytes) -> Any:
+def read_legacy(stream: IO[bytes]) -> Any:
     """Read five pickles (a mark, a version, the platform, the value, the storages' order), then storages."""
-    stream = io.BytesIO(content)
+    size = stream.seek(0, io.SEEK_END)
+    stream.seek(0)
     require(parse(stream) == _LEGACY_MAGIC, "it is a plain pickle, not a file that torch.save wrote")
     _version, _platform, root, order = (parse(stream) for _ in range(4))
-    widths, storages, position = _storage_widths(root), {}, stream.tell()
+    widths, places = _storage_widths(root), {}
     for key in order.items:
-        start = position + _COUNT_BYTES
-        position = start + int.from_bytes(content[position:start], "little") * widths[as_key(key)]
-        require(
-            position <= len(content), f"it is truncated: it has {len(content)} bytes and needs {position}"
-        )
-        storages[key] = memoryview(content)[start:position]
-    return Builder(storages.__getitem__).build(root)
+        start = stream.tell() + _COUNT_BYTES
+        nbytes = int.from_bytes(stream.read(_COUNT_BYTES), "little") * widths[as_key(key)]
+        require(start + nbytes <= size, f"it is truncated: it has {size} bytes and needs {start + nbytes}")
+        places[key] = start, nbytes
+        stream.seek(start + nbytes)
+
+    def read_storage(key: str, element: dtype) -> Array:
+        start, nbytes = places[key]
+        stream.seek(start)
+        return read_elements(stream.readinto, nbytes, element)  # type: ignore[attr-defined]
+
+    return Builder(read_storage).build(root)
 
 
 def _storage_widths(root: Any) -> dict[str, int]:

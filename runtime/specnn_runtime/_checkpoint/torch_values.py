@@ -1,54 +1,36 @@
-"""Building tensors and plain containers from what a torch pickle describes, and refusing all else."""
+"""Building tensors and plain values from what a torch pickle describes, and refusing all else."""
 
-from collections import Counter, OrderedDict
-from collections.abc import Callable
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
-from specnn_runtime._checkpoint.pickles import PERSISTENT, Call, Name
-from specnn_runtime._checkpoint.values import (
-    CheckpointError,
-    as_key,
-    decode_elements,
-    named_dtype,
-    naturals,
-    require,
-    require_shallow,
-)
+from specnn_runtime._checkpoint.allowed import allowed_by_name
+from specnn_runtime._checkpoint.library_values import CLASSES, REBUILDERS
+from specnn_runtime._checkpoint.pickles import Call, Name
+from specnn_runtime._checkpoint.torch_storages import StorageReader
+from specnn_runtime._checkpoint.values import CheckpointError, named_dtype, naturals, require, require_shallow
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
 
-_STORAGES = {
-    f"{prefix}Storage": element
-    for prefix, element in {
-        "Double": "float64", "Float": "float32", "Half": "float16", "BFloat16": "bfloat16", "Bool": "bool",
-        "Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8",
-        "Untyped": "uint8",
-    }.items()
-}  # fmt: skip
 _MAPPINGS = {"builtins.dict": dict, "collections.OrderedDict": OrderedDict, "collections.Counter": Counter}
+_SETS = {"builtins.set": set, "builtins.frozenset": frozenset}
+_TENSOR_CLASSES = {"torch.Tensor": Tensor, "torch.nn.parameter.Parameter": Parameter}
 
-
-def storage_element(kind: Name) -> dtype:
-    name = kind.dotted.rpartition(".")[2]
-    return named_dtype(_STORAGES.get(name, name))
+_Build = Callable[[Any], Any]
 
 
 class Builder:
-    """Builds one file's values. Tensors that shared a storage there share memory here."""
+    """Builds one file's values. `read_storage(key, dtype)` returns a storage's elements."""
 
-    def __init__(self, read_storage: Callable[[str], Any], byte_order: str = "<") -> None:
-        self._read_storage, self._byte_order = read_storage, byte_order
-        self._storages: dict[str, tuple[dtype, Array]] = {}
+    def __init__(self, read_storage: Callable[[str, dtype], Array]) -> None:
+        self._storages = StorageReader(read_storage)
+        self._allowed = allowed_by_name()
         # A pickle may mention one value any number of times. Holding the node keeps its id unique.
         self._built: dict[int, tuple[Any, Any]] = {}
 
     def build(self, node: Any, depth: int = 0) -> Any:
         if isinstance(node, Name):
-            if not node.dotted.startswith("torch.") or node.dotted.count(".") > 1:
-                raise _refusal(node.dotted)
-            return named_dtype(node.dotted.removeprefix("torch."))
+            return self._named(node.dotted)
         if not isinstance(node, tuple | Call):
             return node
         if id(node) not in self._built:
@@ -59,80 +41,129 @@ class Builder:
                 self._built[id(node)] = node, self._call(node, lambda inner: self.build(inner, depth + 1))
         return self._built[id(node)][1]
 
-    def _call(self, call: Call, build: Callable[[Any], Any]) -> Any:
+    def _named(self, dotted: str) -> Any:
+        for known in (CLASSES, _TENSOR_CLASSES, self._allowed):
+            if dotted in known:
+                return known[dotted]
+        if not dotted.startswith("torch.") or dotted.count(".") > 1:
+            raise _refusal(dotted)
+        return named_dtype(dotted.removeprefix("torch."))
+
+    def _call(self, call: Call, build: _Build) -> Any:
         match call.function, call.arguments:
             case "builtins.list", ():
                 return [build(item) for item in call.items]
             case function, arguments if function in _MAPPINGS:
                 given = build(arguments[0]) if arguments else {}
-                pairs = [*(given.items() if isinstance(given, dict) else given)]
-                pairs += [(build(key), build(value)) for key, value in call.pairs()]
-                return _MAPPINGS[function]({as_key(key): value for key, value in pairs})
-            case "builtins.set", arguments:
-                return set(map(as_key, build(arguments[0]) if arguments else map(build, call.items)))
-            case "_codecs.encode", (str(text), "latin1"):
-                return text.encode("latin1")
-            case "builtins.bytes", ():
-                return b""
+                pairs = [*(given.items() if isinstance(given, dict) else given), *_built_pairs(call, build)]
+                return _MAPPINGS[function](_keyed(pairs))
+            case "collections.defaultdict", arguments:
+                return defaultdict(*build(arguments[:1]) or [None], _keyed(_built_pairs(call, build)))
+            case "collections.deque", () | ((), _) as arguments:
+                return deque(map(build, call.items), *arguments[1:])
+            case function, arguments if function in _SETS:
+                members = _listed(build(arguments[0])) if arguments else map(build, call.items)
+                return _SETS[function](map(_hashable, members))
+            case function, arguments if function in REBUILDERS:
+                state = {} if call.state is None else {"state": build(call.state)}
+                return REBUILDERS[function](*_listed(build(arguments)), **state)
             case "torch.Size", (lengths,):
                 return Size(naturals(lengths))
             case "torch.device", _:
                 return device("cpu")
+            case "torch.torch_version.TorchVersion", (str(version),):
+                return version
             case "torch._utils._rebuild_tensor" | "torch._utils._rebuild_tensor_v2", (*arguments,):
-                return self._tensor(None, *arguments)
+                return self._storages.tensor(None, *arguments)
             case "torch._utils._rebuild_tensor_v3", (*arguments,):
-                return self._tensor(build(arguments.pop(6)), *arguments)
+                return self._storages.tensor(build(arguments.pop(6)), *arguments)
             case "torch._utils._rebuild_parameter", (data, bool(requires_grad), _):
                 return Parameter(build(data), requires_grad)
-        raise _refusal(call.function, is_module=_is_module(call))
+            case "torch._utils._rebuild_parameter_with_state", (data, bool(requires_grad), _, state):
+                return _with_attributes(Parameter(build(data), requires_grad), Parameter, build(state))
+            case "torch._tensor._rebuild_from_type_v2", (Name(function), cls, arguments, state):
+                return _with_attributes(build(Call(function, arguments)), build(cls), build(state))
+        if _is_module(call):
+            raise CheckpointError(
+                f"it holds a whole pickled module, {call.function}, and loading that would run code. "
+                "Write it again with torch.save(model.state_dict(), path)"
+            )
+        if call.function not in self._allowed:
+            raise _refusal(call.function)
+        return _allowed_object(self._allowed[call.function], call, build)
 
-    def _tensor(
-        self,
-        element: dtype | None,
-        reference: Call,
-        offset: int,
-        shape: tuple[int, ...],
-        strides: tuple[int, ...],
-        requires_grad: bool = False,
-        hooks: Any = None,
-        flags: Any = None,
-    ) -> Tensor:
-        require(flags is None, "it holds a lazily negated or conjugated tensor")
-        storage = self._storage(reference, element)
-        for numbers in ((offset,), shape, strides):
-            naturals(numbers)
-        if 0 in shape:
-            return Tensor._wrap(np.empty(shape, storage.dtype)).requires_grad_(requires_grad)
-        last = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
-        require(last < storage.size, f"it is damaged: a tensor reaches element {last} of {storage.size}")
-        size = storage.itemsize
-        array = np.ndarray(shape, storage.dtype, storage, offset * size, [step * size for step in strides])
-        return Tensor._wrap(array).requires_grad_(requires_grad)
 
-    def _storage(self, reference: Call, element: dtype | None) -> Array:
-        require(reference.function == PERSISTENT, "it is damaged: a tensor has no storage")
-        _, kind, key, _device, _length, *legacy = reference.arguments
-        element = element or storage_element(kind)
-        if as_key(key) not in self._storages:
-            self._storages[key] = element, decode_elements(self._read_storage(key), element, self._byte_order)
-        stored_as, storage = self._storages[key]
-        require(stored_as is element, f"one storage is read as both {stored_as} and {element}")
-        if legacy and legacy[0] is not None:
-            start, length = naturals(legacy[0][1:])
-            return storage[start : start + length]
-        return storage
+def _listed(values: Any) -> Any:
+    """A range of a few bytes could yield any number of values."""
+    require(isinstance(values, list | tuple), "it is damaged: a list of values is missing")
+    return values
+
+
+def _hashable(key: Any) -> Any:
+    """Hashing tuples that are nested in each other can take for ever."""
+    nested = isinstance(key, tuple) and any(isinstance(part, tuple) for part in key)
+    require(not nested, "a key is a tuple of tuples")
+    return key
+
+
+def _built_pairs(call: Call, build: _Build) -> list[tuple[Any, Any]]:
+    return [(build(key), build(value)) for key, value in call.pairs()]
+
+
+def _keyed(pairs: Iterable[Any]) -> dict[Any, Any]:
+    return {_hashable(key): value for key, value in pairs}
+
+
+def _attributes(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return what a pickled state holds for an object's dictionary, and for its slots."""
+    ordinary, slots = state if isinstance(state, tuple) else (state, None)
+    return ordinary or {}, slots or {}
+
+
+def _with_attributes(tensor: Any, cls: Any, state: Any) -> Tensor:
+    require(isinstance(tensor, Tensor) and issubclass(cls, Tensor), "it is damaged: a tensor is missing")
+    tensor.__class__ = cls
+    for attributes in _attributes(state):
+        for name, value in attributes.items():
+            require(
+                not hasattr(Tensor, name) and name != "_array", f"a tensor's attribute hides its {name!r}"
+            )
+            setattr(tensor, name, value)
+    return tensor
+
+
+def _allowed_object(target: Any, call: Call, build: _Build) -> Any:
+    """Do what unpickling would, with a class or function that the program has vouched for."""
+    arguments, items, state = _listed(build(call.arguments)), list(map(build, call.items)), build(call.state)
+    try:
+        value = target.__new__(target, *arguments) if call.skips_init else target(*arguments)
+        if call.is_mapping:
+            for key, item in zip(items[::2], items[1::2], strict=True):
+                value[_hashable(key)] = item
+        elif items:
+            value.extend(items)
+        if state is not None and hasattr(type(value), "__setstate__"):
+            value.__setstate__(state)
+        elif state is not None:
+            ordinary, slots = _attributes(state)
+            if ordinary:
+                vars(value).update(ordinary)
+            for name, item in slots.items():
+                setattr(value, name, item)
+    except Exception as error:
+        raise CheckpointError(f"rebuilding its {call.function} raised {error!r}") from error
+    return value
 
 
 def _is_module(call: Call) -> bool:
     return isinstance(call.state, Call) and "_modules" in call.state.items[::2]
 
 
-def _refusal(name: str, is_module: bool = False) -> CheckpointError:
-    if is_module:
-        return CheckpointError(
-            f"it holds a whole pickled module, {name}, and loading that would run code. "
-            "Write it again with torch.save(model.state_dict(), path)"
-        )
+def _refusal(name: str) -> CheckpointError:
+    advice = (
+        "" if name.startswith("torch.") else ". If you trust it, allow it with serialization.safe_globals"
+    )
     return CheckpointError(
-        f"it holds {name}, which is not a dense tensor or a plain value, and loading that would run code"
+        f"it holds {name}, which is not a dense tensor or a plain value, "
+        f"and loading that would run code{advice}"
     )

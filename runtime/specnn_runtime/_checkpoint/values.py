@@ -1,11 +1,13 @@
-"""What every checkpoint format shares: its limits, its error, and how raw bytes become arrays."""
+"""What every checkpoint format shares: its limits, its error, and how bytes and arrays become each other."""
 
 import pickle
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._tensor import dtype, dtypes
 
 MAX_DEPTH = 64
@@ -16,6 +18,8 @@ MAX_HEADER_BYTES = 100_000_000
 MAX_EXPANSION = 100
 EXPANSION_ALLOWANCE = 64 * 2**20
 _MAX_AXES = 64
+# Tensors are read and written in pieces of this size, so that none is ever held twice.
+_CHUNK_BYTES = 2**18
 
 
 class CheckpointError(RuntimeError, pickle.UnpicklingError):
@@ -54,12 +58,34 @@ def named_dtype(name: str) -> dtype:
     return found
 
 
-def decode_elements(raw: Any, element: dtype, order: str = "<") -> Array:
-    """Return bytes as a flat, writable array in native order. 16-bit floats become float32."""
+def chunks(array: Array) -> Iterator[bytes]:
+    """Yield an array's elements in row-major order, as little-endian bytes."""
+    flags: Any = ["buffered", "external_loop", "zerosize_ok"]
+    stored, length = array.dtype.newbyteorder("<"), _CHUNK_BYTES // array.itemsize
+    pieces: Any = np.nditer(array, flags, op_dtypes=[stored], order="C", buffersize=length)
+    return (piece.tobytes() for piece in pieces)
+
+
+def read_elements(read_into: Callable[[Any], int], nbytes: int, element: dtype, order: str = "<") -> Array:
+    """Return the next `nbytes` of a stream as a flat array."""
+    count, step = nbytes // element.itemsize, _CHUNK_BYTES // element.itemsize
+    held = _decode_elements(b"", element, order).dtype
+    # Not from the pool, where a loaded state dict would lie idle once it had been copied into a model.
+    array = np.frombuffer(aligned_block(count * held.itemsize), held)
+    for start in range(0, count, step):
+        piece = array[start : start + step]
+        raw = piece.view(np.uint8)[: piece.size * element.itemsize]
+        require(read_into(raw) == raw.size, "it is truncated: it ends inside a tensor")
+        piece[...] = _decode_elements(raw, element, order)
+    return array
+
+
+def _decode_elements(raw: Any, element: dtype, order: str) -> Array:
+    """Return bytes as a flat array in native order. 16-bit floats become float32."""
     if element is dtypes.bfloat16:
         return np.left_shift(np.frombuffer(raw, f"{order}u2"), 16, dtype=np.uint32).view(np.float32)
     if element is dtypes.bool:
         return np.frombuffer(raw, np.uint8) != 0
     stored = dtypes.numpy_dtype(element)
     array = np.frombuffer(raw, f"{order}{stored.kind}{stored.itemsize}")
-    return array.astype(np.float32 if element is dtypes.float16 else stored, copy=not array.flags.carray)
+    return array.astype(np.float32 if element is dtypes.float16 else stored, copy=False)
