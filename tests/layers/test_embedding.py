@@ -36,7 +36,7 @@ def test_embedding(shape, width, options, by_frequency, index_type, dtype):
     def call(lib, input, weight):
         return lib.nn.functional.embedding(input, weight, scale_grad_by_freq=by_frequency, **options), weight
 
-    assert assert_same(call, indices(shape, index_type), normal(ROWS, width, dtype=dtype))
+    assert_same(call, indices(shape, index_type), normal(ROWS, width, dtype=dtype))
 
 
 @pytest.mark.parametrize("mode", ["sum", "mean", "max"])
@@ -55,14 +55,12 @@ def test_bags_from_offsets(mode, sizes, width, options, include_last, index_type
         settings = {"mode": mode, "per_sample_weights": samples, "include_last_offset": include_last}
         return lib.nn.functional.embedding_bag(input, weight, offsets, **settings, **options), weight
 
-    assert assert_same(call, *arrays)
+    assert_same(call, *arrays)
 
 
 @pytest.mark.parametrize("name", ["embedding", "embedding_bag"])
 def test_enough_work_for_threads(name):
-    assert assert_same(
-        lambda lib, *x: getattr(lib.nn.functional, name)(*x), indices((50, 9)), normal(ROWS, 200)
-    )
+    assert_same(lambda lib, *x: getattr(lib.nn.functional, name)(*x), indices((50, 9)), normal(ROWS, 200))
 
 
 def test_bag_gradient_is_divided_by_each_rows_own_count():

@@ -45,7 +45,7 @@ def test_modes(mode, dims, corners, data, dtype):
     def call(lib, x):
         return lib.nn.Upsample(mode=mode, align_corners=corners, **size)(x)
 
-    assert_same(call, normal(*shape, dtype=dtype))
+    assert_same(call, normal(*shape, dtype=dtype), may_refuse=True)
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic", "lanczos"])
@@ -58,7 +58,7 @@ def test_antialias(mode, request, corners, dtype):
 
     # torch repeats the first row of an output that is one column wide.
     assume(shape[-1] > 6 and size.get("size", (2,))[-1] > 1)
-    assert_same(call, normal(*shape, dtype=dtype))
+    assert_same(call, normal(*shape, dtype=dtype), may_refuse=True)
 
 
 def test_antialias_to_one_column_keeps_the_rows_apart():
@@ -70,7 +70,7 @@ def test_antialias_to_one_column_keeps_the_rows_apart():
 @pytest.mark.parametrize("mode", ["nearest", "linear", "area"])
 def test_rows_longer_than_a_tile(mode, length, size):
     x = normal(2, 19, length, nans=2)
-    assert assert_same(lambda lib, x: lib.nn.functional.interpolate(x, size, mode=mode), x)
+    assert_same(lambda lib, x: lib.nn.functional.interpolate(x, size, mode=mode), x)
 
 
 def test_bytes_are_rounded_and_clamped():

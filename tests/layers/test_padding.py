@@ -25,14 +25,14 @@ def test_modules(kind, data, dims, batch, dtype):
     def call(lib, x):
         return getattr(lib.nn, f"{kind}Pad{dims}d")(padding, *value)(x)
 
-    assert assert_same(call, normal(*shape, dtype=dtype, nans=1))
+    assert_same(call, normal(*shape, dtype=dtype, nans=1))
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(-2, 2), st.integers(-1, 2)), max_size=5))
 def test_constant_on_any_number_of_axes(axes):
     amounts = [amount for axis in reversed(axes) for amount in axis[1:]]
     x = normal(*[axis[0] + 1 for axis in axes])
-    assert_same(lambda lib, x: lib.nn.functional.pad(x, amounts, value=np.inf), x)
+    assert_same(lambda lib, x: lib.nn.functional.pad(x, amounts, value=np.inf), x, may_refuse=True)
 
 
 @pytest.mark.parametrize(

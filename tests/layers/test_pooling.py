@@ -39,7 +39,7 @@ def test_max_pool(dims, data, ceil_mode, dilation):
     def call(lib, x):
         return getattr(lib.nn, f"MaxPool{dims}d")(kernel, stride, padding, dilation, True, ceil_mode)(x)
 
-    assert_same(call, data.draw(inputs(dims, smallest=dilation)))
+    assert_same(call, data.draw(inputs(dims, smallest=dilation)), may_refuse=True)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_max_pool(dims, data, ceil_mode, dilation):
 def test_max_pool_without_indices(window, ceil_mode):
     x = normal(4, 5, 37, 70, nans=3).round()
     x[0, 0] = -np.inf
-    assert assert_same(lambda lib, x: lib.nn.MaxPool2d(*window, ceil_mode=ceil_mode)(x), x)
+    assert_same(lambda lib, x: lib.nn.MaxPool2d(*window, ceil_mode=ceil_mode)(x), x)
 
 
 @pytest.mark.parametrize("dims", [1, 2, 3])
@@ -61,7 +61,7 @@ def test_adaptive(kind, dims, data, whole):
     def call(lib, x):
         return getattr(lib.nn, f"Adaptive{kind.title()}Pool{dims}d")(size, *options)(x)
 
-    assert assert_same(call, data.draw(inputs(dims)))
+    assert_same(call, data.draw(inputs(dims)))
 
 
 def test_global_average_of_a_long_row_keeps_its_precision():
@@ -80,7 +80,7 @@ def test_fractional(dims, data, ratio):
         module = getattr(lib.nn, f"FractionalMaxPool{dims}d")
         return module(kernel, None, ratio, True, lib.from_numpy(samples))(x)
 
-    assert_same(call, x)
+    assert_same(call, x, may_refuse=True)
 
 
 @pytest.mark.parametrize("dims", [1, 2, 3])
@@ -90,7 +90,7 @@ def test_unpool(dims, data, stride, sized):
         pooled = getattr(lib.nn, f"MaxPool{dims}d")(3, stride, 1, return_indices=True)(x)
         return getattr(lib.nn, f"MaxUnpool{dims}d")(3, stride, 1)(*pooled, x.shape[-dims:] if sized else None)
 
-    assert_same(call, data.draw(inputs(dims)))
+    assert_same(call, data.draw(inputs(dims)), may_refuse=True)
 
 
 @pytest.mark.parametrize("dims", [1, 2, 3])
@@ -101,7 +101,7 @@ def test_lp_pool(dims, data, power, ceil_mode):
     def call(lib, x):
         return getattr(lib.nn, f"LPPool{dims}d")(power, 2, None, ceil_mode)(x)
 
-    assert assert_same(call, x if power == 2 else abs(x) + 0.5)
+    assert_same(call, x if power == 2 else abs(x) + 0.5)
 
 
 @pytest.mark.parametrize(

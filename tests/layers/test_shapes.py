@@ -21,19 +21,19 @@ batches = st.sampled_from([(), (2,), (1, 3)])
 def test_pixel_shuffle_and_its_inverse(batch, factor, height, width, dtype):
     deep = normal(*batch, 2 * factor**2, height, width, dtype=dtype, nans=1)
     wide = normal(*batch, 2, height * factor, width * factor, dtype=dtype)
-    assert assert_same(lambda lib, x: lib.nn.PixelShuffle(factor)(x), deep)
-    assert assert_same(lambda lib, x: lib.nn.PixelUnshuffle(factor)(x), wide)
+    assert_same(lambda lib, x: lib.nn.PixelShuffle(factor)(x), deep)
+    assert_same(lambda lib, x: lib.nn.PixelUnshuffle(factor)(x), wide)
 
 
 @given(batches, st.integers(1, 4), st.integers(1, 3), widths, floats)
 def test_channel_shuffle(spatial, groups, members, width, dtype):
     x = normal(2, groups * members, *spatial, width, dtype=dtype)
-    assert assert_same(lambda lib, x: lib.nn.ChannelShuffle(groups)(x), x)
+    assert_same(lambda lib, x: lib.nn.ChannelShuffle(groups)(x), x)
 
 
 @given(st.integers(-5, 4), st.integers(-5, 4))
 def test_flatten(start, end):
-    assert_same(lambda lib, x: lib.nn.Flatten(start, end)(x), normal(2, 3, 4, 5))
+    assert_same(lambda lib, x: lib.nn.Flatten(start, end)(x), normal(2, 3, 4, 5), may_refuse=True)
 
 
 def test_flatten_and_unflatten_are_views():

@@ -20,7 +20,7 @@ from support.side_by_side import (
 @given(st.lists(widths, min_size=1, max_size=3), st.integers(0, 2), floats, st.integers(0, 2))
 def test_any_axis(name, shape, dim, dtype, nans):
     x = 5 * normal(*shape, dtype=dtype, nans=nans)
-    assert assert_same(lambda lib, x: getattr(lib.nn, name)(dim % len(shape))(x), x)
+    assert_same(lambda lib, x: getattr(lib.nn, name)(dim % len(shape))(x), x)
 
 
 @pytest.mark.parametrize("name", ["softmax", "log_softmax"])
@@ -28,7 +28,7 @@ def test_any_axis(name, shape, dim, dtype, nans):
     ("shape", "dim"), [((3, 5001), 1), ((3000, 3), -1), ((2, 9, 777), 1), ((3, 40, 2), 1)]
 )
 def test_methods_past_one_tile(name, shape, dim):
-    assert assert_same(lambda lib, x: getattr(x, name)(dim), normal(*shape) + 1000)
+    assert_same(lambda lib, x: getattr(x, name)(dim), normal(*shape) + 1000)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_implied_axis_warns_at_the_caller(shape, dim):
 def test_normalize(p, dim, dtype):
     x = normal(4, 9, dtype=dtype)
     x[1] = 0
-    assert assert_same(lambda lib, x: lib.nn.functional.normalize(x, p, dim, 1e-3), x)
+    assert_same(lambda lib, x: lib.nn.functional.normalize(x, p, dim, 1e-3), x)
 
 
 def test_hard_gumbel_samples_follow_the_probabilities_and_keep_the_soft_gradient():

@@ -22,10 +22,14 @@ from support.side_by_side import (
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def compare(name, input, weight, dtype=np.float32, **options):
+def compare(name, input, weight, dtype=np.float32, may_refuse=False, **options):
     filters = weight[1] * options.get("groups", 1) if "transpose" in name else weight[0]
     arrays = [normal(*shape, dtype=dtype) for shape in (input, weight, (filters,))]
-    return assert_same(lambda lib, *tensors: getattr(lib.nn.functional, name)(*tensors, **options), *arrays)
+
+    def call(lib, *tensors):
+        return getattr(lib.nn.functional, name)(*tensors, **options)
+
+    assert_same(call, *arrays, may_refuse=may_refuse)
 
 
 @settings(max_examples=250)
@@ -49,13 +53,20 @@ def test_any_geometry_equals_torch(data, dims, transposed, groups, dtype):
         )
         options["padding"] = per_axis(0, 1)
     weight = (groups * channels, filters) if transposed else (groups * filters, channels)
-    compare(f"conv{'_transpose' * transposed}{dims}d", input, (*weight, *per_axis(1, 3)), dtype, **options)
+    compare(
+        f"conv{'_transpose' * transposed}{dims}d",
+        input,
+        (*weight, *per_axis(1, 3)),
+        dtype,
+        may_refuse=True,
+        **options,
+    )
 
 
 @given(st.integers(1, 9), widths, st.integers(1, 2), st.booleans(), floats)
 def test_depthwise_3x3_equals_torch(height, width, stride, transposed, dtype):
     name = "conv_transpose2d" if transposed else "conv2d"
-    assert compare(name, (2, 3, height, width), (3, 1, 3, 3), dtype, stride=stride, padding=1, groups=3)
+    compare(name, (2, 3, height, width), (3, 1, 3, 3), dtype, stride=stride, padding=1, groups=3)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +90,7 @@ def test_depthwise_3x3_equals_torch(height, width, stride, transposed, dtype):
     ],
 )
 def test_every_path_equals_torch(input, weight, options):
-    assert compare("conv2d", input, weight, **options)
+    compare("conv2d", input, weight, **options)
 
 
 def test_results_do_not_depend_on_the_thread_count():
@@ -97,7 +108,7 @@ def test_results_do_not_depend_on_the_thread_count():
 def test_a_bad_value_reaches_only_the_windows_that_hold_it(value):
     input, weight = normal(2, 32, 28, 28), normal(32, 32, 3, 3)
     input[1, 5, 13, 14] = value
-    assert assert_same(lambda lib, x, w: lib.nn.functional.conv2d(x, w, padding=1), input, weight)
+    assert_same(lambda lib, x, w: lib.nn.functional.conv2d(x, w, padding=1), input, weight)
 
 
 def test_there_is_no_full_size_im2col_buffer():
@@ -120,7 +131,7 @@ def test_modules_pad_and_start_as_torchs_do(mode, padding):
         lib.manual_seed(0)
         return lib.nn.Conv2d(2, 3, (2, 4), padding=padding, dilation=(3, 1), padding_mode=mode)(input)
 
-    assert assert_same(call, normal(2, 2, 7, 9))
+    assert_same(call, normal(2, 2, 7, 9))
 
 
 def test_output_size_chooses_the_output_padding():
@@ -128,7 +139,7 @@ def test_output_size_chooses_the_output_padding():
         lib.manual_seed(0)
         return lib.nn.ConvTranspose2d(2, 4, 3, stride=3, groups=2)(input, output_size=(1, 4, 13, 17))
 
-    assert assert_same(call, normal(1, 2, 4, 5))
+    assert_same(call, normal(1, 2, 4, 5))
 
 
 def test_gradients_match_finite_differences():

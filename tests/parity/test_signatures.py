@@ -121,4 +121,4 @@ def test_functional(name):
     if not name.startswith("fractional"):  # It needs one of its optional arguments.
         calls.append(required)
     for call in calls:
-        assert assert_same(evaluate(f"F.{name}({call})")), call
+        assert_same(evaluate(f"F.{name}({call})"))

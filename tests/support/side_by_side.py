@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import reject
 from hypothesis import strategies as st
 
 import specnn
@@ -46,23 +47,32 @@ def assert_close(got, want):
     np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * scale, strict=True)
 
 
-def assert_same(call, *arrays, backward=True):
-    """`call(lib, *tensors)` gives torch's outputs and gradients, or torch's type of error.
+def assert_same(call, *arrays, backward=True, may_refuse=False):
+    """`call(lib, *tensors)` gives torch's outputs and gradients.
 
-    specnn runs twice: with gradients on plain arrays, and without on strided ones.
+    specnn runs twice: with gradients on plain arrays, and without on strided ones. A property-based test
+    that `may_refuse` some of its draws checks the type of error on those, and they do not count as examples.
     """
     try:
         wanted = _results(torch, call, [array.copy() for array in arrays], backward)
-    except Exception as error:
-        with pytest.raises(type(error)) as raised:
-            _results(specnn, call, arrays, backward)
-        assert raised.type is type(error)
-        return False
+    except Exception:
+        if not may_refuse:
+            raise
+        assert_both_refuse(call, *arrays, backward=backward)
+        reject()
     for got, want in zip(_results(specnn, call, [a.copy() for a in arrays], backward), wanted, strict=True):
         assert_close(got, want)
     for got, want in zip(_results(specnn, call, [_strided(a) for a in arrays], False), wanted, strict=False):
         assert_close(got, want)
-    return True
+
+
+def assert_both_refuse(call, *arrays, backward=True):
+    """`call(lib, *tensors)` raises the same type of error in both libraries."""
+    with pytest.raises(Exception) as expected:
+        _results(torch, call, [array.copy() for array in arrays], backward)
+    with pytest.raises(expected.type) as raised:
+        _results(specnn, call, arrays, backward)
+    assert raised.type is expected.type
 
 
 def evaluate(text):
@@ -85,11 +95,11 @@ def evaluate(text):
 
 
 def assert_same_result(text):
-    assert assert_same(evaluate(text)), "both refuse it"
+    assert_same(evaluate(text))
 
 
 def assert_same_refusal(text):
-    assert not assert_same(evaluate(text)), "both accept it"
+    assert_both_refuse(evaluate(text))
 
 
 def assert_same_repr(text):

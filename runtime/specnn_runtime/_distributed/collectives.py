@@ -11,6 +11,7 @@ import numpy as np
 from specnn_runtime._distributed.job import Job
 from specnn_runtime._distributed.process_group import job_of
 from specnn_runtime._native import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Tensor
 
 
@@ -133,7 +134,7 @@ def _gathered(job: Job, name: str, tensor: Tensor) -> Array:
 
 def _array(name: str, tensor: Tensor) -> Array:
     if not isinstance(tensor, Tensor):
-        raise TypeError(f"{name}: expected a Tensor, got {type(tensor).__name__}")
+        raise TypeError(f"{name}: expected a Tensor, got {type_name(tensor)}")
     return tensor._array
 
 

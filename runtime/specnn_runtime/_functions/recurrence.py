@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 from specnn_runtime._nn.sequences import PackedSequence
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.dropout import dropout
 from specnn_runtime._operators.recurrence import recurrence
 from specnn_runtime._tensor import Tensor, as_operand, dispatch
@@ -23,7 +24,7 @@ def _given_states(name: str, mode: str, hx: Any) -> list[Tensor]:
     if hx is None:
         return []
     if mode == "LSTM" and not isinstance(hx, Sized):
-        raise TypeError(f"{name}: expected hx to be a hidden state and a cell state, got {type(hx).__name__}")
+        raise TypeError(f"{name}: expected hx to be a hidden state and a cell state, got {type_name(hx)}")
     if mode == "LSTM" and len(hx) != 2:
         raise RuntimeError(f"{name}: expected hx to be a hidden state and a cell state, got {len(hx)} items")
     return [as_operand(state, f"{name}: hx") for state in (hx if mode == "LSTM" else [hx])]

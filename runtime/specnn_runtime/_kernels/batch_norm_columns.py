@@ -9,7 +9,7 @@ import numpy as np
 
 from specnn_runtime._kernels.batch_norm import gradient_terms, inference_terms, update_running
 from specnn_runtime._kernels.loops import element, load_wide, rolled, splat_wide
-from specnn_runtime._kernels.moments import AHEAD, forward_terms, inverse_deviation, spread
+from specnn_runtime._kernels.moments import AHEAD, forward_terms, inverse_deviation, mean_and_variance
 from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import convert, first, lanes, load_where, store
@@ -74,11 +74,11 @@ def _set_terms(table: Array, channel: int, length: int, terms: tuple[float, ...]
 def measure_channels(
     start: int, stop: int, sums: Array, table: Array, statistics: Array, count: int, again: Array
 ) -> None:
-    """As in `moments`, a mean that is large beside its spread becomes the centre of a second pass."""
+    """As in `moments`, a mean that is large beside its deviation becomes the centre of a second pass."""
     length = table.shape[1] // len(statistics)
     for channel in range(start, stop):
         total, squares = _channel_sums(sums, channel, length)
-        mean, variance, accurate = spread(total, squares, count)
+        mean, variance, accurate = mean_and_variance(total, squares, count)
         mean += table[0, channel * length]
         statistics[channel, 0], statistics[channel, 1], again[channel] = mean, variance, not accurate
         if not accurate:

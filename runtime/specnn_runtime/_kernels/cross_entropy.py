@@ -29,13 +29,19 @@ BLOCK = 512
 
 @kernel
 def normalise_rows(
-    start: int, stop: int, scores: Array, weights: Array, peaks: Array, log_totals: Array, spreads: Array
+    start: int,
+    stop: int,
+    scores: Array,
+    weights: Array,
+    peaks: Array,
+    log_totals: Array,
+    smoothing_terms: Array,
 ) -> None:
-    """For one place per sample. A spread is the weighted sum of `-log_softmax` over all the classes."""
+    """For one place per sample. A smoothing term is the weighted sum of `-log_softmax` over the classes."""
     classes, zeros = scores.shape[1], wide_zeros(scores, 4)
     for row in range(start, stop):
         at = row * classes
-        highest, total, spread = splat(zeros, -math.inf), zeros, splat(scores, 0)
+        highest, total, smoothing_term = splat(zeros, -math.inf), zeros, splat(scores, 0)
         for c in range(0, classes, lanes(zeros)):
             highest = maximum(highest, load_like(zeros, scores, at + c, classes - c, -math.inf))
         peak = max_lanes(highest)
@@ -47,16 +53,22 @@ def normalise_rows(
         log_total = log(splat(scores, sum_lanes(total)))
         peaks[row] = peak
         store(log_totals, row, log_total, 1)
-        if spreads.size:
+        if smoothing_terms.size:
             for c in range(0, classes, lanes(scores)):
                 term = (peak - load(scores, at + c, classes - c) + log_total) * load(weights, c, classes - c)
-                spread += where(first(scores, classes - c), term, 0)
-            spreads[row] = sum_lanes(spread)
+                smoothing_term += where(first(scores, classes - c), term, 0)
+            smoothing_terms[row] = sum_lanes(smoothing_term)
 
 
 @kernel
 def normalise_columns(
-    start: int, stop: int, scores: Array, weights: Array, peaks: Array, log_totals: Array, spreads: Array
+    start: int,
+    stop: int,
+    scores: Array,
+    weights: Array,
+    peaks: Array,
+    log_totals: Array,
+    smoothing_terms: Array,
 ) -> None:
     """The same for many places. An item is a block of one sample's places."""
     _, classes, places = scores.shape
@@ -82,13 +94,18 @@ def normalise_columns(
                 if c:
                     total += load_like(zeros, log_totals, p, high - p)
                 store(log_totals, p, log(total) if c == classes - 1 else total, high - p)
-        for c in range(classes if spreads.size else 0):
+        for c in range(classes if smoothing_terms.size else 0):
             for p in range(low, high, lanes(zeros)):
                 below = load_like(zeros, peaks, p, high - p) - load_like(
                     zeros, scores, p + shift + c * places, high - p
                 )
                 term = (below + load_like(zeros, log_totals, p, high - p)) * weights[c]
-                store(spreads, p, load_like(zeros, spreads, p, high - p) + term if c else term, high - p)
+                store(
+                    smoothing_terms,
+                    p,
+                    load_like(zeros, smoothing_terms, p, high - p) + term if c else term,
+                    high - p,
+                )
 
 
 @kernel

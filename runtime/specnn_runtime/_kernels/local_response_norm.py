@@ -1,7 +1,7 @@
 """Local response normalisation of (batch, channel, length) arrays.
 
 An item is a strip of `tile` positions in one sample. It is walked channel by channel, and is narrow enough
-that the rows of a window stay in the first-level cache.
+that the rows of a neighbours stay in the first-level cache.
 """
 
 import math
@@ -30,7 +30,7 @@ REGISTERS = 4
 Power = Callable[[Vector, float], Vector]
 
 
-class Window(NamedTuple):
+class Neighbourhood(NamedTuple):
     """Channels `c - below` to `c + above` damp channel `c` by `(k + gain * their squares) ** exponent`."""
 
     below: int
@@ -63,14 +63,14 @@ def three_quarters_power(base: Vector, exponent: float) -> Vector:
 
 
 @helper
-def _base(x: Array, at: int, left: int, channel: int, window: Window) -> Vector:
+def _base(x: Array, at: int, left: int, channel: int, neighbours: Neighbourhood) -> Vector:
     _, channels, length = x.shape
     squares = splat_wide(x, REGISTERS, 0)
-    for other in range(max(0, channel - window.below), min(channels, channel + window.above + 1)):
+    for other in range(max(0, channel - neighbours.below), min(channels, channel + neighbours.above + 1)):
         rolled(other)
         value = load_wide(x, REGISTERS, at + other * length, left)
         squares += value * value
-    return squares * window.gain + window.k
+    return squares * neighbours.gain + neighbours.k
 
 
 @helper
@@ -84,16 +84,16 @@ def _strip(x: Array, item: int, tile: int) -> tuple[int, int]:
 @cache
 def forward(power: Power) -> Kernel:
     @kernel
-    def damp(start: int, stop: int, x: Array, out: Array, tile: int, window: Window) -> None:
+    def damp(start: int, stop: int, x: Array, out: Array, tile: int, neighbours: Neighbourhood) -> None:
         _, channels, length = x.shape
         for item in range(start, stop):
             origin, width = _strip(x, item, tile)
             for channel in range(channels):
                 for i in range(0, width, REGISTERS * lanes(x)):
                     at, left = origin + channel * length + i, width - i
-                    prefetch_wide(x, REGISTERS, at + (window.above + 1) * length)
+                    prefetch_wide(x, REGISTERS, at + (neighbours.above + 1) * length)
                     prefetch_wide(out, REGISTERS, at + length)
-                    factor = power(_base(x, origin + i, left, channel, window), window.exponent)
+                    factor = power(_base(x, origin + i, left, channel, neighbours), neighbours.exponent)
                     store(out, at, load_wide(x, REGISTERS, at, left) * factor, left)
 
     return damp
@@ -103,41 +103,45 @@ def forward(power: Power) -> Kernel:
 def backward(power: Power) -> Kernel:
     @kernel
     def damp_backward(
-        start: int, stop: int, grad: Array, x: Array, out: Array, tile: int, window: Window
+        start: int, stop: int, grad: Array, x: Array, out: Array, tile: int, neighbours: Neighbourhood
     ) -> None:
-        """A channel's gradient is finished `below` steps late, when every window that holds it has been seen.
+        """A channel's gradient is finished `below` steps late, after every neighbourhood that holds it.
 
-        Until then two rings keep each channel's direct term, and what its window passes to its members.
+        Until then two rings keep each channel's direct term, and what its neighbours passes to its members.
         """
         _, channels, length = x.shape
         slots = 1
-        while slots < min(channels, window.below + window.above + 1):
+        while slots < min(channels, neighbours.below + neighbours.above + 1):
             slots *= 2
         direct, shared = scratch(x, slots * tile), scratch(x, slots * tile)
         for item in range(start, stop):
             origin, width = _strip(x, item, tile)
-            for channel in range(channels + window.below):
+            for channel in range(channels + neighbours.below):
                 for i in range(0, width if channel < channels else 0, REGISTERS * lanes(x)):
                     at, left = origin + channel * length + i, width - i
-                    prefetch_wide(x, REGISTERS, at + (window.above + 1) * length)
+                    prefetch_wide(x, REGISTERS, at + (neighbours.above + 1) * length)
                     prefetch_wide(grad, REGISTERS, at + length)
-                    prefetch_wide(out, REGISTERS, at - window.below * length)
-                    base = _base(x, origin + i, left, channel, window)
-                    term = load_wide(grad, REGISTERS, at, left) * power(base, window.exponent)
+                    prefetch_wide(out, REGISTERS, at - neighbours.below * length)
+                    base = _base(x, origin + i, left, channel, neighbours)
+                    term = load_wide(grad, REGISTERS, at, left) * power(base, neighbours.exponent)
                     store(direct, (channel & (slots - 1)) * tile + i, term)
                     store(
                         shared,
                         (channel & (slots - 1)) * tile + i,
                         term * load_wide(x, REGISTERS, at, left) / base,
                     )
-                done = channel - window.below
+                done = channel - neighbours.below
                 for i in range(0, width if done >= 0 else 0, REGISTERS * lanes(x)):
                     at, left = origin + done * length + i, width - i
                     total = splat_wide(x, REGISTERS, 0)
-                    for other in range(max(0, done - window.above), min(channels, channel + 1)):
+                    for other in range(max(0, done - neighbours.above), min(channels, channel + 1)):
                         rolled(other)
                         total += load_wide(shared, REGISTERS, (other & (slots - 1)) * tile + i)
-                    indirect = load_wide(x, REGISTERS, at, left) * total * (2 * window.gain * window.exponent)
+                    indirect = (
+                        load_wide(x, REGISTERS, at, left)
+                        * total
+                        * (2 * neighbours.gain * neighbours.exponent)
+                    )
                     store(
                         out,
                         at,

@@ -56,7 +56,7 @@ def centred_sums(
 
 
 @helper
-def spread(total: float, squares: float, count: int) -> tuple[float, float, bool]:
+def mean_and_variance(total: float, squares: float, count: int) -> tuple[float, float, bool]:
     """Turn sums into a mean and a variance, and say whether the variance escaped cancellation."""
     share = 1.0 / count
     mean = total * share
@@ -68,14 +68,14 @@ def spread(total: float, squares: float, count: int) -> tuple[float, float, bool
 def moments(
     x: Array, out: Array, at: int, runs: int, step: int, length: int, centre: bool
 ) -> tuple[float, float]:
-    """Return the mean and the variance: in one pass, or two if the mean is large beside the spread.
+    """Return the mean and the variance: in one pass, or two if the mean is large beside the deviation.
 
     Without `centre`, the mean is taken to be zero.
     """
     center, again = 0.0, False
     while True:
         total, squares = centred_sums(x, center, x, center, out, at, runs, step, length)
-        mean, variance, accurate = spread(total if centre else 0.0, squares, runs * length)
+        mean, variance, accurate = mean_and_variance(total if centre else 0.0, squares, runs * length)
         if accurate or again:
             return center + mean, variance
         center, again = rounded(x, mean), True

@@ -9,6 +9,7 @@ from typing import Any, Self, overload
 import numpy as np
 
 from specnn_runtime._nn.module import Module
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import as_operand
 
 
@@ -24,11 +25,11 @@ def pairs(container: object, entries: Any) -> list[tuple[str, Any]]:
     """Return the items of what a dictionary's `update` takes."""
     where = f"{type(container).__name__}.update"
     if not isinstance(entries, Iterable):
-        raise TypeError(f"{where}: expected a mapping or (key, value) pairs, got {type(entries).__name__}")
+        raise TypeError(f"{where}: expected a mapping or (key, value) pairs, got {type_name(entries)}")
     found = list(entries.items() if hasattr(entries, "items") else entries)
     for number, pair in enumerate(found):
         if not isinstance(pair, Iterable):
-            raise TypeError(f"{where}: item {number} must be a (key, value) pair, got {type(pair).__name__}")
+            raise TypeError(f"{where}: item {number} must be a (key, value) pair, got {type_name(pair)}")
         if len(tuple(pair)) != 2:
             raise ValueError(f"{where}: item {number} must be a (key, value) pair, got {pair!r}")
     return found
@@ -65,7 +66,7 @@ class _ModuleSequence(Module):
     def extend(self, modules: Iterable[Module]) -> Self:
         """Add modules at the end."""
         if not isinstance(modules, Iterable):
-            raise TypeError(f"{type(self).__name__}: expected an iterable, got {type(modules).__name__}")
+            raise TypeError(f"{type(self).__name__}: expected an iterable, got {type_name(modules)}")
         for module in list(modules):
             self.append(module)
         return self
@@ -130,7 +131,7 @@ class Sequential(_ModuleSequence):
 
     def __add__(self, other: "Sequential") -> "Sequential":
         if not isinstance(other, Sequential):
-            raise ValueError(f"Sequential: can only add another Sequential, got {type(other).__name__}")
+            raise ValueError(f"Sequential: can only add another Sequential, got {type_name(other)}")
         return Sequential(*self, *other)
 
     def __mul__(self, times: int) -> "Sequential":

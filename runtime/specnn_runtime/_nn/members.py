@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from specnn_runtime._nn.global_hooks import REGISTRATION_HOOKS
 from specnn_runtime._nn.member_views import MemberView, ViewOf
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Parameter, Tensor
 
 _TABLES = {"parameter": "_parameter_names", "buffer": "_buffer_names", "submodule": "_module_names"}
@@ -173,7 +174,7 @@ class MemberHolder:
     def _check_name(self, kind: str, name: str) -> None:
         registered, owner = self._table(kind), type(self)
         if not isinstance(name, str):
-            raise TypeError(f"{owner.__name__}: a {kind}'s name must be a str, got {type(name).__name__}")
+            raise TypeError(f"{owner.__name__}: a {kind}'s name must be a str, got {type_name(name)}")
         if name in registered:
             return
         if not name or "." in name:
@@ -185,8 +186,7 @@ class MemberHolder:
         if value is not None and not isinstance(value, expected):
             wanted = "Module" if expected is MemberHolder else expected.__name__
             raise TypeError(
-                f"{type(self).__name__}: {kind} {name!r} must be a {wanted} or None, "
-                f"got {type(value).__name__}"
+                f"{type(self).__name__}: {kind} {name!r} must be a {wanted} or None, got {type_name(value)}"
             )
 
     def _require_child(self, name: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from specnn_runtime._nn.containers import pairs, position
 from specnn_runtime._nn.module import Module
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Parameter, Tensor
 
 _Entries = Mapping[str, Any] | Iterable[tuple[str, Any]]
@@ -62,7 +63,7 @@ class ParameterList(Module):
     def extend(self, values: Iterable[Any]) -> Self:
         """Add values at the end."""
         if not isinstance(values, Iterable) or isinstance(values, Tensor):
-            raise TypeError(f"ParameterList: expected an iterable of tensors, got {type(values).__name__}")
+            raise TypeError(f"ParameterList: expected an iterable of tensors, got {type_name(values)}")
         for value in list(values):
             self.append(value)
         return self
@@ -93,7 +94,7 @@ class ParameterDict(Module):
 
     def __setitem__(self, key: str, value: Any) -> None:
         if not isinstance(key, str):
-            raise TypeError(f"ParameterDict: a key must be a str, got {type(key).__name__}")
+            raise TypeError(f"ParameterDict: a key must be a str, got {type_name(key)}")
         setattr(self, key, _as_member(value))
         self._keys[key] = None
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._nn.state_hooks import StateHooks
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Parameter, Tensor, no_grad
 
 _EXTRA_STATE = "_extra_state"
@@ -67,7 +68,7 @@ class StatefulModule(StateHooks):
             assign: Adopt the given tensors, their memory and dtype included, instead of copying.
         """
         if not isinstance(state_dict, Mapping):
-            raise TypeError(f"load_state_dict: expected a mapping, got {type(state_dict).__name__}")
+            raise TypeError(f"load_state_dict: expected a mapping, got {type_name(state_dict)}")
         keys = IncompatibleKeys([], [str(key) for key in state_dict if not isinstance(key, str)])
         with ExitStack() as undo:
             errors: list[str] = []
@@ -186,7 +187,7 @@ class StatefulModule(StateHooks):
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             value = Tensor._wrap(value.astype(_storage_dtype(value.dtype), copy=False))
         if not isinstance(value, Tensor):
-            raise ValueError(f"expected a Tensor or an array of numbers, got {type(value).__name__}")
+            raise ValueError(f"expected a Tensor or an array of numbers, got {type_name(value)}")
         if value._array.shape == (1,) and not target._array.shape:
             value = Tensor._wrap(value._array.reshape(()))
         if value._array.shape != target._array.shape:

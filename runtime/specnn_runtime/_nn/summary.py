@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 from specnn_runtime._nn.module import Module
 from specnn_runtime._nn.tree import walk
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Tensor, no_grad
 
 
@@ -24,7 +25,7 @@ def summary(model: Module, *inputs: Any, file: TextIO | None = None, **keywords:
     includes its children's. `file` defaults to standard output; other keywords go to the model.
     """
     if not isinstance(model, Module):
-        raise TypeError(f"summary: model must be a Module, got {type(model).__name__}")
+        raise TypeError(f"summary: model must be a Module, got {type_name(model)}")
     paths = {id(module): path for path, module in walk(model, "", set())}
     table = [("Layer", "Output shape", "Parameters")]
     for row in _observe(model, inputs, keywords):

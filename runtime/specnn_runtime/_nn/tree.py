@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from specnn_runtime._nn.members import MemberHolder
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Parameter, Tensor
 
 
@@ -127,7 +128,7 @@ class ModuleTree(MemberHolder):
 
     def _require_prefix(self, prefix: object) -> None:
         if not isinstance(prefix, str):
-            raise TypeError(f"{type(self).__name__}: prefix must be a str, got {type(prefix).__name__}")
+            raise TypeError(f"{type(self).__name__}: prefix must be a str, got {type_name(prefix)}")
 
     def _named_tensors(
         self, table: str, prefix: str | bool, recurse: bool, remove_duplicate: bool

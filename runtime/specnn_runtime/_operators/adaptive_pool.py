@@ -9,7 +9,7 @@ import numpy as np
 from specnn_runtime._kernels.rows import mean_rows, mean_rows_backward
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.allocation import allocate
-from specnn_runtime._operators.arguments import Sizes, integers, nothing_like, per_axis
+from specnn_runtime._operators.arguments import Sizes, integers, per_axis, require_float
 from specnn_runtime._operators.axis_maps import AxisMap, Terms, apply_maps, axis_map, carry_back, spans
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.max_pool import (
@@ -33,7 +33,7 @@ def _output(name: str, input: Array, dims: int, output_size: OutputSize, nonempt
     counts = integers(name, "output_size", filled)
     if len(listed) != dims or min(counts) < 0:
         raise RuntimeError(f"{name}: output_size must be one or {dims} sizes from 0 up, got {output_size!r}")
-    nothing_like(name, input)
+    require_float(name, input)
     return allocate(name, input.shape[:-dims] + counts, input.dtype)
 
 

@@ -10,15 +10,29 @@ from specnn_runtime._native import Array
 
 Sizes = int | Sequence[int]
 
-_NOTHING = {np.dtype(kind): np.empty(0, kind) for kind in (np.float32, np.float64)}
+_PLACEHOLDERS = {np.dtype(kind): np.empty(0, kind) for kind in (np.float32, np.float64)}
 
 
-def nothing_like(name: str, array: Array) -> Array:
-    """Require float32 or float64, and return the empty vector that kernels take for an absent array."""
-    try:
-        return _NOTHING[array.dtype]
-    except KeyError:
-        raise NotImplementedError(f"{name}: expected float32 or float64 input, got {array.dtype}") from None
+def require_float(name: str, array: Array) -> None:
+    """Require one of the two dtypes that kernels compute in."""
+    if array.dtype not in _PLACEHOLDERS:
+        raise NotImplementedError(f"{name}: expected floating-point input, got {array.dtype}")
+
+
+def placeholder_for(name: str, array: Array) -> Array:
+    """Do `require_float`, and return the empty vector that kernels take in place of an absent array."""
+    require_float(name, array)
+    return _PLACEHOLDERS[array.dtype]
+
+
+def type_name(value: object) -> str:
+    """Name a value's type in a message. torch's classes share our names, so they get their package's too."""
+    kind = type(value)
+    return f"torch.{kind.__name__}" if is_from_torch(value) else kind.__name__
+
+
+def is_from_torch(value: object) -> bool:
+    return type(value).__module__.partition(".")[0] == "torch"
 
 
 def integer(name: str, argument: str, value: Any) -> int:
@@ -59,12 +73,16 @@ def window_strides(name: str, stride: Any, kernel: tuple[int, ...]) -> tuple[int
     return per_axis(name, "stride", stride, len(kernel), 1)
 
 
-def companion(name: str, argument: str, array: Array | None, shape: tuple[int, ...], nothing: Array) -> Array:
-    """Check a weight or a statistic against its shape and the input's dtype; None becomes `nothing`."""
+def companion(
+    name: str, argument: str, array: Array | None, shape: tuple[int, ...], placeholder: Array
+) -> Array:
+    """Check a weight or a statistic against its shape and the input's dtype; None becomes `placeholder`."""
     if array is None:
-        return nothing
+        return placeholder
     if array.shape != shape:
         raise RuntimeError(f"{name}: expected {argument} of shape {list(shape)}, got {list(array.shape)}")
-    if array.dtype != nothing.dtype:
-        raise RuntimeError(f"{name}: expected {argument} in the input's {nothing.dtype}, got {array.dtype}")
+    if array.dtype != placeholder.dtype:
+        raise RuntimeError(
+            f"{name}: expected {argument} in the input's {placeholder.dtype}, got {array.dtype}"
+        )
     return array

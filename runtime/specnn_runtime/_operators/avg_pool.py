@@ -13,7 +13,13 @@ from specnn_runtime._kernels.plane_sums import sum_planes
 from specnn_runtime._kernels.rows import mean_rows, mean_rows_backward
 from specnn_runtime._native import Array, Kernel, empty, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
-from specnn_runtime._operators.arguments import Sizes, integer, nothing_like, per_axis, window_strides
+from specnn_runtime._operators.arguments import (
+    Sizes,
+    integer,
+    per_axis,
+    require_float,
+    window_strides,
+)
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.remembering import remembered
 
@@ -264,7 +270,7 @@ def avg_pool(
     shape = (*input.shape[:-dims], *[axis.pooled for axis in pooling.axes[-dims:]])
     if input.dtype == np.int64:
         return _integer_averages(input, shape, pooling, dims)
-    nothing_like(f"avg_pool{dims}d", input)
+    require_float(f"avg_pool{dims}d", input)
     return _sum_boxes(input, shape, pooling, False)
 
 

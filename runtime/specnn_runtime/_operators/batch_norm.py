@@ -7,7 +7,7 @@ import numpy as np
 from specnn_runtime._kernels import batch_norm as kernels
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators import batch_norm_columns as columns
-from specnn_runtime._operators.arguments import companion, nothing_like, number
+from specnn_runtime._operators.arguments import companion, number, placeholder_for
 from specnn_runtime._operators.contract import operator
 
 Gradients = tuple[Array | None, Array | None, Array | None]
@@ -28,17 +28,17 @@ def channel_arrays(
     running_var: Array | None = None,
 ) -> tuple[Array, Array, Array, Array]:
     """Check the arrays that hold one value for each channel, and return them as kernels take them."""
-    nothing, channels = nothing_like(name, input), input.shape[1:2]
+    placeholder, channels = placeholder_for(name, input), input.shape[1:2]
     if not channels:
         error = IndexError if weight is None and bias is None and running_mean is None else RuntimeError
         raise error(f"{name}: expected input with a batch and a channel axis, got {list(input.shape)}")
     if (running_mean is None) != (running_var is None):
         raise ValueError(f"{name}: expected both of running_mean and running_var or neither, got one")
     return (
-        companion(name, "weight", weight, channels, nothing),
-        companion(name, "bias", bias, channels, nothing),
-        companion(name, "running_mean", running_mean, channels, nothing),
-        companion(name, "running_var", running_var, channels, nothing),
+        companion(name, "weight", weight, channels, placeholder),
+        companion(name, "bias", bias, channels, placeholder),
+        companion(name, "running_mean", running_mean, channels, placeholder),
+        companion(name, "running_var", running_var, channels, placeholder),
     )
 
 
@@ -113,10 +113,18 @@ def _backward(
     training: bool,
     needs: tuple[bool, ...],
 ) -> Gradients:
-    nothing, x = nothing_like("batch_norm", input), as_planes(input)
-    out = empty(input.shape, input.dtype) if needs[0] else nothing
+    placeholder, x = placeholder_for("batch_norm", input), as_planes(input)
+    out = empty(input.shape, input.dtype) if needs[0] else placeholder
     sums = np.zeros((2, x.shape[1]), input.dtype)
-    args = (x, nothing if weight is None else weight, statistics, out.reshape(-1), sums, float(eps), training)
+    args = (
+        x,
+        placeholder if weight is None else weight,
+        statistics,
+        out.reshape(-1),
+        sums,
+        float(eps),
+        training,
+    )
     if columns.suits(x):
         columns.backward(grad, *args)
     elif x.size:

@@ -8,7 +8,7 @@ import numpy as np
 from specnn_runtime._kernels import cross_entropy as kernels
 from specnn_runtime._native import Array, empty, helper, launch
 from specnn_runtime._native.vector import exp
-from specnn_runtime._operators.arguments import companion, integer, nothing_like
+from specnn_runtime._operators.arguments import companion, integer, placeholder_for
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.elementwise import elementwise
 from specnn_runtime._operators.large.copying import zeros
@@ -72,15 +72,15 @@ def cross_entropy(
     batch, classes, places = scores.shape
     smooth = label_smoothing > 0 and classes > 0
     peaks, log_totals = np.empty((2, targets.size), input.dtype)
-    spreads = np.zeros(targets.size if smooth else 0, input.dtype)
-    weights = _weights(weight, scores) if smooth else spreads
+    smoothing_terms = np.zeros(targets.size if smooth else 0, input.dtype)
+    weights = _weights(weight, scores) if smooth else smoothing_terms
     kernel = kernels.normalise_rows if places == 1 else kernels.normalise_columns
     items = batch * math.ceil(places / kernels.BLOCK)
-    launch(kernel, items, scores, weights, peaks, log_totals, spreads, work=2 * scores.size)
+    launch(kernel, items, scores, weights, peaks, log_totals, smoothing_terms, work=2 * scores.size)
     losses, shares = _pick(scores, targets, ignore_index, weight, peaks, log_totals)
     if smooth:
         losses *= 1 - label_smoothing
-        losses += np.where(targets == ignore_index, 0, spreads * (label_smoothing / classes))
+        losses += np.where(targets == ignore_index, 0, smoothing_terms * (label_smoothing / classes))
     return _reduced(input, losses, _Saved(shares, peaks, log_totals, 1), reduction)
 
 
@@ -128,7 +128,7 @@ def _checked(
     name: str, input: Array, target: Array, weight: Array | None, ignore_index: int
 ) -> tuple[Array, Array]:
     """Return the scores on three axes and the targets on one."""
-    nothing = nothing_like(name, input)
+    placeholder = placeholder_for(name, input)
     if input.ndim == 0:
         raise ValueError(f"{name}: input must have an axis of classes, got a tensor without axes")
     expected = () if input.ndim == 1 else input.shape[:1] + input.shape[2:]
@@ -145,7 +145,7 @@ def _checked(
     if not -(2**63) <= integer(name, "ignore_index", ignore_index) < 2**63:
         raise ValueError(f"{name}: ignore_index must fit in 64 bits, got {ignore_index!r}")
     scores, targets = input.reshape(_three_axes(input.shape)), target.ravel().astype(np.int64, copy=False)
-    companion(name, "weight", weight, scores.shape[1:2], nothing)
+    companion(name, "weight", weight, scores.shape[1:2], placeholder)
     require_classes(name, targets, scores.shape[1], IndexError, ignore_index)
     return scores, targets
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from specnn_runtime._kernels import ctc as kernels
 from specnn_runtime._native import Array, empty, launch
-from specnn_runtime._operators.arguments import integer, nothing_like
+from specnn_runtime._operators.arguments import integer, require_float
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.loss_checks import require_classes
 
@@ -24,7 +24,7 @@ def ctc_loss(
     recording: bool,
 ) -> tuple[Array, tuple[Array, ...]]:
     """Return each sample's loss, divided by its number of labels if `per_label`."""
-    nothing_like("ctc_loss", log_probs)
+    require_float("ctc_loss", log_probs)
     if log_probs.ndim not in (2, 3) or not log_probs.size:
         raise RuntimeError(
             f"ctc_loss: log_probs must be [T, N, C] or [T, C] and not empty, got {list(log_probs.shape)}"

@@ -4,7 +4,7 @@ import math
 
 from specnn_runtime._kernels.dropout import BLOCK, Outcomes, drop_elements, drop_planes
 from specnn_runtime._native import Array, empty, launch
-from specnn_runtime._operators.arguments import nothing_like, number
+from specnn_runtime._operators.arguments import number, require_float
 from specnn_runtime._operators.contract import operator
 
 # SELU tends to minus this, and alpha dropout puts it in the place of what it drops.
@@ -58,7 +58,7 @@ def dropout(
         return input * input.dtype.type(0)
     if input.dtype.kind != "f":
         raise RuntimeError(f"dropout: expected floating-point input, got {input.dtype}")
-    nothing_like("dropout", input)
+    require_float("dropout", input)
     return _drop(input, out, outcomes_of(p, alpha), mask_axes, seed)
 
 

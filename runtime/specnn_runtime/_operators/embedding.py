@@ -9,7 +9,7 @@ from specnn_runtime._kernels.embedding import SHARES, add_to_rows, max_bags, sum
 from specnn_runtime._kernels.rows import as_bits, take_rows
 from specnn_runtime._native import Array, launch
 from specnn_runtime._operators.allocation import allocate
-from specnn_runtime._operators.arguments import nothing_like
+from specnn_runtime._operators.arguments import require_float
 from specnn_runtime._operators.contract import operator
 
 
@@ -56,7 +56,7 @@ def embedding(
 def _embedding_backward(
     grad: Array, picks: Array, *, padding_idx: int | None, scale_grad_by_freq: bool, shapes: Any
 ) -> tuple[None, Array]:
-    nothing_like("embedding", grad)
+    require_float("embedding", grad)
     sources = np.flatnonzero(picks != (-1 if padding_idx is None else padding_idx))
     scales = np.ones(sources.size, grad.dtype)
     return None, _table_gradient(shapes[1], grad, sources, scales, picks[sources], scale_grad_by_freq)
@@ -66,7 +66,7 @@ def _embedding_backward(
 def limit_rows(input: Array, weight: Array, *, max_norm: float, norm_type: float) -> Array:
     """Scale down the rows that `input` names until their norm is at most `max_norm`."""
     rows = np.unique(_picks("embedding", input, weight))
-    nothing_like("embedding", weight)
+    require_float("embedding", weight)
     if weight.size:
         norms = np.linalg.norm(weight[rows], norm_type, axis=1)
         over = norms > max_norm
@@ -123,7 +123,7 @@ def embedding_bag(
         )
     starts = _bag_starts(input, offsets, include_last_offset)
     picks = _picks("embedding_bag", input, weight, RuntimeError)
-    nothing_like("embedding_bag", weight)
+    require_float("embedding_bag", weight)
     places = np.flatnonzero(picks[: starts[-1]] != (-1 if padding_idx is None else padding_idx))
     if places.size != picks.size:
         picks, starts = picks[places], np.searchsorted(places, starts)

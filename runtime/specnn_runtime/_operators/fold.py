@@ -6,7 +6,7 @@ import numpy as np
 
 from specnn_runtime._kernels.fold import Axis, fold_kernel, unfold_kernel
 from specnn_runtime._native import Array, empty, launch
-from specnn_runtime._operators.arguments import Sizes, nothing_like, per_axis
+from specnn_runtime._operators.arguments import Sizes, per_axis, require_float
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.large import is_large
 from specnn_runtime._operators.large.copying import copy_to
@@ -118,7 +118,7 @@ def _as_floats(name: str, input: Array, axes: int) -> Array:
             f"got {list(input.shape)}"
         )
     floats = input.astype(np.float32) if input.dtype == np.bool_ else input
-    nothing_like(name, floats)
+    require_float(name, floats)
     return floats
 
 

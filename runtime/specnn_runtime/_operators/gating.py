@@ -4,13 +4,13 @@ import math
 
 from specnn_runtime._kernels import gating as kernels
 from specnn_runtime._native import Array, Kernel, empty, launch
-from specnn_runtime._operators.arguments import integer, nothing_like
+from specnn_runtime._operators.arguments import integer, require_float
 from specnn_runtime._operators.contract import operator
 
 
 @operator()
 def glu(input: Array, *, dim: int) -> Array:
-    nothing_like("glu", input)
+    require_float("glu", input)
     if input.ndim == 0:
         raise RuntimeError("glu: input must have an axis to halve, got a tensor without axes")
     if not -input.ndim <= integer("glu", "dim", dim) < input.ndim:

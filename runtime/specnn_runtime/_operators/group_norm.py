@@ -4,7 +4,7 @@ import numpy as np
 
 from specnn_runtime._kernels.group_norm import backward_groups, normalize_groups
 from specnn_runtime._native import Array, empty, launch
-from specnn_runtime._operators.arguments import integer, nothing_like, number
+from specnn_runtime._operators.arguments import integer, number, placeholder_for
 from specnn_runtime._operators.batch_norm import Gradients, as_planes, channel_arrays
 from specnn_runtime._operators.contract import operator
 
@@ -21,14 +21,20 @@ def _forward(input: Array, weight: Array, bias: Array, groups: int, eps: float) 
 def _backward(
     grad: Array, input: Array, weight: Array | None, statistics: Array, *, eps: float, needs: tuple[bool, ...]
 ) -> Gradients:
-    nothing, x = nothing_like("group_norm", input), as_planes(input)
+    placeholder, x = placeholder_for("group_norm", input), as_planes(input)
     batch, channels, _ = x.shape
-    out = empty(input.shape, input.dtype) if needs[0] else nothing
+    out = empty(input.shape, input.dtype) if needs[0] else placeholder
     if not x.size and not any(needs[1:]):
         return out, None, None
     sums = np.zeros((2, batch * channels))
     if x.size:
-        args = (grad.reshape(x.shape), x, nothing if weight is None else weight, statistics, out.reshape(-1))
+        args = (
+            grad.reshape(x.shape),
+            x,
+            placeholder if weight is None else weight,
+            statistics,
+            out.reshape(-1),
+        )
         size = batch * channels // len(statistics)
         launch(backward_groups, len(statistics), *args, sums, size, float(eps), work=x.size)
     totals = sums.reshape(2, batch, channels).sum(1).astype(input.dtype)

@@ -11,7 +11,7 @@ import numpy as np
 
 from specnn_runtime._native import Array
 from specnn_runtime._operators.allocation import allocate
-from specnn_runtime._operators.arguments import nothing_like
+from specnn_runtime._operators.arguments import require_float
 from specnn_runtime._operators.axis_maps import (
     AxisMap,
     Terms,
@@ -114,7 +114,7 @@ def interpolate(
     """Resize the axes after the first two. A scale, where given, places the samples instead of the size."""
     is_bytes = input.dtype == np.uint8
     x = input.astype(np.float32) if is_bytes else input
-    nothing_like("interpolate", x)
+    require_float("interpolate", x)
     if min(x.shape[1:] + size) < 1:
         raise RuntimeError(
             f"interpolate: channels and sizes must be positive, got {list(x.shape)} and size {list(size)}"

@@ -6,7 +6,13 @@ import numpy as np
 
 from specnn_runtime._kernels.layer_norm import backward_rows, normalize_rows
 from specnn_runtime._native import Array, empty, launch
-from specnn_runtime._operators.arguments import Sizes, companion, integers, nothing_like, number
+from specnn_runtime._operators.arguments import (
+    Sizes,
+    companion,
+    integers,
+    number,
+    placeholder_for,
+)
 from specnn_runtime._operators.contract import operator
 
 # Backward sums the parameters' gradients in blocks of rows that do not depend on the number of threads.
@@ -35,9 +41,9 @@ def _forward(
             f"{name}: expected normalized_shape to be the last axes of the input {list(input.shape)}, "
             f"got {list(shape)}"
         )
-    nothing = nothing_like(name, input)
-    weight = companion(name, "weight", weight, shape, nothing).reshape(-1)
-    bias = companion(name, "bias", bias, shape, nothing).reshape(-1)
+    placeholder = placeholder_for(name, input)
+    weight = companion(name, "weight", weight, shape, placeholder).reshape(-1)
+    bias = companion(name, "bias", bias, shape, placeholder).reshape(-1)
     eps, out = number(name, "eps", eps), empty(input.shape, input.dtype)
     if not input.size:
         return out, _UNRECORDED
@@ -57,17 +63,20 @@ def _backward(
     needs: tuple[bool, ...],
     centre: bool,
 ) -> tuple[Array | None, ...]:
-    nothing, shape = nothing_like("layer_norm", input), integers("layer_norm", "shape", normalized_shape)
+    placeholder, shape = (
+        placeholder_for("layer_norm", input),
+        integers("layer_norm", "shape", normalized_shape),
+    )
     rows, width = len(statistics), math.prod(shape)
     block = max(min(_FEWEST_ROWS, (rows + 1) // 2), -(-rows // _MOST_BLOCKS), 1)
     pitch = -(-width // _WIDEST_VECTOR) * _WIDEST_VECTOR if any(needs[1:]) else 0
-    out = empty(input.shape, input.dtype) if needs[0] else nothing
+    out = empty(input.shape, input.dtype) if needs[0] else placeholder
     sums = empty((-(-rows // block), 2, pitch), input.dtype)
     sums.fill(0)
     arrays = (
         grad.reshape(rows, width),
         input.reshape(rows, width),
-        nothing if weight is None else weight.ravel(),
+        placeholder if weight is None else weight.ravel(),
     )
     args = (*arrays, statistics, out.reshape(-1), sums, block, float(eps), centre)
     launch(backward_rows, len(sums), *args, work=input.size)
@@ -106,7 +115,7 @@ def _layer_norm_backward(
 
 def _rms_terms(input: Array, weight: Array | None, eps: float | None) -> tuple[Array | None, float]:
     """Return the weight in the input's dtype, and eps, which defaults to that dtype's own."""
-    dtype = nothing_like("rms_norm", input).dtype
+    dtype = placeholder_for("rms_norm", input).dtype
     eps = float(np.finfo(dtype).eps) if eps is None else eps
     return None if weight is None else weight.astype(dtype, copy=False), eps
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from specnn_runtime._kernels import local_response_norm as kernels
 from specnn_runtime._native import Array, Kernel, empty, get_num_threads, launch
-from specnn_runtime._operators.arguments import integer, nothing_like, number
+from specnn_runtime._operators.arguments import integer, number, require_float
 from specnn_runtime._operators.batch_norm import as_planes
 from specnn_runtime._operators.contract import operator
 
@@ -16,11 +16,13 @@ _WIDEST_VECTOR = 16 * kernels.REGISTERS
 _SMALLEST_SAFE_BASE = 1e-30
 
 
-def _power(dtype: np.dtype, window: kernels.Window) -> kernels.Power:
+def _power(dtype: np.dtype, neighbours: kernels.Neighbourhood) -> kernels.Power:
     """Choose the cheapest way to raise that is right for every base that the settings allow."""
-    if dtype != np.float32 or not (window.k >= _SMALLEST_SAFE_BASE and window.gain >= 0 and window.exponent):
+    if dtype != np.float32 or not (
+        neighbours.k >= _SMALLEST_SAFE_BASE and neighbours.gain >= 0 and neighbours.exponent
+    ):
         return kernels.any_power
-    return kernels.three_quarters_power if window.exponent == -0.75 else kernels.positive_power
+    return kernels.three_quarters_power if neighbours.exponent == -0.75 else kernels.positive_power
 
 
 def _run(
@@ -35,13 +37,15 @@ def _run(
     batch, channels, length = planes[0].shape
     if out.size:
         below, above = min(size // 2, channels - 1), min((size - 1) // 2, channels - 1)
-        window = kernels.Window(below, above, alpha / size, k, -beta)
+        neighbours = kernels.Neighbourhood(below, above, alpha / size, k, -beta)
         # Equal strips of whole vectors, and as many as there are threads even in a batch of one.
         strips, share = -(-length // _WIDEST_STRIP), -(-get_num_threads() // batch)
         strips = -(-strips // share) * share
         tile = -(-length // (strips * _WIDEST_VECTOR)) * _WIDEST_VECTOR
-        kernel = direction(_power(out.dtype, window))
-        launch(kernel, batch * -(-length // tile), *planes, out.reshape(-1), tile, window, work=4 * out.size)
+        kernel = direction(_power(out.dtype, neighbours))
+        launch(
+            kernel, batch * -(-length // tile), *planes, out.reshape(-1), tile, neighbours, work=4 * out.size
+        )
     return out
 
 
@@ -57,7 +61,7 @@ def local_response_norm(input: Array, *, size: int, alpha: float, beta: float, k
         raise RuntimeError(f"{_NAME}: size must be from 1 to 2**31 - 1, got {size}")
     if input.dtype == np.int64:
         input = input.astype(np.float32)
-    nothing_like(_NAME, input)
+    require_float(_NAME, input)
     settings = number(_NAME, "alpha", alpha), number(_NAME, "beta", beta), number(_NAME, "k", k)
     return _run(kernels.forward, [input], size, *settings)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from specnn_runtime._kernels import margin as kernels
 from specnn_runtime._native import Array, empty, launch
-from specnn_runtime._operators.arguments import companion, nothing_like, number
+from specnn_runtime._operators.arguments import companion, number, placeholder_for, require_float
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.loss_checks import require_classes
 from specnn_runtime._operators.tensor.arithmetic import mul
@@ -21,7 +21,7 @@ def multi_margin(
         raise RuntimeError(f"{name}: target must have shape [{rows}], got {list(target.shape)}")
     targets = target.ravel()
     require_classes(name, targets, classes)
-    weights = companion(name, "weight", weight, (classes,), nothing_like(name, input))
+    weights = companion(name, "weight", weight, (classes,), placeholder_for(name, input))
     losses, slopes = empty((rows,), input.dtype), empty((rows * recording, classes), input.dtype)
     arguments = (scores, targets, weights, number(name, "margin", margin), bool(p == 2), losses, slopes)
     launch(kernels.multi_margin, rows, *arguments, work=scores.size)
@@ -53,7 +53,7 @@ def _backward(
 
 
 def _rows(name: str, input: Array) -> Array:
-    nothing_like(name, input)
+    require_float(name, input)
     if input.ndim > 2 or input.shape[-1:] == (0,):
         raise RuntimeError(f"{name}: input must have shape [N, C] or [C] with C > 0, got {list(input.shape)}")
     return np.atleast_2d(input)

@@ -10,7 +10,13 @@ from specnn_runtime._kernels import max_pool as kernels
 from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.allocation import allocate
-from specnn_runtime._operators.arguments import Sizes, integers, nothing_like, per_axis, window_strides
+from specnn_runtime._operators.arguments import (
+    Sizes,
+    integers,
+    per_axis,
+    require_float,
+    window_strides,
+)
 from specnn_runtime._operators.avg_pool import pooled_size
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.remembering import remembered
@@ -130,7 +136,7 @@ def _windows(
 def _pool(input: Array, index_type: Any, dims: int, *options: Any) -> tuple[Array, Array | None]:
     windows = _windows(input.shape, dims, *options)
     if input.dtype.kind not in "iu":
-        nothing_like(f"max_pool{dims}d", input)
+        require_float(f"max_pool{dims}d", input)
     out = empty(input.shape[:-dims] + windows.counts, input.dtype)
     indices = None if index_type is None else empty(out.shape, index_type)
     if out.size:
@@ -229,7 +235,7 @@ def max_unpool(
             f"{name}: indices must be int64 of shape {list(input.shape)}, "
             f"got {indices.dtype} of shape {list(indices.shape)}"
         )
-    nothing_like(name, input)
+    require_float(name, input)
     out = allocate(name, input.shape[:-dims] + sizes, input.dtype)
     if indices.size and as_bits(indices).max() >= prod(sizes):
         raise RuntimeError(

@@ -14,7 +14,7 @@ from specnn_runtime._kernels.recurrence.passes import (
     schedule_of,
 )
 from specnn_runtime._native import Array
-from specnn_runtime._operators.arguments import companion, nothing_like
+from specnn_runtime._operators.arguments import companion, placeholder_for
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.matmul import linear
 from specnn_runtime._operators.packing import require_batch_sizes
@@ -35,7 +35,7 @@ def _schedule(name: str, input: Array, batch_sizes: Array | None, reverse: bool)
 
 def _check_weights(name: str, cell: int, input: Array, weights: Weights) -> tuple[int, int]:
     """Return the size of a gate, and of the output."""
-    nothing, gates = nothing_like(name, input), GATES[cell]
+    placeholder, gates = placeholder_for(name, input), GATES[cell]
     if weights.hidden.ndim != 2 or len(weights.hidden) < gates or weights.input.ndim != 2:
         given = f"{weights.input.shape} and {weights.hidden.shape}"
         raise RuntimeError(f"{name}: expected matrices with rows as weight_ih and weight_hh, got {given}")
@@ -45,11 +45,11 @@ def _check_weights(name: str, cell: int, input: Array, weights: Weights) -> tupl
         )
     size = len(weights.hidden) // gates
     output_size = size if weights.projection is None else max(1, weights.hidden.shape[1])
-    companion(name, "weight_ih", weights.input, (gates * size, input.shape[-1]), nothing)
-    companion(name, "weight_hh", weights.hidden, (gates * size, output_size), nothing)
-    companion(name, "bias_ih", weights.input_bias, (gates * size,), nothing)
-    companion(name, "bias_hh", weights.hidden_bias, (gates * size,), nothing)
-    companion(name, "weight_hr", weights.projection, (output_size, size), nothing)
+    companion(name, "weight_ih", weights.input, (gates * size, input.shape[-1]), placeholder)
+    companion(name, "weight_hh", weights.hidden, (gates * size, output_size), placeholder)
+    companion(name, "bias_ih", weights.input_bias, (gates * size,), placeholder)
+    companion(name, "bias_hh", weights.hidden_bias, (gates * size,), placeholder)
+    companion(name, "weight_hr", weights.projection, (output_size, size), placeholder)
     return size, output_size
 
 
@@ -80,8 +80,10 @@ def recurrence(
         raise RuntimeError(f"{name}: only an LSTM has a cell state or a projection")
     schedule = _schedule(name, input, batch_sizes, reverse)
     size, output_size = _check_weights(name, kind, input, weights)
-    companion(name, "a hidden state", hidden, (len(schedule.final), output_size), nothing_like(name, input))
-    companion(name, "a cell state", cell, (len(schedule.final), size), nothing_like(name, input))
+    companion(
+        name, "a hidden state", hidden, (len(schedule.final), output_size), placeholder_for(name, input)
+    )
+    companion(name, "a cell state", cell, (len(schedule.final), size), placeholder_for(name, input))
     rows = input.reshape(len(schedule.previous), input.shape[-1])
     output, *rest = run_forward(kind, schedule, rows, (hidden, cell), weights, recording)
     return output.reshape(*input.shape[:-1], output_size), *rest  # type: ignore[return-value]

@@ -6,7 +6,7 @@ import numpy as np
 
 from specnn_runtime._kernels import softmax as kernels
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
-from specnn_runtime._operators.arguments import nothing_like
+from specnn_runtime._operators.arguments import require_float
 from specnn_runtime._operators.contract import operator
 
 _WORK_PER_ELEMENT = 3
@@ -34,7 +34,7 @@ def _along(axis: int, rows: Kernel, columns: Kernel, logarithm: bool, *arrays: A
 @operator()
 def softmax(input: Array, *, axis: int, logarithm: bool = False) -> Array:
     """`axis` is counted from the front."""
-    nothing_like("log_softmax" if logarithm else "softmax", input)
+    require_float("log_softmax" if logarithm else "softmax", input)
     return _along(axis, kernels.softmax_rows, kernels.softmax_columns, logarithm, input)
 
 

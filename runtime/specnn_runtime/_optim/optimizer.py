@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from specnn_runtime._nn.module import clear_gradients
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
@@ -36,7 +37,7 @@ class Optimizer:
         """Start optimising `param_group["params"]`, with the group's own settings."""
         name = type(self).__name__
         if not isinstance(param_group, dict):
-            raise TypeError(f"{name}: a parameter group must be a dict, got {type(param_group).__name__}")
+            raise TypeError(f"{name}: a parameter group must be a dict, got {type_name(param_group)}")
         given = param_group["params"]
         if isinstance(given, set):
             raise TypeError(f"{name}: params must keep their order between runs, which a set does not")
@@ -110,7 +111,7 @@ class Optimizer:
         name = type(self).__name__
         for param in params:
             if not isinstance(param, Tensor):
-                raise TypeError(f"{name}: can only optimise Tensors, got {type(param).__name__}")
+                raise TypeError(f"{name}: can only optimise Tensors, got {type_name(param)}")
             if not param.is_leaf:
                 raise ValueError(f"{name}: cannot optimise a tensor that is not a leaf")
         new = set(map(id, params))

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._optim.optimizer import Optimizer
 
 
@@ -56,7 +57,7 @@ class LRScheduler:
 
     def _attach(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
-            raise TypeError(f"{type(self).__name__}: expected an Optimizer, got {type(optimizer).__name__}")
+            raise TypeError(f"{type(self).__name__}: expected an Optimizer, got {type_name(optimizer)}")
         self.optimizer = optimizer
         self._last_lr = self._rates()
 

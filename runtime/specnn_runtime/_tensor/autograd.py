@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor.engine import accumulate, private, run_backward
 from specnn_runtime._tensor.finishing import backward_pass
 from specnn_runtime._tensor.graph import Edge
@@ -84,7 +85,7 @@ def _edges(name: str, argument: str, tensors: list[Any]) -> list[Edge]:
     edges = []
     for position, tensor in enumerate(tensors):
         if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name}: {argument} must be Tensors, got {type(tensor).__name__}")
+            raise TypeError(f"{name}: {argument} must be Tensors, got {type_name(tensor)}")
         edge = tensor._edge()
         if edge is None:
             raise RuntimeError(f"{name}: element {position} of {argument} does not require grad")
@@ -111,7 +112,7 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
         elif isinstance(gradient, Tensor):
             gradient = gradient._array
         elif not isinstance(gradient, np.ndarray):
-            raise TypeError(f"{name}: a gradient must be a Tensor or None, got {type(gradient).__name__}")
+            raise TypeError(f"{name}: a gradient must be a Tensor or None, got {type_name(gradient)}")
         if gradient.shape != shape:
             raise RuntimeError(
                 f"{name}: expected a gradient of shape {list(shape)}, got {list(gradient.shape)}"

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from specnn_runtime._operators.arguments import is_from_torch, type_name
+
 # The numbers that may stand where a tensor is expected.
 NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
 
@@ -42,14 +44,23 @@ class _UnboundProperty(_Unbound):
         self._bind().__set__(instance, value)
 
 
+def _declined(other: object) -> Any:
+    # Python would blame "'Tensor' and 'Tensor'", or answer `==` with False.
+    if is_from_torch(other) and hasattr(other, "__dlpack__"):
+        raise TypeError(
+            f"expected a specnn Tensor or a number, got {type_name(other)}; use specnn.from_dlpack"
+        )
+    return NotImplemented
+
+
 def _operator(function: Callable[[Any, Any], Any], owner: type, *, reflected: bool) -> Callable[..., Any]:
     operands = (owner, *NUMBERS, np.ndarray)
 
     def method(self: Any, other: Any) -> Any:
-        return function(self, other) if isinstance(other, operands) else NotImplemented
+        return function(self, other) if isinstance(other, operands) else _declined(other)
 
     def reflected_method(self: Any, other: Any) -> Any:
-        return function(other, self) if isinstance(other, operands) else NotImplemented
+        return function(other, self) if isinstance(other, operands) else _declined(other)
 
     return reflected_method if reflected else method
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import writing
 from specnn_runtime._tensor.graph import Node
 from specnn_runtime._tensor.modes import no_grad, state
@@ -26,7 +27,7 @@ class FunctionCtx:
         """Keep tensors as `saved_tensors`. Backward raises if one has been overwritten by then."""
         for tensor in tensors:
             if tensor is not None and not isinstance(tensor, Tensor):
-                raise TypeError(f"save_for_backward: expected Tensors or None, got {type(tensor).__name__}")
+                raise TypeError(f"save_for_backward: expected Tensors or None, got {type_name(tensor)}")
         self.saved_tensors = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
@@ -136,7 +137,7 @@ def _borrowed(function: type[Function], gradient: object) -> Array:
     """Return a user's gradient as read-only, since they may still hold it and the engine must not keep it."""
     if not isinstance(gradient, Tensor):
         raise TypeError(
-            f"{function.__name__}: backward must return Tensors or None, got {type(gradient).__name__}"
+            f"{function.__name__}: backward must return Tensors or None, got {type_name(gradient)}"
         )
     array = gradient._array.view()
     array.flags.writeable = False

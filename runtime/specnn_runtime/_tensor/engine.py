@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.large.copying import contiguous, copied, copy_to, zeros
 from specnn_runtime._operators.large.formulas import add
 from specnn_runtime._operators.tensor.gradients import Patch, sum_to_shape
@@ -216,7 +217,7 @@ def _through_hooks(hooks: dict[object, Callable[..., Any]], gradient: Array) -> 
         if replacement is None:
             continue
         if not isinstance(replacement, Tensor):
-            raise TypeError(f"a gradient hook must return a Tensor or None, got {type(replacement).__name__}")
+            raise TypeError(f"a gradient hook must return a Tensor or None, got {type_name(replacement)}")
         array = replacement._array
         if array.shape != gradient.shape or array.dtype != gradient.dtype:
             raise RuntimeError(

@@ -4,6 +4,8 @@ import enum
 import math
 from typing import Any, SupportsIndex, TypeAlias, overload
 
+from specnn_runtime._operators.arguments import type_name
+
 
 class Size(tuple[int, ...]):
     """A tensor's shape."""
@@ -61,7 +63,7 @@ def require_cpu(where: object) -> None:
     if where is None or isinstance(where, device):
         return
     if not isinstance(where, str | int):
-        raise TypeError(f"device: expected a device or its name, got {type(where).__name__}")
+        raise TypeError(f"device: expected a device or its name, got {type_name(where)}")
     if where not in ("cpu", "cpu:0"):
         raise RuntimeError(f"device: specnn runs only on the CPU; expected 'cpu', got {where!r}")
 

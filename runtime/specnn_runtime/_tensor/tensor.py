@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import dtypes, methods, placement
 from specnn_runtime._tensor.graph import Clock, Edge, Node, Window
 from specnn_runtime._tensor.modes import state
@@ -40,7 +41,7 @@ def as_operand(value: Any, name: str = "input") -> Tensor:
         return value
     if isinstance(value, np.ndarray):
         return wrap(native(value))
-    raise TypeError(f"{name} must be a Tensor or an ndarray, got {type(value).__name__}")
+    raise TypeError(f"{name} must be a Tensor or an ndarray, got {type_name(value)}")
 
 
 class Tensor(methods.Methods):
@@ -125,7 +126,7 @@ class Tensor(methods.Methods):
     @requires_grad.setter
     def requires_grad(self, requires_grad: bool) -> None:
         if not isinstance(requires_grad, bool):
-            raise TypeError(f"requires_grad must be a bool, got {type(requires_grad).__name__}")
+            raise TypeError(f"requires_grad must be a bool, got {type_name(requires_grad)}")
         if self.grad_fn is not None:
             if not requires_grad:
                 raise RuntimeError("requires_grad can be switched off only on a leaf; use detach()")
@@ -150,7 +151,7 @@ class Tensor(methods.Methods):
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None:
             if not isinstance(grad, Tensor):
-                raise TypeError(f"grad: expected a Tensor or None, got {type(grad).__name__}")
+                raise TypeError(f"grad: expected a Tensor or None, got {type_name(grad)}")
             if grad is self:
                 raise RuntimeError("grad: a tensor cannot be its own gradient")
             if grad._array.shape != self._array.shape or grad._array.dtype != self._array.dtype:

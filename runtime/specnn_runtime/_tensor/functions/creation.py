@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._operators.tensor.copies import convert
@@ -93,7 +94,7 @@ def _plain(data: Any, found: set[NumpyDtype]) -> Any:
     elif isinstance(data, int | float):
         found.add(common_dtype([data]))
     else:
-        raise TypeError(f"tensor: expected numbers, sequences, arrays or tensors, got {type(data).__name__}")
+        raise TypeError(f"tensor: expected numbers, sequences, arrays or tensors, got {type_name(data)}")
     return data
 
 
@@ -127,7 +128,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike =
 def from_numpy(ndarray: Array) -> Tensor:
     """Return a tensor on the array's memory. Only a byte-swapped array is copied."""
     if not isinstance(ndarray, np.ndarray):
-        raise TypeError(f"from_numpy: expected an ndarray, got {type(ndarray).__name__}")
+        raise TypeError(f"from_numpy: expected an ndarray, got {type_name(ndarray)}")
     return wrap(native(ndarray).view())
 
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.tensor import joining as ops
 from specnn_runtime._operators.tensor.sorting import repeated_positions
 from specnn_runtime._tensor.dispatching import dispatch
@@ -23,7 +24,7 @@ from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 def _of_one_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     if not isinstance(tensors, tuple | list):
-        raise TypeError(f"{name}: tensors must be a tuple or a list, got {type(tensors).__name__}")
+        raise TypeError(f"{name}: tensors must be a tuple or a list, got {type_name(tensors)}")
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: expected at least one tensor")
     parts = [as_operand(tensor, "each of tensors") for tensor in tensors]

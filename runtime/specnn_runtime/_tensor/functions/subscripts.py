@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.tensor import indexing as ops
 from specnn_runtime._operators.tensor import views
 from specnn_runtime._tensor.dispatching import dispatch
@@ -32,7 +33,7 @@ def _item(item: Any) -> Any:
         return int(item)
     if not isinstance(item, Tensor | np.ndarray | list | tuple | range | bool | np.bool_):
         raise IndexError(
-            f"an index must be an integer, a slice, None, ... or a tensor, got {type(item).__name__}"
+            f"an index must be an integer, a slice, None, ... or a tensor, got {type_name(item)}"
         )
     index = creation.as_tensor(item)
     kind = index._array.dtype.kind
