@@ -19,7 +19,7 @@ exports:
       [Sampler, SequentialSampler, RandomSampler, SubsetRandomSampler, WeightedRandomSampler, BatchSampler]
     specnn_runtime._data.collation: [default_collate, default_convert]
     specnn_runtime._data.loader: [DataLoader]
-    specnn_runtime._data.workers: [get_worker_info]
+    specnn_runtime._data.worker_process: [get_worker_info]
   specnn.serialization:
     specnn_runtime._checkpoint.allowed: [safe_globals, add_safe_globals, get_safe_globals, clear_safe_globals]
 lazy_exports:

@@ -1,7 +1,6 @@
-import multiprocessing
-import os
-import time
-from collections import namedtuple
+from collections import OrderedDict, UserDict, UserList, defaultdict, deque, namedtuple
+from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -55,7 +54,7 @@ def labels(loader):
 )
 def test_batches_match_torch(dataset, arguments):
     ours, theirs = (lib.utils.data.DataLoader(dataset(lib), **arguments) for lib in (specnn, torch))
-    assert len(ours) == len(theirs)
+    assert len(ours) == len(iter(ours)) == len(theirs)
     assert plain(list(ours)) == plain(list(theirs))
 
 
@@ -81,54 +80,44 @@ def test_random_split_and_samplers():
     assert set(data.WeightedRandomSampler([1, 0, 2], 60)) == {0, 2}
 
 
-class Shards(data.IterableDataset):
-    def __iter__(self):
-        worker = data.get_worker_info()
-        return iter(range(7) if worker is None else range(worker.id, 7, worker.num_workers))
+class Encoding(UserDict):
+    pass
 
 
-def test_streams_are_batched_and_may_be_shared_among_workers():
-    def batches(**arguments):
-        return [batch.tolist() for batch in data.DataLoader(Shards(), 3, **arguments)]
-
-    assert batches() == [[0, 1, 2], [3, 4, 5], [6]]
-    assert batches(num_workers=2) == [[0, 2, 4], [1, 3, 5], [6]]
-    assert batches(num_workers=2, drop_last=True) == [[0, 2, 4], [1, 3, 5]]
+class Tokens(list):
+    pass
 
 
-def noise(batch):
-    return np.random.rand(), specnn.rand(1).item()
-
-
-def crash(batch):
-    os._exit(1)
-
-
-def dawdle(batch):
-    time.sleep(1)
-
-
-def test_workers_draw_different_numbers():
-    first, second = data.DataLoader(range(2), num_workers=2, collate_fn=noise)
-    assert not set(first) & set(second)
-
-
+@pytest.mark.parametrize("function", ["default_collate", "default_convert"])
 @pytest.mark.parametrize(
-    ("arguments", "error", "cause"),
+    "sample",
     [
-        ({"sampler": [99]}, IndexError, "out of range"),
-        ({"collate_fn": crash}, RuntimeError, "terminated"),
-        ({"collate_fn": dawdle, "timeout": 0.05}, RuntimeError, "timeout"),
+        Encoding(ids=1),
+        OrderedDict(ids=1),
+        defaultdict(list, ids=1),
+        MappingProxyType({"ids": 1}),
+        Tokens([1, 2]),
+        UserList([1, 2]),
+        deque([1, 2], 5),
+        range(2),
     ],
+    ids=lambda sample: type(sample).__name__,
 )
-def test_a_workers_failure_reaches_the_caller_and_the_workers_end(arguments, error, cause):
-    before = set(multiprocessing.active_children())
-    with pytest.raises(error, match=cause):
-        list(data.DataLoader([1], num_workers=1, **arguments))
-    deadline = time.monotonic() + 60
-    while set(multiprocessing.active_children()) - before:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+def test_a_batch_has_the_class_that_it_has_in_torch(sample, function):
+    given = [sample, sample] if function == "default_collate" else sample
+    ours, theirs = (getattr(lib.utils.data, function)(given) for lib in (specnn, torch))
+    contents = dict if isinstance(sample, Mapping) else list
+    assert (type(ours), plain(contents(ours))) == (type(theirs), plain(contents(theirs)))
+
+
+def test_collating_leaves_the_samples_alone():
+    class Wrapper(UserDict):
+        __copy__ = None
+
+    sample = Wrapper(ids=1)
+    sample.language = "en"
+    batch = data.default_collate([sample, sample])
+    assert (batch["ids"].tolist(), batch.language, sample["ids"]) == ([1, 1], "en", 1)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Turning samples into a batch."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections import deque
+from collections.abc import Mapping, MutableMapping, MutableSequence, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,11 +45,22 @@ def default_convert(data: Any) -> Any:
 
 
 def _like(sample: Any, contents: Any) -> Any:
-    """Keep named tuples and kinds of dict. Other sequences become lists, and other mappings dicts."""
-    if hasattr(sample, "_fields"):
-        return type(sample)(*contents)
-    if isinstance(sample, dict):
-        result = sample.copy()
-        result.update(contents)
-        return result
-    return contents
+    """Return a dict or a list in the sample's class, if one can be made. A tuple gives a list."""
+    if isinstance(sample, tuple):
+        return type(sample)(*contents) if hasattr(sample, "_fields") else contents
+    if type(sample) is type(contents):
+        return contents
+    try:
+        can_copy = isinstance(sample, dict | deque) or hasattr(sample, "__dict__")
+        if not (can_copy and isinstance(sample, MutableMapping | MutableSequence)):
+            return type(sample)(contents)
+        result = copy.copy(sample)
+        # A class that wraps a container would share it with its copy, and the sample would be overwritten.
+        for name, value in getattr(result, "__dict__", {}).items():
+            if isinstance(value, dict | list):
+                vars(result)[name] = copy.copy(value)
+        for key, value in contents.items() if isinstance(contents, dict) else enumerate(contents):
+            result[key] = value
+    except TypeError:
+        return contents
+    return result

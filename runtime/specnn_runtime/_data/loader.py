@@ -1,56 +1,37 @@
 """Iterating over a dataset in batches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, Generic
 
-import numpy as np
-
 from specnn_runtime._data.collation import default_collate, default_convert
-from specnn_runtime._data.datasets import IterableDataset, Sample, Subset, TensorDataset
+from specnn_runtime._data.datasets import IterableDataset, Sample
+from specnn_runtime._data.fetching import Fetcher
 from specnn_runtime._data.samplers import BatchSampler, RandomSampler, SequentialSampler, draw_seed
-from specnn_runtime._data.workers import Workers
-from specnn_runtime._tensor import Generator, Tensor
+from specnn_runtime._data.workers import Prefetcher, Workers
+from specnn_runtime._tensor import Generator
 
 
-class Fetcher:
-    """Turns indices, or a stream, into batches. A worker process gets a copy."""
+class _Epoch(Iterator[Any]):
+    """A loader's batches. As in torch, it has the loader's length."""
 
-    def __init__(self, loader: "DataLoader[Any]") -> None:
-        self.dataset, self._collate = loader.dataset, loader.collate_fn
-        self._batched = loader.batch_sampler is not None or loader.batch_size is not None
-        self._batch_size, self._drop_last = loader.batch_size, loader.drop_last
+    def __init__(self, batches: Iterator[Any], loader: Sized) -> None:
+        self._batches, self._loader = batches, loader
 
-    def fetch(self, indices: Any) -> Any:
-        dataset: Any = self.dataset
-        if not self._batched:
-            return self._collate(dataset[indices])
-        while dataset.__class__ is Subset:
-            dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
-        if type(dataset) is TensorDataset and self._collate is default_collate:
-            rows = np.asarray(indices)
-            if (
-                rows.ndim == 1
-                and rows.dtype.kind == "i"
-                and all(isinstance(t, Tensor) for t in dataset.tensors)
-            ):
-                # One gather per tensor, instead of a view per sample and then a stack.
-                return list(dataset[Tensor._wrap(rows)])
-        if getattr(dataset, "__getitems__", None):
-            return self._collate(dataset.__getitems__(indices))
-        return self._collate([dataset[index] for index in indices])
+    def __next__(self) -> Any:
+        return next(self._batches)
 
-    def stream(self) -> Iterator[Any]:
-        size = self._batch_size
-        return map(
-            self._collate, self.dataset if size is None else BatchSampler(self.dataset, size, self._drop_last)
-        )
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __bool__(self) -> bool:
+        return True
 
 
 class DataLoader(Generic[Sample]):
     """Batches of a dataset's samples, with torch's arguments.
 
-    With `num_workers`, that many processes fetch batches ahead, and the order stays the same.
-    `pin_memory` speeds up copies to a GPU, so as in torch without one, it has nothing to do.
+    With `num_workers`, that many processes fetch batches ahead, and the order stays the same, whatever
+    `in_order` says. `pin_memory` speeds up copies to a GPU, so as in torch without one, it has nothing to do.
     """
 
     def __init__(
@@ -71,6 +52,8 @@ class DataLoader(Generic[Sample]):
         *,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
         streaming, ordered = isinstance(dataset, IterableDataset), bool(shuffle) or sampler is not None
         for_workers = timeout or prefetch_factor is not None or persistent_workers or multiprocessing_context
@@ -102,6 +85,7 @@ class DataLoader(Generic[Sample]):
         self.batch_sampler: Any = batch_sampler
         self.collate_fn = collate_fn or (default_convert if batch_sampler is None else default_collate)
         self.generator, self.pin_memory = generator, pin_memory
+        self.pin_memory_device, self.in_order = pin_memory_device, in_order
         self.num_workers, self.worker_init_fn, self.timeout = num_workers, worker_init_fn, timeout
         self.multiprocessing_context, self.persistent_workers = multiprocessing_context, persistent_workers
         self.prefetch_factor = prefetch_factor or (2 if num_workers else None)
@@ -113,16 +97,26 @@ class DataLoader(Generic[Sample]):
         return len(self.dataset if self.sampler is None else self.sampler)
 
     def __iter__(self) -> Iterator[Any]:
+        return _Epoch(self._batches(), self)
+
+    def _batches(self) -> Iterator[Any]:
         # Drawn even without workers, so that their number does not change later random draws.
-        seed, fetcher = draw_seed(self.generator), Fetcher(self)
+        seed = draw_seed(self.generator)
+        batched = self.batch_sampler is not None or self.batch_size is not None
+        fetcher = Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
         indices = self.sampler if self.batch_sampler is None else self.batch_sampler
-        streaming = isinstance(self.dataset, IterableDataset)
+        if isinstance(self.dataset, IterableDataset):
+            indices = None
         if not self.num_workers:
-            return fetcher.stream() if streaming else map(fetcher.fetch, indices)
-        workers = self._workers or Workers(self, fetcher, seed)
-        if self.persistent_workers:
-            self._workers = workers
-        return workers.batches(None if streaming else indices, close=not self.persistent_workers)
+            return fetcher.stream() if indices is None else map(fetcher.fetch, indices)
+        workers = self._workers
+        if workers is None or not workers.are_alive():
+            workers = Workers(
+                fetcher, self.num_workers, seed, self.worker_init_fn, self.multiprocessing_context
+            )
+        self._workers = workers if self.persistent_workers else None
+        ahead, timeout = self.prefetch_factor or 1, self.timeout or None
+        return Prefetcher(workers, indices, ahead, timeout, close=not self.persistent_workers)
 
 
 def _refuse(condition: object, reason: str) -> None:

@@ -1,116 +1,170 @@
-"""Processes that fetch batches ahead. Each has its own queue, so that who fetches what is repeatable."""
+"""Processes that fetch batches ahead. Each has its own pipe, so that who fetches what is repeatable."""
 
 import multiprocessing
 import os
-import random
-import signal
+import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, wait
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import islice, repeat
-from typing import TYPE_CHECKING, Any
+from multiprocessing.connection import wait
+from multiprocessing.reduction import ForkingPickler
+from multiprocessing.util import Finalize
+from queue import Empty, SimpleQueue
+from typing import Any
 
-import numpy as np
+from specnn_runtime._data.fetching import Fetcher
+from specnn_runtime._data.worker_process import STOP, NextInStream, WorkerInfo, serve
 
-from specnn_runtime._native import set_num_threads
-from specnn_runtime._tensor import manual_seed
-
-if TYPE_CHECKING:
-    from specnn_runtime._data.loader import DataLoader, Fetcher
-
-
-@dataclass(frozen=True)
-class WorkerInfo:
-    id: int
-    num_workers: int
-    seed: int
-    dataset: Any
+# How long a worker that is no longer needed may take to finish its batch, before it is killed.
+_GRACE_SECONDS = 5.0
 
 
-class _ThisWorker:
-    """What a worker process knows about itself."""
+class _Reply:
+    """A future that Ctrl-C cannot leave locked. Its content is empty if the worker died."""
 
-    info: WorkerInfo | None = None
-    fetcher: "Fetcher"
-    stream: Iterator[Any]
+    def __init__(self) -> None:
+        self.content: bytes | None = None
+        self._arrival: SimpleQueue[None] = SimpleQueue()
+
+    def fill(self, content: bytes) -> None:
+        self.content = content
+        self._arrival.put(None)
+
+    def wait(self, timeout: float | None) -> bytes | None:
+        if self.content is None:
+            with suppress(Empty):
+                self._arrival.get(timeout=timeout)
+        return self.content
 
 
-def get_worker_info() -> WorkerInfo | None:
-    """In a DataLoader's worker, return its `id`, `num_workers`, `seed` and `dataset`; elsewhere None."""
-    return _ThisWorker.info
+class _Worker:
+    """One process. Threads tend its pipe, so that the loop never blocks in the middle of a message."""
+
+    def __init__(self, context: Any, *arguments: Any) -> None:
+        self._connection, theirs = context.Pipe()
+        self._unsent: SimpleQueue[tuple[Any, _Reply] | None] = SimpleQueue()
+        self._unanswered: SimpleQueue[_Reply | None] = SimpleQueue()
+        self.process = context.Process(target=serve, args=(theirs, *arguments))
+        with theirs:
+            self.process.start()
+
+    def connect(self) -> None:
+        for tend in (self._send, self._receive):
+            threading.Thread(target=tend, name="specnn-loader", daemon=True).start()
+
+    def ask(self, request: Any) -> _Reply:
+        reply = _Reply()
+        self._unsent.put((ForkingPickler.dumps(request), reply))
+        return reply
+
+    def stop(self) -> None:
+        self._unsent.put(None)
+
+    def _send(self) -> None:
+        for request, reply in iter(self._unsent.get, None):
+            self._unanswered.put(reply)
+            with suppress(OSError):  # The receiving thread reports a death.
+                self._connection.send_bytes(request)
+        self._unanswered.put(None)
+        with suppress(OSError):
+            self._connection.send_bytes(STOP)
+        if not wait([self.process.sentinel], _GRACE_SECONDS):
+            self.process.kill()
+        self.process.join()
+
+    def _receive(self) -> None:
+        for reply in iter(self._unanswered.get, None):
+            try:
+                reply.fill(self._connection.recv_bytes())
+            except (EOFError, OSError):
+                reply.fill(b"")
 
 
 class Workers:
-    """The worker processes of one loader. They end when this object is closed or dropped."""
+    """The worker processes of one loader. They end when this is closed or dropped, or the program ends."""
 
-    def __init__(self, loader: "DataLoader[Any]", fetcher: "Fetcher", seed: int) -> None:
-        context, count = loader.multiprocessing_context, loader.num_workers
-        context = multiprocessing.get_context(context) if isinstance(context, str) else context
-        self._timeout, self._ahead = loader.timeout or None, loader.prefetch_factor or 1
-        self._pools = [
-            ProcessPoolExecutor(1, context, _start, (fetcher, n, count, seed + n, loader.worker_init_fn))
-            for n in range(count)
-        ]
-
-    def batches(self, indices: Iterable[Any] | None, close: bool) -> Iterator[Any]:
-        """Yield one epoch's batches in order. Without `indices`, each worker reads its own stream."""
-        tasks = repeat((_read,)) if indices is None else ((_fetch, batch) for batch in indices)
-        pending: deque[tuple[ProcessPoolExecutor, Future[list[Any]]]] = deque()
-
-        def keep_busy(pool: ProcessPoolExecutor) -> None:
-            pending.extend((pool, pool.submit(*task)) for task in islice(tasks, 1))
-
+    def __init__(
+        self, fetcher: Fetcher, count: int, seed: int, setup: Callable[[int], None] | None, context: Any
+    ) -> None:
+        if isinstance(context, str | None):
+            context = multiprocessing.get_context(context)
+        self.members: list[_Worker] = []
+        self.epoch = 0
+        self._owner = os.getpid()
+        # Unlike `atexit`, this also runs in a child of multiprocessing, before it waits for its own children.
+        self.close = Finalize(self, _stop, [self.members], exitpriority=10)
         try:
-            if indices is None:
-                for opened in [pool.submit(_open) for pool in self._pools]:
-                    self._result(opened)
-            for pool in self._pools * self._ahead:
-                keep_busy(pool)
-            while pending:
-                pool, future = pending.popleft()
-                for batch in self._result(future):
-                    keep_busy(pool)
-                    yield batch
+            for number in range(count):
+                info = WorkerInfo(number, count, seed + number, fetcher.dataset)
+                self.members.append(_Worker(context, fetcher, info, setup))
         finally:
-            for pool in self._pools if close else ():
-                pool.shutdown(wait=False, cancel_futures=True)
+            for worker in self.members:  # Only now, since it is safer to fork without threads.
+                worker.connect()
 
-    def _result(self, future: Future[Any]) -> Any:
-        if not wait([future], self._timeout).done:
+    def are_alive(self) -> bool:
+        return os.getpid() == self._owner and all(worker.process.is_alive() for worker in self.members)
+
+
+def _stop(workers: list[_Worker]) -> None:
+    for worker in workers:
+        worker.stop()
+
+
+class Prefetcher(Iterator[Any]):
+    """One epoch's batches, in order. Without `indices`, each worker reads its own stream.
+
+    An error takes the place of its batch, and the epoch goes on. After a timeout, the same batch is awaited.
+    """
+
+    def __init__(
+        self, workers: Workers, indices: Iterable[Any] | None, ahead: int, timeout: float | None, close: bool
+    ) -> None:
+        workers.epoch += 1
+        self._workers, self._timeout, self._close = workers, timeout, close
+        self._stream = NextInStream(workers.epoch) if indices is None else None
+        self._requests = repeat(self._stream) if indices is None else iter(indices)
+        self._turns = deque(workers.members)
+        self._pending: deque[tuple[_Worker, _Reply]] = deque()
+        self._most_pending = ahead * len(self._turns) + 1
+
+    def __next__(self) -> Any:
+        if self._stream and self._stream.epoch != self._workers.epoch:
+            raise RuntimeError("DataLoader: a newer iterator has restarted the persistent workers' streams")
+        while self._ask_ahead():
+            worker, reply = self._pending[0]
+            content = self._await(worker, reply)
+            self._pending.popleft()
+            outcome = pickle.loads(content)
+            if isinstance(outcome, Exception):
+                try:
+                    raise outcome
+                finally:
+                    del outcome  # A cycle through this frame would keep the workers alive.
+            if outcome:
+                return outcome[0]
+            if worker in self._turns:
+                self._turns.remove(worker)
+        if self._close:
+            self._workers.close()
+        raise StopIteration
+
+    def _ask_ahead(self) -> bool:
+        """Return whether any reply is still to come."""
+        for request in islice(self._requests, self._most_pending - len(self._pending) if self._turns else 0):
+            self._pending.append((self._turns[0], self._turns[0].ask(request)))
+            self._turns.rotate(-1)
+        return bool(self._pending)
+
+    def _await(self, worker: _Worker, reply: _Reply) -> bytes:
+        content = reply.wait(self._timeout)
+        if content is None:
             raise RuntimeError(f"DataLoader: no batch came within the timeout of {self._timeout} s")
-        return future.result()
-
-
-def _start(
-    fetcher: "Fetcher", number: int, count: int, seed: int, setup: Callable[[int], None] | None
-) -> None:
-    _ThisWorker.fetcher, _ThisWorker.info = fetcher, WorkerInfo(number, count, seed, fetcher.dataset)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    set_num_threads(1)
-    manual_seed(seed)
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    if setup is not None:
-        setup(number)
-
-
-def _exit_with_parent() -> None:
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
-
-
-def _fetch(indices: Any) -> list[Any]:
-    return [_ThisWorker.fetcher.fetch(indices)]
-
-
-def _open() -> None:
-    _ThisWorker.stream = _ThisWorker.fetcher.stream()
-
-
-def _read() -> list[Any]:
-    """Return the stream's next batch in a list, which is empty at its end."""
-    return list(islice(_ThisWorker.stream, 1))
+        if not content:
+            worker.process.join(_GRACE_SECONDS)
+            raise RuntimeError(
+                f"DataLoader: worker process {worker.process.pid} terminated unexpectedly, "
+                f"with exit code {worker.process.exitcode}"
+            )
+        return content

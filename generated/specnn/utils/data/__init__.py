@@ -23,7 +23,7 @@ from specnn_runtime._data.samplers import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from specnn_runtime._data.workers import get_worker_info
+from specnn_runtime._data.worker_process import get_worker_info
 
 __all__: list[str] = [
     "BatchSampler",
