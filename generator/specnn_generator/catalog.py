@@ -2,26 +2,25 @@
 
 import keyword
 import re
-from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from specnn_generator.building.context import Context
-from specnn_generator.building.members import build_member, class_names, function_names
+from specnn_generator.building.inheritance import essence, with_inheritance
+from specnn_generator.building.members import build_member, class_names, function_names, module_names
 from specnn_generator.building.namespaces import MODULES, Namespaces
 from specnn_generator.language.linker import Linker
 from specnn_generator.model import (
-    Argument,
     Catalog,
     Export,
     Formula,
     Function,
     ModuleClass,
-    Option,
     OptionsClass,
     SpecFile,
 )
-from specnn_generator.problems import InvalidInput, Position, Problem
+from specnn_generator.problems import InvalidInput, Position, Problem, unknown
 from specnn_generator.project import Project
 from specnn_generator.reading.families import Family, read_family
 
@@ -42,6 +41,7 @@ def load_catalog(project: Project) -> Catalog:
     namespaces = Namespaces(project.package, problems)
     stems = _stems(project, [family.path for family in families if family.members], problems)
     _export(families, stems, namespaces)
+    _gather(project, families, stems, namespaces, complete=complete)
     linker = Linker(project, namespaces.names(), complete=complete)
     for exports in namespaces.exports.values():
         for export, at in exports.values():
@@ -53,7 +53,9 @@ def load_catalog(project: Project) -> Catalog:
         for family in families
         if family.members
     ]
-    catalog = Catalog(tuple(files), namespaces.model(), namespaces.tensor_members.model())
+    # A base whose own spec has a fault would be reported as unknown.
+    related = () if problems else with_inheritance(files, problems)
+    catalog = Catalog(related, namespaces.model(), namespaces.tensor_members.model())
     if problems:
         raise InvalidInput(*problems)
     return catalog
@@ -72,6 +74,29 @@ def _export(families: list[Family], stems: dict[Path, str], namespaces: Namespac
                         export = Export(str(name), source, str(name), lazy=True, generated=True)
                         namespaces.add(f"{namespaces.package}.{namespace}", export, name.at)
                         exported.add(name)
+
+
+def _gather(
+    project: Project,
+    families: list[Family],
+    stems: dict[Path, str],
+    namespaces: Namespaces,
+    *,
+    complete: bool,
+) -> None:
+    """Export the classes of spec files, bases included, in the further namespaces that `gathers` names."""
+    files = {f.path.relative_to(project.specs).with_suffix("").as_posix(): f for f in families if f.members}
+    for namespace, patterns in (pair for f in families for pair in f.document.get("gathers", {}).items()):
+        for pattern in patterns if namespaces.is_inside(namespace) else ():
+            matches = [family for name, family in files.items() if fnmatchcase(name, pattern)]
+            if not matches and complete:
+                namespaces.problems.append(Problem(pattern.at, unknown("spec file", pattern, files)))
+            for family in matches:
+                source = f"{project.package}.{MODULES}.{stems[family.path]}"
+                for spec in (member.spec for member in family.members):
+                    for name in filter(None, [*module_names(spec), spec.get("common")]):
+                        export = Export(str(name), source, str(name), lazy=True, generated=True)
+                        namespaces.add(str(namespace), export, name.at)
 
 
 def _stems(project: Project, paths: list[Path], problems: list[Problem]) -> dict[Path, str]:
@@ -100,32 +125,30 @@ def _build_file(
     def define(name: str, value: Any, at: Position) -> None:
         """Members may share a definition, but only if they agree on it."""
         first = defined.setdefault(name, value)
-        if first is not value and (isinstance(value, ModuleClass) or _essence(first) != _essence(value)):
+        if first is not value and (isinstance(value, ModuleClass) or essence(first) != essence(value)):
             message = f"members of this family define {name!r} differently; give each its own name"
             problems.append(Problem(at, message + ", such as one with {dims} in it"))
 
     for member in family.members:
         context = Context(member, linker, problems)
-        spec, functions = build_member(context)
+        spec, functions, classes = build_member(context)
         at = spec.at if spec else member.spec.at
         for formula in context.formulas:
             define(formula.name, formula, at)
         for function in functions:
             define(function.name, function, at)
-        if spec is None:
-            continue
-        specs.append(spec)
-        for module in filter(None, (spec.module, spec.lazy)):
+        specs += [spec] if spec else []
+        for module in classes:
             define(module.options_class.name, module.options_class, at)
             define(module.name, module, at)
-            if module.options_class.name != f"{module.name}Options":
+            if module.public and module.options_class.name != f"{module.name}Options":
                 define(f"{module.name}Options", module.options_class.name, at)
 
     for name, value in defined.items():
         if isinstance(value, OptionsClass) and builders.setdefault(name, value) is not value:
-            if _essence(builders[name]) != _essence(value):
+            if essence(builders[name]) != essence(value):
                 message = f"another spec gives {name} other options; make them agree, or rename the class"
-                problems.append(Problem(specs[0].at, message))
+                problems.append(Problem(specs[0].at if specs else family.document.at, message))
             defined[name] = linker.resolve(["nn", name])
 
     def all_of(kind: type) -> tuple[Any, ...]:
@@ -141,16 +164,3 @@ def _build_file(
         aliases=tuple((name, value) for name, value in defined.items() if isinstance(value, str)),
         classes=all_of(ModuleClass),
     )
-
-
-def _essence(value: Any) -> Any:
-    """A definition without what only documentation and printing use."""
-    if isinstance(value, OptionsClass):
-        return _essence(value.constructor)
-    if isinstance(value, Function):
-        return replace(value, doc="", arguments=tuple(map(_essence, value.arguments)))
-    if isinstance(value, Option) and not value.expand:
-        return replace(value, doc="", length=None)
-    if isinstance(value, Argument):
-        return replace(value, doc="")
-    return value

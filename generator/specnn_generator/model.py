@@ -85,18 +85,25 @@ class OptionsClass:
     name: str
     options: tuple[Option, ...]
     constructor: Function
+    public: bool = True
+    base: str | None = None  # The class from which it inherits its constructor.
 
 
 @dataclass(frozen=True)
 class ModuleClass:
     name: str
     doc: str
-    bases: str
+    bases: tuple[str, ...]
     options_class: OptionsClass
     constructor: Function
     settings: Lines  # Assignments in the class body.
     annotations: Lines
     methods: tuple[Function, ...]
+    at: Position
+    public: bool = True  # Whether `nn` exports it.
+    abstract: bool = False
+    common: str | None = None  # The base class that it shares with others of its family.
+    inherits_constructor: bool = False
 
     @property
     def overloads(self) -> tuple[Function, ...]:
@@ -106,7 +113,9 @@ class ModuleClass:
         own = replace(self.constructor, body=(), decorator="typing.overload")
         factory = [replace(a, keyword_only=True) for a in own.arguments if a.name in ("device", "dtype")]
         options = Argument("options", (self.options_class.name,), positional_only=True)
-        return own, replace(own, arguments=(options, *factory))
+        forms = own, replace(own, arguments=(options, *factory))
+        # A form that takes anything would hide the one after it.
+        return forms[::-1] if own.arguments and "any" in own.arguments[0].types else forms
 
 
 @dataclass(frozen=True)
@@ -161,7 +170,10 @@ class Spec:
 
 @dataclass(frozen=True)
 class SpecFile:
-    """A spec file and what is generated from it. What its members share is listed once."""
+    """A spec file and what is generated from it. What its members share is listed once.
+
+    A class in `classes` leaves out what it inherits. In `specs`, it is whole.
+    """
 
     source: str
     stem: str
@@ -171,6 +183,7 @@ class SpecFile:
     options_classes: tuple[OptionsClass, ...]
     aliases: tuple[tuple[str, str], ...]  # (alias, Options class)
     classes: tuple[ModuleClass, ...]
+    imports: tuple[tuple[str, str], ...] = ()  # (stem, base class) from other files
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 format: 1
 module: Conv{dims}d
 dims: [1, 2, 3]
+base: _ConvNd
+common: _Conv
 constants: {transpose: false}
 doc: |
   Slides learned filters over the spatial axes (a cross-correlation, as in torch).
@@ -94,7 +96,9 @@ differences:
     largest output nearby.
   - On x86, subnormal numbers count as zero.
 variants:
-  - attributes: {output_padding: "(0,) * dims"}
+  - attributes:
+      output_padding: (0,) * dims
+      _reversed_padding_repeated_twice: functions.convolution.explicit_padding(padding, kernel_size, dilation)
     forward: {setup: "return self._conv_forward(input, weight, bias)"}
     methods:
       _conv_forward:
@@ -106,6 +110,8 @@ variants:
           padded = F.pad(input, functions.convolution.explicit_padding(padding, kernel_size, dilation), padding_mode)
           return F.conv{dims}d(padded, weight, bias, stride, (0,) * dims, dilation, groups)
   - module: ConvTranspose{dims}d
+    base: _ConvTransposeNd
+    common: _ConvTranspose
     constants: {transpose: true}
     doc: |
       The transpose of a convolution: each input element adds a scaled filter to the output.

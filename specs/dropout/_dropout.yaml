@@ -1,4 +1,5 @@
 format: 1
+base: _DropoutNd
 options_class: DropoutOptions
 options:
   p: {type: float, default: 0.5, doc: The probability of being dropped.}

@@ -1,6 +1,8 @@
 format: 1
 module: AlphaDropout
 include: [_dropout.yaml]
+base: null
+common: _DropoutNd
 doc: |
   Dropout for SELU networks, which keeps a mean of 0 and a variance of 1.
 

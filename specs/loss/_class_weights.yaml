@@ -1,4 +1,5 @@
 format: 1
+base: _WeightedLoss
 options:
   weight: {type: tensor | None, default: null, doc: A factor for the terms of each class.}
 buffers:

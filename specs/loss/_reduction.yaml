@@ -1,5 +1,6 @@
 # A loss whose terms are kept, averaged or added.
 format: 1
+base: _Loss
 options:
   reduction:
     type: str

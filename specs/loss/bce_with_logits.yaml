@@ -1,6 +1,7 @@
 format: 1
 module: BCEWithLogitsLoss
 include: [_binary.yaml]
+base: _Loss
 doc: The binary cross entropy between target probabilities and the sigmoid of the input, without overflow.
 options:
   pos_weight: {type: tensor | None, default: null, doc: A factor for the positive part of each term. It broadcasts to the input.}

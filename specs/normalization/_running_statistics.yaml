@@ -1,5 +1,6 @@
 format: 1
 dims: [1, 2, 3]
+base: _NormBase
 options:
   num_features: {type: int, min: 0, raises: RuntimeError, doc: Channels in the input.}
   eps: {type: float, default: 1e-5, doc: Added to the variance.}

@@ -7,19 +7,23 @@ doc: |
   The output is (input - mean) / sqrt(variance + eps) * weight + bias. Training uses the batch's mean and
   biased variance, and moves running_mean and running_var towards the mean and the unbiased variance.
   Eval mode uses the running statistics, if there are any. The weight starts at 1 and the bias at 0.
+common: _BatchNorm
 options_class: BatchNormOptions
 options:
   momentum: {doc: The newest batch's share of the running statistics. None gives all batches equal shares.}
   affine: {default: true}
   track_running_stats: {default: true}
-checks:
-  - require: input.ndim == dims + 2 or (dims == 1 and input.ndim == 2)
-    at: forward
-    message: "expected {'2D or 3' if dims == 1 else dims + 2}D input, got {input.ndim}D"
+methods:
+  _check_input_dim:  # Subclasses of _BatchNorm override it, as in torch.
+    signature: (input)
+    checks:
+      - require: input.ndim == dims + 2 or (dims == 1 and input.ndim == 2)
+        message: "expected {'2D or 3' if dims == 1 else dims + 2}D input, got {input.ndim}D"
 forward:
   inputs: {input: [N, C, "*spatial"]}
   output: input.shape
   setup: |
+    self._check_input_dim(input)
     if not training:
         training = running_mean is None and running_var is None
     elif not track_running_stats:

@@ -6,31 +6,38 @@ doc: |
 
   The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The batch
   axis may be left out. Running statistics follow the average over the batch, and eval mode then uses them.
+common: _InstanceNorm
 options_class: InstanceNormOptions
 options:
   momentum: {doc: The newest batch's share of the running statistics. None counts as 0.}
   affine: {default: false}
   track_running_stats: {default: false}
-checks:
-  - require: input.ndim == dims + 1 or input.ndim == dims + 2
-    at: forward
-    message: "expected {dims + 1}D or {dims + 2}D input, got {input.ndim}D"
-  - require: input.shape[-dims - 1] == num_features
-    when: affine
-    at: forward
-    message: "expected num_features={num_features} channels, got input {list(input.shape)}"
-  - require: input.shape[-dims - 1] == num_features
-    at: forward
-    warns: UserWarning
-    message: "num_features={num_features} differs from the channels of the input {list(input.shape)}"
+methods:  # Subclasses of _InstanceNorm override the first two, as in torch.
+  _get_no_batch_dim: {signature: () -> int, body: return dims + 1}
+  _check_input_dim:
+    signature: (input)
+    checks:
+      - require: input.ndim == dims + 1 or input.ndim == dims + 2
+        message: "expected {dims + 1}D or {dims + 2}D input, got {input.ndim}D"
+  _check_channels:
+    signature: (input)
+    checks:
+      - require: input.shape[-self._get_no_batch_dim()] == num_features
+        when: affine
+        message: "expected num_features={num_features} channels, got input {list(input.shape)}"
+      - require: input.shape[-self._get_no_batch_dim()] == num_features
+        warns: UserWarning
+        message: "num_features={num_features} differs from the channels of the input {list(input.shape)}"
 forward:
   inputs: {input: ["*batch", C, "*spatial"]}
   output: input.shape
   setup: |
+    self._check_input_dim(input)
+    self._check_channels(input)
     use_input_stats = training or not track_running_stats
     if momentum is None:
         momentum = 0.0
-    if input.ndim == dims + 1:
+    if input.ndim == self._get_no_batch_dim():
         batch = input.unsqueeze(0)
         return F.instance_norm(batch, running_mean, running_var, weight, bias, use_input_stats, momentum, eps).squeeze(0)
   before: |

@@ -2,6 +2,7 @@ format: 1
 module: SyncBatchNorm
 include: [_running_statistics.yaml]
 dims: null
+base: _BatchNorm
 doc: |
   Batch normalisation with the statistics of every rank's batch together.
 
@@ -12,11 +13,10 @@ options:
   affine: {default: true}
   track_running_stats: {default: true}
   process_group: {type: any, default: null, doc: "None or group.WORLD, which both mean every rank."}
-checks:
-  - {require: input.ndim >= 2, at: forward, message: "expected at least 2D input, got {input.ndim}D"}
 forward:
   inputs: {input: [N, C, "*spatial"]}
   output: input.shape
+  setup: self._check_input_dim(input)
   before: |
     share = 0.0 if momentum is None else momentum
     if training and track_running_stats and num_batches_tracked is not None:
@@ -30,6 +30,9 @@ forward:
   operator: sync_batch_norm.sync_batch_norm(input, weight, bias, mean, variance, momentum=share, eps=eps)
 functional: false
 methods:
+  _check_input_dim:
+    signature: (input)
+    checks: [{require: input.ndim >= 2, message: "expected at least 2D input, got {input.ndim}D"}]
   convert_sync_batchnorm:
     kind: classmethod
     doc: Returns the model with each BatchNorm layer replaced by a SyncBatchNorm that has the same tensors.

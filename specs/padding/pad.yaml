@@ -15,6 +15,7 @@ repr: ["{padding}"]
 pretty_print: [padding]
 reference: torch.nn.{kind}Pad{dims}d
 module: "{kind}Pad{dims}d"
+common: _{kind}PadNd
 variants:
   - doc: Pads with zeros.
     constants: {kind: Zero, mode: constant}

@@ -13,6 +13,7 @@ variants:
       Averages windows that are sized to give the output a chosen size.
 
       Along an axis of `n` elements, output `i` of `m` covers `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
+    common: _AdaptiveAvgPoolNd
     options_class: AdaptiveAvgPoolOptions
     functional: adaptive_avg_pool{dims}d
     forward:
@@ -21,6 +22,7 @@ variants:
     differences: [An output size of 1 does not lift the checks on the input's rank and on its empty axes.]
   - module: AdaptiveMaxPool{dims}d
     doc: Takes the maxima of the windows that adaptive average pooling uses.
+    common: _AdaptiveMaxPoolNd
     options_class: AdaptiveMaxPoolOptions
     options:
       return_indices: {type: bool, default: false, doc: Also return each maximum's flat position in its channel.}

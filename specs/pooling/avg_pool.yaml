@@ -1,5 +1,6 @@
 format: 1
 module: AvgPool{dims}d
+common: _AvgPoolNd
 doc: |
   Averages sliding windows over the spatial axes. The batch axis may be left out.
 

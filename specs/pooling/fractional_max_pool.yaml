@@ -1,5 +1,6 @@
 format: 1
 module: FractionalMaxPool{dims}d
+common: _FractionalMaxPoolNd
 dims: [2, 3]
 doc: Takes the maxima of windows whose random steps shrink the input by a factor that need not be whole.
 options:

@@ -1,5 +1,6 @@
 format: 1
 module: LPPool{dims}d
+common: _LPPoolNd
 dims: [1, 2, 3]
 doc: |
   Takes `sum(x ** p) ** (1 / p)` of each window.

@@ -1,5 +1,6 @@
 format: 1
 module: MaxPool{dims}d
+common: _MaxPoolNd
 dims: [1, 2, 3]
 doc: |
   Takes the maximum of each window. Padding never wins, and NaN always does.

@@ -1,5 +1,6 @@
 format: 1
 module: MaxUnpool{dims}d
+common: _MaxUnpoolNd
 dims: [1, 2, 3]
 doc: Puts pooled maxima back where they were found, with zeros everywhere else.
 options:

@@ -72,4 +72,4 @@ examples:
   - {when: projects, options: {input_size: 2, hidden_size: 3, proj_size: 2, bias: false}, input: [4, 2]}
 bench: {options: {input_size: 128, hidden_size: 256}, input: [64, 16, 128]}
 reference: torch.nn.{name}
-differences: ["There is no RNNBase class, nor its methods check_*, get_expected_* and permute_hidden."]
+differences: ["RNNBase lacks the methods check_*, get_expected_* and permute_hidden."]

@@ -4,7 +4,16 @@ doc: |
   One time step of {name}. It returns the new state, in the form of hx.
 
   Parameters start uniform within 1 / sqrt(hidden_size).
+base: RNNCellBase
 variants:
+  - module: RNNCellBase
+    abstract: true
+    base: null
+    doc: The base of the recurrent cells. Its weights have `num_chunks` rows for each hidden feature.
+    options: {num_chunks: {type: int, default: 1}, nonlinearity: null}
+    attributes: {gates: num_chunks}
+    forward: null
+    repr: ["{input_size}", "{hidden_size}", {show: "bias={bias}", when: bias is not True}]
   - constants: {name: RNN, gates: 1}
     checks:
       - require: nonlinearity in ('tanh', 'relu')

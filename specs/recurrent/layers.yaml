@@ -1,7 +1,17 @@
 format: 1
 module: "{name}"
 include: [_layers.yaml]
+base: RNNBase
 variants:
+  - constants: {name: RNNBase, projects: true}
+    abstract: true
+    base: null
+    doc: The base of the recurrent layers. `mode` says which of them it computes.
+    options:
+      mode: {type: str, choices: [RNN_TANH, RNN_RELU, LSTM, GRU], at: construction}
+      nonlinearity: null
+    constructors: [[mode]]
+    attributes: {gates: "4 if mode == 'LSTM' else 3 if mode == 'GRU' else 1"}
   - constants: {name: RNN, gates: 1}
     doc: |
       Elman's recurrent network. It returns every step's output and the final hidden state.

@@ -4,12 +4,12 @@ import typing
 from collections.abc import Sequence
 from typing import Any
 
-from specnn import nn
+from specnn._modules.convolution_bases import _ConvNd, _ConvTransposeNd
 from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._functions import convolution as convolution_functions
 from specnn_runtime._operators import convolution as convolution_operators
-from specnn_runtime.kit import Parameter, Tensor, TensorLike, dispatch
+from specnn_runtime.kit import Tensor, TensorLike, dispatch
 
 
 def conv1d(
@@ -222,7 +222,35 @@ def conv_transpose3d(
     )
 
 
-class Conv1dOptions(kit.Options):
+class _ConvOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] | str = 0,
+        dilation: int | Sequence[int] = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+    ) -> None:
+        super().__init__(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+            bias=bias,
+            padding_mode=padding_mode,
+        )
+
+
+class Conv1dOptions(_ConvOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     in_channels: kit.Field[int] = kit.Field("int")
@@ -235,9 +263,12 @@ class Conv1dOptions(kit.Options):
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
     padding_mode: kit.Field[str] = kit.Field("str")
 
+
+class _LazyConvOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
     def __init__(
         self,
-        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
@@ -248,7 +279,6 @@ class Conv1dOptions(kit.Options):
         padding_mode: str = "zeros",
     ) -> None:
         super().__init__(
-            in_channels=in_channels,
             out_channels=out_channels,
             kernel_size=kernel_size,
             stride=stride,
@@ -260,7 +290,7 @@ class Conv1dOptions(kit.Options):
         )
 
 
-class LazyConv1dOptions(kit.Options):
+class LazyConv1dOptions(_LazyConvOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     out_channels: kit.Field[int] = kit.Field("int")
@@ -272,30 +302,8 @@ class LazyConv1dOptions(kit.Options):
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            bias=bias,
-            padding_mode=padding_mode,
-        )
 
-
-class Conv2dOptions(kit.Options):
+class Conv2dOptions(_ConvOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     in_channels: kit.Field[int] = kit.Field("int")
@@ -308,32 +316,8 @@ class Conv2dOptions(kit.Options):
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            bias=bias,
-            padding_mode=padding_mode,
-        )
 
-
-class LazyConv2dOptions(kit.Options):
+class LazyConv2dOptions(_LazyConvOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     out_channels: kit.Field[int] = kit.Field("int")
@@ -345,30 +329,8 @@ class LazyConv2dOptions(kit.Options):
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            bias=bias,
-            padding_mode=padding_mode,
-        )
 
-
-class Conv3dOptions(kit.Options):
+class Conv3dOptions(_ConvOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     in_channels: kit.Field[int] = kit.Field("int")
@@ -381,32 +343,8 @@ class Conv3dOptions(kit.Options):
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            bias=bias,
-            padding_mode=padding_mode,
-        )
 
-
-class LazyConv3dOptions(kit.Options):
+class LazyConv3dOptions(_LazyConvOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     out_channels: kit.Field[int] = kit.Field("int")
@@ -418,30 +356,38 @@ class LazyConv3dOptions(kit.Options):
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
     padding_mode: kit.Field[str] = kit.Field("str")
 
+
+class _ConvTransposeOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
     def __init__(
         self,
+        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        output_padding: int | Sequence[int] = 0,
         groups: int = 1,
         bias: bool = True,
+        dilation: int | Sequence[int] = 1,
         padding_mode: str = "zeros",
     ) -> None:
         super().__init__(
+            in_channels=in_channels,
             out_channels=out_channels,
             kernel_size=kernel_size,
             stride=stride,
             padding=padding,
-            dilation=dilation,
+            output_padding=output_padding,
             groups=groups,
             bias=bias,
+            dilation=dilation,
             padding_mode=padding_mode,
         )
 
 
-class ConvTranspose1dOptions(kit.Options):
+class ConvTranspose1dOptions(_ConvTransposeOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     in_channels: kit.Field[int] = kit.Field("int")
@@ -455,9 +401,12 @@ class ConvTranspose1dOptions(kit.Options):
     dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
     padding_mode: kit.Field[str] = kit.Field("str")
 
+
+class _LazyConvTransposeOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
     def __init__(
         self,
-        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
@@ -469,7 +418,6 @@ class ConvTranspose1dOptions(kit.Options):
         padding_mode: str = "zeros",
     ) -> None:
         super().__init__(
-            in_channels=in_channels,
             out_channels=out_channels,
             kernel_size=kernel_size,
             stride=stride,
@@ -482,7 +430,7 @@ class ConvTranspose1dOptions(kit.Options):
         )
 
 
-class LazyConvTranspose1dOptions(kit.Options):
+class LazyConvTranspose1dOptions(_LazyConvTransposeOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     out_channels: kit.Field[int] = kit.Field("int")
@@ -495,32 +443,8 @@ class LazyConvTranspose1dOptions(kit.Options):
     dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
 
-
-class ConvTranspose2dOptions(kit.Options):
+class ConvTranspose2dOptions(_ConvTransposeOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     in_channels: kit.Field[int] = kit.Field("int")
@@ -534,34 +458,8 @@ class ConvTranspose2dOptions(kit.Options):
     dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
 
-
-class LazyConvTranspose2dOptions(kit.Options):
+class LazyConvTranspose2dOptions(_LazyConvTransposeOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     out_channels: kit.Field[int] = kit.Field("int")
@@ -574,32 +472,8 @@ class LazyConvTranspose2dOptions(kit.Options):
     dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
 
-
-class ConvTranspose3dOptions(kit.Options):
+class ConvTranspose3dOptions(_ConvTransposeOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     in_channels: kit.Field[int] = kit.Field("int")
@@ -613,34 +487,8 @@ class ConvTranspose3dOptions(kit.Options):
     dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=3)
     padding_mode: kit.Field[str] = kit.Field("str")
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-    ) -> None:
-        super().__init__(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
 
-
-class LazyConvTranspose3dOptions(kit.Options):
+class LazyConvTranspose3dOptions(_LazyConvTransposeOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     out_channels: kit.Field[int] = kit.Field("int")
@@ -653,32 +501,158 @@ class LazyConvTranspose3dOptions(kit.Options):
     dilation: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=3)
     padding_mode: kit.Field[str] = kit.Field("str")
 
+
+class _Conv(_ConvNd):
+    """What Conv1d, Conv2d and Conv3d have in common."""
+
+    kernel_size: tuple[int, ...]
+    stride: tuple[int, ...]
+    padding: tuple[int, ...] | str
+    dilation: tuple[int, ...]
+    transposed: Any
+    output_padding: Any
+    _dims: int
+    _conv_forward: Any
+
+    @typing.overload
     def __init__(
         self,
+        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
+        padding: int | Sequence[int] | str = 0,
+        dilation: int | Sequence[int] = 1,
         groups: int = 1,
         bias: bool = True,
-        dilation: int | Sequence[int] = 1,
         padding_mode: str = "zeros",
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @typing.overload
+    def __init__(
+        self,
+        options: _ConvOptions,
+        /,
+        *,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @kit.accepts(_ConvOptions)
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] | str = 0,
+        dilation: int | Sequence[int] = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__(
+        super(_ConvNd, self).__init__()
+        kernel_size = kit.expand(kernel_size, self._dims)
+        stride = kit.expand(stride, self._dims)
+        padding = kit.expand(padding, self._dims)
+        dilation = kit.expand(dilation, self._dims)
+        self._store_options(
+            in_channels=in_channels,
             out_channels=out_channels,
             kernel_size=kernel_size,
             stride=stride,
             padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
             dilation=dilation,
+            groups=groups,
+            _bias_option=bias,
             padding_mode=padding_mode,
+        )
+        self._build_on(device, dtype)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.in_channels < 0:
+            raise RuntimeError(
+                f"{self._get_name()}: in_channels must be at least 0, got {self.in_channels!r}"
+            )
+        if self.out_channels < 0:
+            raise RuntimeError(
+                f"{self._get_name()}: out_channels must be at least 0, got {self.out_channels!r}"
+            )
+        if self.groups < 1:
+            raise ValueError(f"{self._get_name()}: groups must be at least 1, got {self.groups!r}")
+        if self.padding_mode not in ("zeros", "reflect", "replicate", "circular"):
+            raise ValueError(
+                f"{self._get_name()}: padding_mode must be one of 'zeros', 'reflect', 'replicate', "
+                f"'circular', got {self.padding_mode!r}"
+            )
+        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
+            raise ValueError(
+                f"{self._get_name()}: groups must divide in_channels and out_channels, got {self.groups}, "
+                f"{self.in_channels} and {self.out_channels}"
+            )
+        if (
+            isinstance(self.padding, str)
+            and not (self.padding == "valid" or (self.padding == "same" and max(self.stride) == 1))
+        ):
+            raise ValueError(
+                f"{self._get_name()}: expected padding 'valid', or 'same' with stride 1; got "
+                f"{self.padding!r} with stride {self.stride}"
+            )
+        self.transposed = False
+        self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
+        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
+        self.output_padding = (0,) * self._dims
+        self._reversed_padding_repeated_twice = convolution_functions.explicit_padding(
+            self.padding, self.kernel_size, self.dilation
+        )
+        self._add_parameter(
+            "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
+        )
+        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
+        self.reset_parameters()
+
+    def forward(self, input: TensorLike) -> Tensor:
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"{self.in_channels}",
+            f"{self.out_channels}",
+            f"kernel_size={self.kernel_size}",
+            f"stride={self.stride}",
+            f"padding={self.padding}" if self.padding != (0,) * self._dims else "",
+            f"dilation={self.dilation}" if self.dilation != (1,) * self._dims else "",
+            f"groups={self.groups}" if self.groups != 1 else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
+            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
+        )
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"{kit.cpp_text(self.in_channels)}",
+            f"{kit.cpp_text(self.out_channels)}",
+            f"kernel_size={kit.cpp_sizes(self.kernel_size, self._dims)}",
+            f"stride={kit.cpp_sizes(self.stride, self._dims)}",
+            f"padding={kit.cpp_sizes(self.padding, self._dims)}"
+            if self.padding != (0,) * self._dims and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, self._dims)}'" if isinstance(self.padding, str) else "",
+            f"dilation={kit.cpp_sizes(self.dilation, self._dims)}"
+            if self.dilation != (1,) * self._dims
+            else "",
+            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
         )
 
 
-class Conv1d(kit.SpecModule):
+class Conv1d(_Conv):
     """Slides learned filters over the spatial axes (a cross-correlation, as in torch).
 
     The weight and the bias start uniform within `1 / sqrt(fan_in)` of zero.
@@ -698,28 +672,27 @@ class Conv1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::Conv1dImpl"
-    _options_class = Conv1dOptions
+    _options_class = Conv1dOptions  # type: ignore[assignment]
+    _dims = 1
 
-    in_channels: int
-    out_channels: int
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...] | str
-    dilation: tuple[int, ...]
-    groups: int
-    _bias_option: bool
-    padding_mode: str
-    transposed: Any
-    _fan_in: Any
-    _bound: Any
-    output_padding: Any
-    weight: Parameter
-    bias: Parameter | None
+    def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
+        """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
+        if self.padding_mode == "zeros":
+            return F.conv1d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
+        padded = F.pad(
+            input,
+            convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
+            self.padding_mode,
+        )
+        return F.conv1d(padded, weight, bias, self.stride, (0,) * self._dims, self.dilation, self.groups)
+
+
+class _LazyConv(kit.LazyModule, _Conv):
+    """What LazyConv1d, LazyConv2d and LazyConv3d have in common."""
 
     @typing.overload
     def __init__(
         self,
-        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
@@ -734,16 +707,15 @@ class Conv1d(kit.SpecModule):
     @typing.overload
     def __init__(
         self,
-        options: Conv1dOptions,
+        options: _LazyConvOptions,
         /,
         *,
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None: ...
-    @kit.accepts(Conv1dOptions)
+    @kit.accepts(_LazyConvOptions)
     def __init__(
         self,
-        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
@@ -755,113 +727,25 @@ class Conv1d(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
-        kernel_size = kit.expand(kernel_size, 1)
-        stride = kit.expand(stride, 1)
-        padding = kit.expand(padding, 1)
-        dilation = kit.expand(dilation, 1)
-        self._store_options(
-            in_channels=in_channels,
+        super().__init__(
+            in_channels=0,
             out_channels=out_channels,
             kernel_size=kernel_size,
             stride=stride,
             padding=padding,
             dilation=dilation,
             groups=groups,
-            _bias_option=bias,
+            bias=bias,
             padding_mode=padding_mode,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.in_channels < 0:
-            raise RuntimeError(f"Conv1d: in_channels must be at least 0, got {self.in_channels!r}")
-        if self.out_channels < 0:
-            raise RuntimeError(f"Conv1d: out_channels must be at least 0, got {self.out_channels!r}")
-        if self.groups < 1:
-            raise ValueError(f"Conv1d: groups must be at least 1, got {self.groups!r}")
-        if self.padding_mode not in ("zeros", "reflect", "replicate", "circular"):
-            raise ValueError(
-                "Conv1d: padding_mode must be one of 'zeros', 'reflect', 'replicate', 'circular', got "
-                f"{self.padding_mode!r}"
-            )
-        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
-            raise ValueError(
-                f"Conv1d: groups must divide in_channels and out_channels, got {self.groups}, "
-                f"{self.in_channels} and {self.out_channels}"
-            )
-        if (
-            isinstance(self.padding, str)
-            and not (self.padding == "valid" or (self.padding == "same" and max(self.stride) == 1))
-        ):
-            raise ValueError(
-                f"Conv1d: expected padding 'valid', or 'same' with stride 1; got {self.padding!r} with "
-                f"stride {self.stride}"
-            )
-        self.transposed = False
-        self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
-        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
-        self.output_padding = (0,)
-        self._add_parameter(
-            "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
-        )
-        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            nn.init.uniform_(self.bias, -self._bound, self._bound)
-
-    def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
-        """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
-        if self.padding_mode == "zeros":
-            return F.conv1d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
-        padded = F.pad(
-            input,
-            convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
-            self.padding_mode,
-        )
-        return F.conv1d(padded, weight, bias, self.stride, (0,), self.dilation, self.groups)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "Conv1d: input")
-        return self._conv_forward(input, self.weight, self.bias)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.in_channels}",
-            f"{self.out_channels}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}" if self.padding != (0,) else "",
-            f"dilation={self.dilation}" if self.dilation != (1,) else "",
-            f"groups={self.groups}" if self.groups != 1 else "",
-            f"bias={self.bias is not None}" if self.bias is None else "",
-            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
+            device=device,
+            dtype=dtype,
         )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.in_channels)}",
-            f"{kit.cpp_text(self.out_channels)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
-            f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"padding={kit.cpp_sizes(self.padding, 1)}"
-            if self.padding != (0,) and not isinstance(self.padding, str)
-            else "",
-            f"padding='{kit.cpp_sizes(self.padding, 1)}'" if isinstance(self.padding, str) else "",
-            f"dilation={kit.cpp_sizes(self.dilation, 1)}" if self.dilation != (1,) else "",
-            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
-            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
-            if self.padding_mode != "zeros"
-            else "",
-        )
+    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
+        return {"in_channels": input.shape[-1 - self._dims]}
 
 
-class LazyConv1d(kit.LazyModule, Conv1d):
+class LazyConv1d(_LazyConv, Conv1d):
     """A `Conv1d` that takes in_channels from its first input.
 
     Args:
@@ -881,62 +765,8 @@ class LazyConv1d(kit.LazyModule, Conv1d):
     _options_class = LazyConv1dOptions  # type: ignore[assignment]
     cls_to_become = Conv1d
 
-    @typing.overload
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyConv1dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyConv1dOptions)
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__(
-            in_channels=0,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            bias=bias,
-            padding_mode=padding_mode,
-            device=device,
-            dtype=dtype,
-        )
 
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"in_channels": input.shape[-2]}
-
-
-class Conv2d(kit.SpecModule):
+class Conv2d(_Conv):
     """Slides learned filters over the spatial axes (a cross-correlation, as in torch).
 
     The weight and the bias start uniform within `1 / sqrt(fan_in)` of zero.
@@ -956,121 +786,8 @@ class Conv2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::Conv2dImpl"
-    _options_class = Conv2dOptions
-
-    in_channels: int
-    out_channels: int
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...] | str
-    dilation: tuple[int, ...]
-    groups: int
-    _bias_option: bool
-    padding_mode: str
-    transposed: Any
-    _fan_in: Any
-    _bound: Any
-    output_padding: Any
-    weight: Parameter
-    bias: Parameter | None
-
-    @typing.overload
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: Conv2dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(Conv2dOptions)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__()
-        kernel_size = kit.expand(kernel_size, 2)
-        stride = kit.expand(stride, 2)
-        padding = kit.expand(padding, 2)
-        dilation = kit.expand(dilation, 2)
-        self._store_options(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            _bias_option=bias,
-            padding_mode=padding_mode,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.in_channels < 0:
-            raise RuntimeError(f"Conv2d: in_channels must be at least 0, got {self.in_channels!r}")
-        if self.out_channels < 0:
-            raise RuntimeError(f"Conv2d: out_channels must be at least 0, got {self.out_channels!r}")
-        if self.groups < 1:
-            raise ValueError(f"Conv2d: groups must be at least 1, got {self.groups!r}")
-        if self.padding_mode not in ("zeros", "reflect", "replicate", "circular"):
-            raise ValueError(
-                "Conv2d: padding_mode must be one of 'zeros', 'reflect', 'replicate', 'circular', got "
-                f"{self.padding_mode!r}"
-            )
-        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
-            raise ValueError(
-                f"Conv2d: groups must divide in_channels and out_channels, got {self.groups}, "
-                f"{self.in_channels} and {self.out_channels}"
-            )
-        if (
-            isinstance(self.padding, str)
-            and not (self.padding == "valid" or (self.padding == "same" and max(self.stride) == 1))
-        ):
-            raise ValueError(
-                f"Conv2d: expected padding 'valid', or 'same' with stride 1; got {self.padding!r} with "
-                f"stride {self.stride}"
-            )
-        self.transposed = False
-        self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
-        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
-        self.output_padding = (0, 0)
-        self._add_parameter(
-            "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
-        )
-        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            nn.init.uniform_(self.bias, -self._bound, self._bound)
+    _options_class = Conv2dOptions  # type: ignore[assignment]
+    _dims = 2
 
     def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
         """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
@@ -1081,45 +798,10 @@ class Conv2d(kit.SpecModule):
             convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
             self.padding_mode,
         )
-        return F.conv2d(padded, weight, bias, self.stride, (0, 0), self.dilation, self.groups)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "Conv2d: input")
-        return self._conv_forward(input, self.weight, self.bias)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.in_channels}",
-            f"{self.out_channels}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}" if self.padding != (0, 0) else "",
-            f"dilation={self.dilation}" if self.dilation != (1, 1) else "",
-            f"groups={self.groups}" if self.groups != 1 else "",
-            f"bias={self.bias is not None}" if self.bias is None else "",
-            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.in_channels)}",
-            f"{kit.cpp_text(self.out_channels)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
-            f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"padding={kit.cpp_sizes(self.padding, 2)}"
-            if self.padding != (0, 0) and not isinstance(self.padding, str)
-            else "",
-            f"padding='{kit.cpp_sizes(self.padding, 2)}'" if isinstance(self.padding, str) else "",
-            f"dilation={kit.cpp_sizes(self.dilation, 2)}" if self.dilation != (1, 1) else "",
-            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
-            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
-            if self.padding_mode != "zeros"
-            else "",
-        )
+        return F.conv2d(padded, weight, bias, self.stride, (0,) * self._dims, self.dilation, self.groups)
 
 
-class LazyConv2d(kit.LazyModule, Conv2d):
+class LazyConv2d(_LazyConv, Conv2d):
     """A `Conv2d` that takes in_channels from its first input.
 
     Args:
@@ -1139,62 +821,8 @@ class LazyConv2d(kit.LazyModule, Conv2d):
     _options_class = LazyConv2dOptions  # type: ignore[assignment]
     cls_to_become = Conv2d
 
-    @typing.overload
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyConv2dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyConv2dOptions)
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__(
-            in_channels=0,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            bias=bias,
-            padding_mode=padding_mode,
-            device=device,
-            dtype=dtype,
-        )
 
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"in_channels": input.shape[-3]}
-
-
-class Conv3d(kit.SpecModule):
+class Conv3d(_Conv):
     """Slides learned filters over the spatial axes (a cross-correlation, as in torch).
 
     The weight and the bias start uniform within `1 / sqrt(fan_in)` of zero.
@@ -1214,121 +842,8 @@ class Conv3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::Conv3dImpl"
-    _options_class = Conv3dOptions
-
-    in_channels: int
-    out_channels: int
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...] | str
-    dilation: tuple[int, ...]
-    groups: int
-    _bias_option: bool
-    padding_mode: str
-    transposed: Any
-    _fan_in: Any
-    _bound: Any
-    output_padding: Any
-    weight: Parameter
-    bias: Parameter | None
-
-    @typing.overload
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: Conv3dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(Conv3dOptions)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__()
-        kernel_size = kit.expand(kernel_size, 3)
-        stride = kit.expand(stride, 3)
-        padding = kit.expand(padding, 3)
-        dilation = kit.expand(dilation, 3)
-        self._store_options(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            _bias_option=bias,
-            padding_mode=padding_mode,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.in_channels < 0:
-            raise RuntimeError(f"Conv3d: in_channels must be at least 0, got {self.in_channels!r}")
-        if self.out_channels < 0:
-            raise RuntimeError(f"Conv3d: out_channels must be at least 0, got {self.out_channels!r}")
-        if self.groups < 1:
-            raise ValueError(f"Conv3d: groups must be at least 1, got {self.groups!r}")
-        if self.padding_mode not in ("zeros", "reflect", "replicate", "circular"):
-            raise ValueError(
-                "Conv3d: padding_mode must be one of 'zeros', 'reflect', 'replicate', 'circular', got "
-                f"{self.padding_mode!r}"
-            )
-        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
-            raise ValueError(
-                f"Conv3d: groups must divide in_channels and out_channels, got {self.groups}, "
-                f"{self.in_channels} and {self.out_channels}"
-            )
-        if (
-            isinstance(self.padding, str)
-            and not (self.padding == "valid" or (self.padding == "same" and max(self.stride) == 1))
-        ):
-            raise ValueError(
-                f"Conv3d: expected padding 'valid', or 'same' with stride 1; got {self.padding!r} with "
-                f"stride {self.stride}"
-            )
-        self.transposed = False
-        self._fan_in = self.in_channels // self.groups * math.prod(self.kernel_size)
-        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
-        self.output_padding = (0, 0, 0)
-        self._add_parameter(
-            "weight", (self.out_channels, self.in_channels // self.groups, *self.kernel_size), dtype
-        )
-        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            nn.init.uniform_(self.bias, -self._bound, self._bound)
+    _options_class = Conv3dOptions  # type: ignore[assignment]
+    _dims = 3
 
     def _conv_forward(self, input: TensorLike, weight: TensorLike, bias: TensorLike | None) -> Tensor:
         """Convolves with the given weight and bias. Subclasses call or override it, as in torch."""
@@ -1339,45 +854,10 @@ class Conv3d(kit.SpecModule):
             convolution_functions.explicit_padding(self.padding, self.kernel_size, self.dilation),
             self.padding_mode,
         )
-        return F.conv3d(padded, weight, bias, self.stride, (0, 0, 0), self.dilation, self.groups)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "Conv3d: input")
-        return self._conv_forward(input, self.weight, self.bias)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.in_channels}",
-            f"{self.out_channels}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}" if self.padding != (0, 0, 0) else "",
-            f"dilation={self.dilation}" if self.dilation != (1, 1, 1) else "",
-            f"groups={self.groups}" if self.groups != 1 else "",
-            f"bias={self.bias is not None}" if self.bias is None else "",
-            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.in_channels)}",
-            f"{kit.cpp_text(self.out_channels)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
-            f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"padding={kit.cpp_sizes(self.padding, 3)}"
-            if self.padding != (0, 0, 0) and not isinstance(self.padding, str)
-            else "",
-            f"padding='{kit.cpp_sizes(self.padding, 3)}'" if isinstance(self.padding, str) else "",
-            f"dilation={kit.cpp_sizes(self.dilation, 3)}" if self.dilation != (1, 1, 1) else "",
-            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
-            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
-            if self.padding_mode != "zeros"
-            else "",
-        )
+        return F.conv3d(padded, weight, bias, self.stride, (0,) * self._dims, self.dilation, self.groups)
 
 
-class LazyConv3d(kit.LazyModule, Conv3d):
+class LazyConv3d(_LazyConv, Conv3d):
     """A `Conv3d` that takes in_channels from its first input.
 
     Args:
@@ -1397,16 +877,30 @@ class LazyConv3d(kit.LazyModule, Conv3d):
     _options_class = LazyConv3dOptions  # type: ignore[assignment]
     cls_to_become = Conv3d
 
+
+class _ConvTranspose(_ConvTransposeNd):
+    """What ConvTranspose1d, ConvTranspose2d and ConvTranspose3d have in common."""
+
+    kernel_size: tuple[int, ...]
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+    output_padding: tuple[int, ...]
+    dilation: tuple[int, ...]
+    transposed: Any
+    _dims: int
+
     @typing.overload
     def __init__(
         self,
+        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        output_padding: int | Sequence[int] = 0,
         groups: int = 1,
         bias: bool = True,
+        dilation: int | Sequence[int] = 1,
         padding_mode: str = "zeros",
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
@@ -1414,45 +908,114 @@ class LazyConv3d(kit.LazyModule, Conv3d):
     @typing.overload
     def __init__(
         self,
-        options: LazyConv3dOptions,
+        options: _ConvTransposeOptions,
         /,
         *,
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None: ...
-    @kit.accepts(LazyConv3dOptions)
+    @kit.accepts(_ConvTransposeOptions)
     def __init__(
         self,
+        in_channels: int,
         out_channels: int,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] | str = 0,
-        dilation: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        output_padding: int | Sequence[int] = 0,
         groups: int = 1,
         bias: bool = True,
+        dilation: int | Sequence[int] = 1,
         padding_mode: str = "zeros",
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__(
-            in_channels=0,
+        super(_ConvNd, self).__init__()
+        kernel_size = kit.expand(kernel_size, self._dims)
+        stride = kit.expand(stride, self._dims)
+        padding = kit.expand(padding, self._dims)
+        output_padding = kit.expand(output_padding, self._dims)
+        dilation = kit.expand(dilation, self._dims)
+        self._store_options(
+            in_channels=in_channels,
             out_channels=out_channels,
             kernel_size=kernel_size,
             stride=stride,
             padding=padding,
-            dilation=dilation,
+            output_padding=output_padding,
             groups=groups,
-            bias=bias,
+            _bias_option=bias,
+            dilation=dilation,
             padding_mode=padding_mode,
-            device=device,
-            dtype=dtype,
+        )
+        self._build_on(device, dtype)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.in_channels < 0:
+            raise RuntimeError(
+                f"{self._get_name()}: in_channels must be at least 0, got {self.in_channels!r}"
+            )
+        if self.out_channels < 0:
+            raise RuntimeError(
+                f"{self._get_name()}: out_channels must be at least 0, got {self.out_channels!r}"
+            )
+        if self.groups < 1:
+            raise ValueError(f"{self._get_name()}: groups must be at least 1, got {self.groups!r}")
+        if self.padding_mode not in ("zeros",):
+            raise ValueError(
+                f"{self._get_name()}: padding_mode must be one of 'zeros', got {self.padding_mode!r}"
+            )
+        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
+            raise ValueError(
+                f"{self._get_name()}: groups must divide in_channels and out_channels, got {self.groups}, "
+                f"{self.in_channels} and {self.out_channels}"
+            )
+        self.transposed = True
+        self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
+        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
+        self._add_parameter(
+            "weight", (self.in_channels, self.out_channels // self.groups, *self.kernel_size), dtype
+        )
+        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
+        self.reset_parameters()
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"{self.in_channels}",
+            f"{self.out_channels}",
+            f"kernel_size={self.kernel_size}",
+            f"stride={self.stride}",
+            f"padding={self.padding}" if self.padding != (0,) * self._dims else "",
+            f"dilation={self.dilation}" if self.dilation != (1,) * self._dims else "",
+            f"output_padding={self.output_padding}" if any(self.output_padding) else "",
+            f"groups={self.groups}" if self.groups != 1 else "",
+            f"bias={self.bias is not None}" if self.bias is None else "",
+            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
         )
 
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"in_channels": input.shape[-4]}
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"{kit.cpp_text(self.in_channels)}",
+            f"{kit.cpp_text(self.out_channels)}",
+            f"kernel_size={kit.cpp_sizes(self.kernel_size, self._dims)}",
+            f"stride={kit.cpp_sizes(self.stride, self._dims)}",
+            f"padding={kit.cpp_sizes(self.padding, self._dims)}"
+            if self.padding != (0,) * self._dims and not isinstance(self.padding, str)
+            else "",
+            f"padding='{kit.cpp_sizes(self.padding, self._dims)}'" if isinstance(self.padding, str) else "",
+            f"dilation={kit.cpp_sizes(self.dilation, self._dims)}"
+            if self.dilation != (1,) * self._dims
+            else "",
+            f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
+            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
+            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
+            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
+            if self.padding_mode != "zeros"
+            else "",
+        )
 
 
-class ConvTranspose1d(kit.SpecModule):
+class ConvTranspose1d(_ConvTranspose):
     """The transpose of a convolution: each input element adds a scaled filter to the output.
 
     The weight and the bias start uniform within `1 / sqrt(fan_in)` of zero.
@@ -1473,115 +1036,8 @@ class ConvTranspose1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::ConvTranspose1dImpl"
-    _options_class = ConvTranspose1dOptions
-
-    in_channels: int
-    out_channels: int
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-    output_padding: tuple[int, ...]
-    groups: int
-    _bias_option: bool
-    dilation: tuple[int, ...]
-    padding_mode: str
-    transposed: Any
-    _fan_in: Any
-    _bound: Any
-    weight: Parameter
-    bias: Parameter | None
-
-    @typing.overload
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: ConvTranspose1dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(ConvTranspose1dOptions)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__()
-        kernel_size = kit.expand(kernel_size, 1)
-        stride = kit.expand(stride, 1)
-        padding = kit.expand(padding, 1)
-        output_padding = kit.expand(output_padding, 1)
-        dilation = kit.expand(dilation, 1)
-        self._store_options(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            _bias_option=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.in_channels < 0:
-            raise RuntimeError(f"ConvTranspose1d: in_channels must be at least 0, got {self.in_channels!r}")
-        if self.out_channels < 0:
-            raise RuntimeError(f"ConvTranspose1d: out_channels must be at least 0, got {self.out_channels!r}")
-        if self.groups < 1:
-            raise ValueError(f"ConvTranspose1d: groups must be at least 1, got {self.groups!r}")
-        if self.padding_mode not in ("zeros",):
-            raise ValueError(
-                f"ConvTranspose1d: padding_mode must be one of 'zeros', got {self.padding_mode!r}"
-            )
-        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
-            raise ValueError(
-                f"ConvTranspose1d: groups must divide in_channels and out_channels, got {self.groups}, "
-                f"{self.in_channels} and {self.out_channels}"
-            )
-        self.transposed = True
-        self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
-        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
-        self._add_parameter(
-            "weight", (self.in_channels, self.out_channels // self.groups, *self.kernel_size), dtype
-        )
-        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            nn.init.uniform_(self.bias, -self._bound, self._bound)
+    _options_class = ConvTranspose1dOptions  # type: ignore[assignment]
+    _dims = 1
 
     def forward(self, input: TensorLike, output_size: Sequence[int] | None = None) -> Tensor:
         output_padding = self.output_padding
@@ -1600,41 +1056,69 @@ class ConvTranspose1d(kit.SpecModule):
             self.dilation,
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.in_channels}",
-            f"{self.out_channels}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}" if self.padding != (0,) else "",
-            f"dilation={self.dilation}" if self.dilation != (1,) else "",
-            f"output_padding={self.output_padding}" if any(self.output_padding) else "",
-            f"groups={self.groups}" if self.groups != 1 else "",
-            f"bias={self.bias is not None}" if self.bias is None else "",
-            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
+
+class _LazyConvTranspose(kit.LazyModule, _ConvTranspose):
+    """What LazyConvTranspose1d, LazyConvTranspose2d and LazyConvTranspose3d have in common."""
+
+    @typing.overload
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        output_padding: int | Sequence[int] = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: int | Sequence[int] = 1,
+        padding_mode: str = "zeros",
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @typing.overload
+    def __init__(
+        self,
+        options: _LazyConvTransposeOptions,
+        /,
+        *,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @kit.accepts(_LazyConvTransposeOptions)
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        output_padding: int | Sequence[int] = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: int | Sequence[int] = 1,
+        padding_mode: str = "zeros",
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None:
+        super().__init__(
+            in_channels=0,
+            out_channels=out_channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            output_padding=output_padding,
+            groups=groups,
+            bias=bias,
+            dilation=dilation,
+            padding_mode=padding_mode,
+            device=device,
+            dtype=dtype,
         )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.in_channels)}",
-            f"{kit.cpp_text(self.out_channels)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
-            f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"padding={kit.cpp_sizes(self.padding, 1)}"
-            if self.padding != (0,) and not isinstance(self.padding, str)
-            else "",
-            f"padding='{kit.cpp_sizes(self.padding, 1)}'" if isinstance(self.padding, str) else "",
-            f"dilation={kit.cpp_sizes(self.dilation, 1)}" if self.dilation != (1,) else "",
-            f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
-            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
-            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
-            if self.padding_mode != "zeros"
-            else "",
-        )
+    def _infer_options(self, input: TensorLike, output_size: Sequence[int] | None = None) -> dict[str, Any]:
+        return {"in_channels": input.shape[-1 - self._dims]}
 
 
-class LazyConvTranspose1d(kit.LazyModule, ConvTranspose1d):
+class LazyConvTranspose1d(_LazyConvTranspose, ConvTranspose1d):
     """A `ConvTranspose1d` that takes in_channels from its first input.
 
     Args:
@@ -1655,65 +1139,8 @@ class LazyConvTranspose1d(kit.LazyModule, ConvTranspose1d):
     _options_class = LazyConvTranspose1dOptions  # type: ignore[assignment]
     cls_to_become = ConvTranspose1d
 
-    @typing.overload
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyConvTranspose1dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyConvTranspose1dOptions)
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__(
-            in_channels=0,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-            device=device,
-            dtype=dtype,
-        )
 
-    def _infer_options(self, input: TensorLike, output_size: Sequence[int] | None = None) -> dict[str, Any]:
-        return {"in_channels": input.shape[-2]}
-
-
-class ConvTranspose2d(kit.SpecModule):
+class ConvTranspose2d(_ConvTranspose):
     """The transpose of a convolution: each input element adds a scaled filter to the output.
 
     The weight and the bias start uniform within `1 / sqrt(fan_in)` of zero.
@@ -1734,115 +1161,8 @@ class ConvTranspose2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::ConvTranspose2dImpl"
-    _options_class = ConvTranspose2dOptions
-
-    in_channels: int
-    out_channels: int
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-    output_padding: tuple[int, ...]
-    groups: int
-    _bias_option: bool
-    dilation: tuple[int, ...]
-    padding_mode: str
-    transposed: Any
-    _fan_in: Any
-    _bound: Any
-    weight: Parameter
-    bias: Parameter | None
-
-    @typing.overload
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: ConvTranspose2dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(ConvTranspose2dOptions)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__()
-        kernel_size = kit.expand(kernel_size, 2)
-        stride = kit.expand(stride, 2)
-        padding = kit.expand(padding, 2)
-        output_padding = kit.expand(output_padding, 2)
-        dilation = kit.expand(dilation, 2)
-        self._store_options(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            _bias_option=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.in_channels < 0:
-            raise RuntimeError(f"ConvTranspose2d: in_channels must be at least 0, got {self.in_channels!r}")
-        if self.out_channels < 0:
-            raise RuntimeError(f"ConvTranspose2d: out_channels must be at least 0, got {self.out_channels!r}")
-        if self.groups < 1:
-            raise ValueError(f"ConvTranspose2d: groups must be at least 1, got {self.groups!r}")
-        if self.padding_mode not in ("zeros",):
-            raise ValueError(
-                f"ConvTranspose2d: padding_mode must be one of 'zeros', got {self.padding_mode!r}"
-            )
-        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
-            raise ValueError(
-                f"ConvTranspose2d: groups must divide in_channels and out_channels, got {self.groups}, "
-                f"{self.in_channels} and {self.out_channels}"
-            )
-        self.transposed = True
-        self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
-        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
-        self._add_parameter(
-            "weight", (self.in_channels, self.out_channels // self.groups, *self.kernel_size), dtype
-        )
-        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            nn.init.uniform_(self.bias, -self._bound, self._bound)
+    _options_class = ConvTranspose2dOptions  # type: ignore[assignment]
+    _dims = 2
 
     def forward(self, input: TensorLike, output_size: Sequence[int] | None = None) -> Tensor:
         output_padding = self.output_padding
@@ -1861,41 +1181,8 @@ class ConvTranspose2d(kit.SpecModule):
             self.dilation,
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.in_channels}",
-            f"{self.out_channels}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}" if self.padding != (0, 0) else "",
-            f"dilation={self.dilation}" if self.dilation != (1, 1) else "",
-            f"output_padding={self.output_padding}" if any(self.output_padding) else "",
-            f"groups={self.groups}" if self.groups != 1 else "",
-            f"bias={self.bias is not None}" if self.bias is None else "",
-            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.in_channels)}",
-            f"{kit.cpp_text(self.out_channels)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
-            f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"padding={kit.cpp_sizes(self.padding, 2)}"
-            if self.padding != (0, 0) and not isinstance(self.padding, str)
-            else "",
-            f"padding='{kit.cpp_sizes(self.padding, 2)}'" if isinstance(self.padding, str) else "",
-            f"dilation={kit.cpp_sizes(self.dilation, 2)}" if self.dilation != (1, 1) else "",
-            f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
-            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
-            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
-            if self.padding_mode != "zeros"
-            else "",
-        )
-
-
-class LazyConvTranspose2d(kit.LazyModule, ConvTranspose2d):
+class LazyConvTranspose2d(_LazyConvTranspose, ConvTranspose2d):
     """A `ConvTranspose2d` that takes in_channels from its first input.
 
     Args:
@@ -1916,65 +1203,8 @@ class LazyConvTranspose2d(kit.LazyModule, ConvTranspose2d):
     _options_class = LazyConvTranspose2dOptions  # type: ignore[assignment]
     cls_to_become = ConvTranspose2d
 
-    @typing.overload
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyConvTranspose2dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyConvTranspose2dOptions)
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__(
-            in_channels=0,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-            device=device,
-            dtype=dtype,
-        )
 
-    def _infer_options(self, input: TensorLike, output_size: Sequence[int] | None = None) -> dict[str, Any]:
-        return {"in_channels": input.shape[-3]}
-
-
-class ConvTranspose3d(kit.SpecModule):
+class ConvTranspose3d(_ConvTranspose):
     """The transpose of a convolution: each input element adds a scaled filter to the output.
 
     The weight and the bias start uniform within `1 / sqrt(fan_in)` of zero.
@@ -1995,115 +1225,8 @@ class ConvTranspose3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::ConvTranspose3dImpl"
-    _options_class = ConvTranspose3dOptions
-
-    in_channels: int
-    out_channels: int
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-    output_padding: tuple[int, ...]
-    groups: int
-    _bias_option: bool
-    dilation: tuple[int, ...]
-    padding_mode: str
-    transposed: Any
-    _fan_in: Any
-    _bound: Any
-    weight: Parameter
-    bias: Parameter | None
-
-    @typing.overload
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: ConvTranspose3dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(ConvTranspose3dOptions)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__()
-        kernel_size = kit.expand(kernel_size, 3)
-        stride = kit.expand(stride, 3)
-        padding = kit.expand(padding, 3)
-        output_padding = kit.expand(output_padding, 3)
-        dilation = kit.expand(dilation, 3)
-        self._store_options(
-            in_channels=in_channels,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            _bias_option=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.in_channels < 0:
-            raise RuntimeError(f"ConvTranspose3d: in_channels must be at least 0, got {self.in_channels!r}")
-        if self.out_channels < 0:
-            raise RuntimeError(f"ConvTranspose3d: out_channels must be at least 0, got {self.out_channels!r}")
-        if self.groups < 1:
-            raise ValueError(f"ConvTranspose3d: groups must be at least 1, got {self.groups!r}")
-        if self.padding_mode not in ("zeros",):
-            raise ValueError(
-                f"ConvTranspose3d: padding_mode must be one of 'zeros', got {self.padding_mode!r}"
-            )
-        if not (self.in_channels % self.groups == 0 and self.out_channels % self.groups == 0):
-            raise ValueError(
-                f"ConvTranspose3d: groups must divide in_channels and out_channels, got {self.groups}, "
-                f"{self.in_channels} and {self.out_channels}"
-            )
-        self.transposed = True
-        self._fan_in = self.out_channels // self.groups * math.prod(self.kernel_size)
-        self._bound = 1 / math.sqrt(self._fan_in) if self._fan_in > 0 else 0
-        self._add_parameter(
-            "weight", (self.in_channels, self.out_channels // self.groups, *self.kernel_size), dtype
-        )
-        self._add_parameter("bias", (self.out_channels,) if self._bias_option else None, dtype)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            nn.init.uniform_(self.bias, -self._bound, self._bound)
+    _options_class = ConvTranspose3dOptions  # type: ignore[assignment]
+    _dims = 3
 
     def forward(self, input: TensorLike, output_size: Sequence[int] | None = None) -> Tensor:
         output_padding = self.output_padding
@@ -2122,41 +1245,8 @@ class ConvTranspose3d(kit.SpecModule):
             self.dilation,
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.in_channels}",
-            f"{self.out_channels}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}" if self.padding != (0, 0, 0) else "",
-            f"dilation={self.dilation}" if self.dilation != (1, 1, 1) else "",
-            f"output_padding={self.output_padding}" if any(self.output_padding) else "",
-            f"groups={self.groups}" if self.groups != 1 else "",
-            f"bias={self.bias is not None}" if self.bias is None else "",
-            f"padding_mode={self.padding_mode}" if self.padding_mode != "zeros" else "",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.in_channels)}",
-            f"{kit.cpp_text(self.out_channels)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
-            f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"padding={kit.cpp_sizes(self.padding, 3)}"
-            if self.padding != (0, 0, 0) and not isinstance(self.padding, str)
-            else "",
-            f"padding='{kit.cpp_sizes(self.padding, 3)}'" if isinstance(self.padding, str) else "",
-            f"dilation={kit.cpp_sizes(self.dilation, 3)}" if self.dilation != (1, 1, 1) else "",
-            f"output_padding={kit.cpp_text(self.output_padding)}" if any(self.output_padding) else "",
-            f"groups={kit.cpp_text(self.groups)}" if self.groups != 1 else "",
-            f"bias={kit.cpp_text(self.bias is not None)}" if self.bias is None else "",
-            f"padding_mode=k{kit.cpp_text(self.padding_mode.title())}"
-            if self.padding_mode != "zeros"
-            else "",
-        )
-
-
-class LazyConvTranspose3d(kit.LazyModule, ConvTranspose3d):
+class LazyConvTranspose3d(_LazyConvTranspose, ConvTranspose3d):
     """A `ConvTranspose3d` that takes in_channels from its first input.
 
     Args:
@@ -2176,63 +1266,6 @@ class LazyConvTranspose3d(kit.LazyModule, ConvTranspose3d):
     _libtorch_name = "torch::nn::LazyConvTranspose3dImpl"
     _options_class = LazyConvTranspose3dOptions  # type: ignore[assignment]
     cls_to_become = ConvTranspose3d
-
-    @typing.overload
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyConvTranspose3dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyConvTranspose3dOptions)
-    def __init__(
-        self,
-        out_channels: int,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] = 1,
-        padding: int | Sequence[int] = 0,
-        output_padding: int | Sequence[int] = 0,
-        groups: int = 1,
-        bias: bool = True,
-        dilation: int | Sequence[int] = 1,
-        padding_mode: str = "zeros",
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None:
-        super().__init__(
-            in_channels=0,
-            out_channels=out_channels,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            output_padding=output_padding,
-            groups=groups,
-            bias=bias,
-            dilation=dilation,
-            padding_mode=padding_mode,
-            device=device,
-            dtype=dtype,
-        )
-
-    def _infer_options(self, input: TensorLike, output_size: Sequence[int] | None = None) -> dict[str, Any]:
-        return {"in_channels": input.shape[-4]}
 
 
 kit.publish(

@@ -66,7 +66,36 @@ AlphaDropoutOptions = DropoutOptions
 FeatureAlphaDropoutOptions = DropoutOptions
 
 
-class AlphaDropout(kit.SpecModule):
+class _DropoutNd(kit.SpecModule):
+    """What AlphaDropout and FeatureAlphaDropout have in common."""
+
+    _options_class = DropoutOptions
+
+    p: float
+    inplace: bool
+
+    @typing.overload
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None: ...
+    @typing.overload
+    def __init__(self, options: DropoutOptions, /) -> None: ...
+    @kit.accepts(DropoutOptions)
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__()
+        self._store_options(p=p, inplace=inplace)
+        self._build_state(None)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.p < 0 or self.p > 1:
+            raise ValueError(f"{self._get_name()}: p must be from 0 to 1, got {self.p}")
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(f"p={self.p}", f"inplace={self.inplace}")
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(f"p={kit.cpp_float(self.p)}", f"inplace={kit.cpp_text(self.inplace)}")
+
+
+class AlphaDropout(_DropoutNd):
     """Dropout for SELU networks, which keeps a mean of 0 and a variance of 1.
 
     In training each element is set, with probability p, to the value at which SELU saturates; then all are
@@ -78,37 +107,13 @@ class AlphaDropout(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AlphaDropoutImpl"
-    _options_class = DropoutOptions
-
-    p: float
-    inplace: bool
-
-    @typing.overload
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None: ...
-    @typing.overload
-    def __init__(self, options: DropoutOptions, /) -> None: ...
-    @kit.accepts(DropoutOptions)
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        super().__init__()
-        self._store_options(p=p, inplace=inplace)
-        self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.p < 0 or self.p > 1:
-            raise ValueError(f"AlphaDropout: p must be from 0 to 1, got {self.p}")
 
     def forward(self, input: TensorLike) -> Tensor:
         inplace = False
         return alpha_dropout(input, self.p, self.training, inplace)
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(f"p={self.p}", f"inplace={self.inplace}")
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(f"p={kit.cpp_float(self.p)}", f"inplace={kit.cpp_text(self.inplace)}")
-
-
-class FeatureAlphaDropout(kit.SpecModule):
+class FeatureAlphaDropout(_DropoutNd):
     """Alpha dropout of whole channels, for SELU networks.
 
     In training each channel of each sample is set, with probability p, to the value at which SELU
@@ -120,34 +125,10 @@ class FeatureAlphaDropout(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::FeatureAlphaDropoutImpl"
-    _options_class = DropoutOptions
-
-    p: float
-    inplace: bool
-
-    @typing.overload
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None: ...
-    @typing.overload
-    def __init__(self, options: DropoutOptions, /) -> None: ...
-    @kit.accepts(DropoutOptions)
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        super().__init__()
-        self._store_options(p=p, inplace=inplace)
-        self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.p < 0 or self.p > 1:
-            raise ValueError(f"FeatureAlphaDropout: p must be from 0 to 1, got {self.p}")
 
     def forward(self, input: TensorLike) -> Tensor:
         inplace = False
         return feature_alpha_dropout(input, self.p, self.training, inplace)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(f"p={self.p}", f"inplace={self.inplace}")
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(f"p={kit.cpp_float(self.p)}", f"inplace={kit.cpp_text(self.inplace)}")
 
 
 kit.publish("specnn.nn", DropoutOptions, AlphaDropout, FeatureAlphaDropout)

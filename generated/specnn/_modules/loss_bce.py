@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss, _WeightedLoss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -87,7 +88,7 @@ class BCELossOptions(kit.Options):
         super().__init__(weight=weight, reduction=reduction)
 
 
-class BCELoss(kit.SpecModule):
+class BCELoss(_WeightedLoss):
     """The binary cross entropy between target and predicted probabilities. Each logarithm is at least -100.
 
     Args:
@@ -98,10 +99,7 @@ class BCELoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::BCELossImpl"
-    _options_class = BCELossOptions
-
-    weight: Tensor | None
-    reduction: str
+    _options_class = BCELossOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -121,13 +119,10 @@ class BCELoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(weight=weight, reduction=reduction)
         self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        self._hold_buffer("weight", self.weight)
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
         return binary_cross_entropy(input, target, self.weight, reduction=self.reduction)

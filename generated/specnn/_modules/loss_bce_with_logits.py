@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -135,7 +136,7 @@ class BCEWithLogitsLossOptions(kit.Options):
         super().__init__(weight=weight, reduction=reduction, pos_weight=pos_weight)
 
 
-class BCEWithLogitsLoss(kit.SpecModule):
+class BCEWithLogitsLoss(_Loss):
     """The binary cross entropy between target probabilities and the sigmoid of the input, without overflow.
 
     Args:
@@ -147,10 +148,9 @@ class BCEWithLogitsLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::BCEWithLogitsLossImpl"
-    _options_class = BCEWithLogitsLossOptions
+    _options_class = BCEWithLogitsLossOptions  # type: ignore[assignment]
 
     weight: Tensor | None
-    reduction: str
     pos_weight: Tensor | None
 
     @typing.overload
@@ -173,7 +173,7 @@ class BCEWithLogitsLoss(kit.SpecModule):
         reduction: str = "mean",
         pos_weight: TensorLike | None = None,
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(weight=weight, reduction=reduction, pos_weight=pos_weight)
         self._build_state(None)

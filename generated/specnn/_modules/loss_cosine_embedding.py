@@ -2,6 +2,7 @@
 import typing
 
 import specnn
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime._operators import distance as distance_operators
@@ -58,7 +59,7 @@ class CosineEmbeddingLossOptions(kit.Options):
         super().__init__(margin=margin, reduction=reduction)
 
 
-class CosineEmbeddingLoss(kit.SpecModule):
+class CosineEmbeddingLoss(_Loss):
     """One less the cosine between two vectors where the target is 1, and its excess over the margin where the
     target is -1.
 
@@ -70,10 +71,9 @@ class CosineEmbeddingLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::CosineEmbeddingLossImpl"
-    _options_class = CosineEmbeddingLossOptions
+    _options_class = CosineEmbeddingLossOptions  # type: ignore[assignment]
 
     margin: float
-    reduction: str
 
     @typing.overload
     def __init__(
@@ -93,7 +93,7 @@ class CosineEmbeddingLoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(margin=margin, reduction=reduction)
 

@@ -3,6 +3,7 @@ import typing
 from collections.abc import Sequence
 
 import specnn
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime._operators import ctc as ctc_operators
@@ -59,7 +60,7 @@ class CTCLossOptions(kit.Options):
         super().__init__(blank=blank, reduction=reduction, zero_infinity=zero_infinity)
 
 
-class CTCLoss(kit.SpecModule):
+class CTCLoss(_Loss):
     """The negative log probability of a label sequence, summed over all its alignments with the steps of the
     input.
 
@@ -73,10 +74,9 @@ class CTCLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::CTCLossImpl"
-    _options_class = CTCLossOptions
+    _options_class = CTCLossOptions  # type: ignore[assignment]
 
     blank: int
-    reduction: str
     zero_infinity: bool
 
     @typing.overload
@@ -85,7 +85,7 @@ class CTCLoss(kit.SpecModule):
     def __init__(self, options: CTCLossOptions, /) -> None: ...
     @kit.accepts(CTCLossOptions)
     def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         self._store_options(blank=blank, reduction=reduction, zero_infinity=zero_infinity)
 
     def forward(

@@ -3,6 +3,7 @@ import math
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -89,7 +90,7 @@ class GaussianNLLLossOptions(kit.Options):
         super().__init__(full=full, eps=eps, reduction=reduction)
 
 
-class GaussianNLLLoss(kit.SpecModule):
+class GaussianNLLLoss(_Loss):
     """The negative log likelihood of the target under normal distributions with the input as their means.
 
     Args:
@@ -99,11 +100,10 @@ class GaussianNLLLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::GaussianNLLLossImpl"
-    _options_class = GaussianNLLLossOptions
+    _options_class = GaussianNLLLossOptions  # type: ignore[assignment]
 
     full: bool
     eps: float
-    reduction: str
 
     @typing.overload
     def __init__(self, *, full: bool = False, eps: float = 1e-06, reduction: str = "mean") -> None: ...
@@ -111,7 +111,7 @@ class GaussianNLLLoss(kit.SpecModule):
     def __init__(self, options: GaussianNLLLossOptions, /) -> None: ...
     @kit.accepts(GaussianNLLLossOptions)
     def __init__(self, *, full: bool = False, eps: float = 1e-06, reduction: str = "mean") -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         self._store_options(full=full, eps=eps, reduction=reduction)
 
     def forward(self, input: TensorLike, target: TensorLike, var: TensorLike | float) -> Tensor:

@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -63,7 +64,7 @@ class HingeEmbeddingLossOptions(kit.Options):
         super().__init__(margin=margin, reduction=reduction)
 
 
-class HingeEmbeddingLoss(kit.SpecModule):
+class HingeEmbeddingLoss(_Loss):
     """The input where the target is 1, and how far it falls short of the margin where the target is -1.
 
     Args:
@@ -74,10 +75,9 @@ class HingeEmbeddingLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::HingeEmbeddingLossImpl"
-    _options_class = HingeEmbeddingLossOptions
+    _options_class = HingeEmbeddingLossOptions  # type: ignore[assignment]
 
     margin: float
-    reduction: str
 
     @typing.overload
     def __init__(
@@ -97,7 +97,7 @@ class HingeEmbeddingLoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(margin=margin, reduction=reduction)
 

@@ -3,6 +3,7 @@ import typing
 import warnings
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -80,7 +81,7 @@ class HuberLossOptions(kit.Options):
         super().__init__(reduction=reduction, delta=delta)
 
 
-class HuberLoss(kit.SpecModule):
+class HuberLoss(_Loss):
     """Half the squared difference up to `delta`, continued as a straight line beyond it.
 
     Args:
@@ -89,9 +90,8 @@ class HuberLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::HuberLossImpl"
-    _options_class = HuberLossOptions
+    _options_class = HuberLossOptions  # type: ignore[assignment]
 
-    reduction: str
     delta: float
 
     @typing.overload
@@ -100,13 +100,13 @@ class HuberLoss(kit.SpecModule):
     def __init__(self, options: HuberLossOptions, /) -> None: ...
     @kit.accepts(HuberLossOptions)
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         self._store_options(reduction=reduction, delta=delta)
         self._build_state(None)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
         if losses_functions.is_complex(self.delta):
-            raise TypeError(f"HuberLoss: delta must be a real number, got {self.delta!r}")
+            raise TypeError(f"{self._get_name()}: delta must be a real number, got {self.delta!r}")
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
         return huber_loss(input, target, self.reduction, self.delta)

@@ -3,6 +3,7 @@ import typing
 import warnings
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -100,7 +101,7 @@ class KLDivLossOptions(kit.Options):
         super().__init__(reduction=reduction, log_target=log_target)
 
 
-class KLDivLoss(kit.SpecModule):
+class KLDivLoss(_Loss):
     """The Kullback-Leibler divergence of the input, which holds log probabilities, from the target.
 
     Args:
@@ -112,9 +113,8 @@ class KLDivLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::KLDivLossImpl"
-    _options_class = KLDivLossOptions
+    _options_class = KLDivLossOptions  # type: ignore[assignment]
 
-    reduction: str
     log_target: bool
 
     @typing.overload
@@ -135,7 +135,7 @@ class KLDivLoss(kit.SpecModule):
         reduction: str = "mean",
         log_target: bool = False,
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(reduction=reduction, log_target=log_target)
 

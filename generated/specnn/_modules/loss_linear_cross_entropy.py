@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from specnn import nn
+from specnn._modules.loss_bases import _Loss, _WeightedLoss
 from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._functions import linear_cross_entropy as linear_cross_entropy_functions
@@ -128,7 +129,7 @@ class LinearCrossEntropyLossOptions(kit.Options):
         )
 
 
-class LinearCrossEntropyLoss(kit.SpecModule):
+class LinearCrossEntropyLoss(_WeightedLoss):
     """A linear layer whose output is the logits of a cross entropy.
 
     With `options`, class indices as targets and no `out_features`, only a few rows' logits exist at a
@@ -149,14 +150,12 @@ class LinearCrossEntropyLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::LinearCrossEntropyLossImpl"
-    _options_class = LinearCrossEntropyLossOptions
+    _options_class = LinearCrossEntropyLossOptions  # type: ignore[assignment]
 
     in_features: int
     num_classes: int
     out_features: Sequence[int]
     bias: bool
-    reduction: str
-    weight: Tensor | None
     ignore_index: int | None
     label_smoothing: float
     options: Any
@@ -203,7 +202,7 @@ class LinearCrossEntropyLoss(kit.SpecModule):
         label_smoothing: float = 0.0,
         options: Any = None,
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         self._store_options(
             in_features=in_features,
             num_classes=num_classes,
@@ -220,12 +219,11 @@ class LinearCrossEntropyLoss(kit.SpecModule):
     def _build_state(self, dtype: kit.DType | None) -> None:
         if self.label_smoothing < 0 or self.label_smoothing > 1:
             raise RuntimeError(
-                "LinearCrossEntropyLoss: label_smoothing must be between 0 and 1, got "
-                f"{self.label_smoothing!r}"
+                f"{self._get_name()}: label_smoothing must be between 0 and 1, got {self.label_smoothing!r}"
             )
         if not (self.weight is None or self.weight.shape == (self.num_classes,)):
             raise RuntimeError(
-                f"LinearCrossEntropyLoss: weight must have shape [{self.num_classes}], got "
+                f"{self._get_name()}: weight must have shape [{self.num_classes}], got "
                 f"{list(self.weight.shape)}"
             )
         self._hold_buffer("weight", self.weight)

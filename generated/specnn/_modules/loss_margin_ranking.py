@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -86,7 +87,7 @@ class MarginRankingLossOptions(kit.Options):
         super().__init__(margin=margin, reduction=reduction)
 
 
-class MarginRankingLoss(kit.SpecModule):
+class MarginRankingLoss(_Loss):
     """`max(0, margin - target * (input1 - input2))`: a target of 1 wants the first input higher, and -1 the
     second.
 
@@ -98,10 +99,9 @@ class MarginRankingLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::MarginRankingLossImpl"
-    _options_class = MarginRankingLossOptions
+    _options_class = MarginRankingLossOptions  # type: ignore[assignment]
 
     margin: float
-    reduction: str
 
     @typing.overload
     def __init__(
@@ -121,7 +121,7 @@ class MarginRankingLoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(margin=margin, reduction=reduction)
 

@@ -3,6 +3,7 @@ import typing
 import warnings
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -144,7 +145,7 @@ class L1LossOptions(kit.Options):
         super().__init__(reduction=reduction)
 
 
-class MSELoss(kit.SpecModule):
+class MSELoss(_Loss):
     """The squared difference between the input and the target.
 
     Args:
@@ -154,9 +155,7 @@ class MSELoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::MSELossImpl"
-    _options_class = MSELossOptions
-
-    reduction: str
+    _options_class = MSELossOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -168,7 +167,7 @@ class MSELoss(kit.SpecModule):
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(reduction=reduction)
 
@@ -176,7 +175,7 @@ class MSELoss(kit.SpecModule):
         return mse_loss(input, target, reduction=self.reduction)
 
 
-class L1Loss(kit.SpecModule):
+class L1Loss(_Loss):
     """The absolute difference between the input and the target.
 
     Args:
@@ -186,9 +185,7 @@ class L1Loss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::L1LossImpl"
-    _options_class = L1LossOptions
-
-    reduction: str
+    _options_class = L1LossOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -200,7 +197,7 @@ class L1Loss(kit.SpecModule):
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(reduction=reduction)
 

@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss, _WeightedLoss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -74,7 +75,7 @@ class MultiLabelSoftMarginLossOptions(kit.Options):
         super().__init__(weight=weight, reduction=reduction)
 
 
-class MultiLabelSoftMarginLoss(kit.SpecModule):
+class MultiLabelSoftMarginLoss(_WeightedLoss):
     """The binary cross entropy between the target and the sigmoid of the input, averaged over the last axis.
 
     Args:
@@ -85,10 +86,7 @@ class MultiLabelSoftMarginLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::MultiLabelSoftMarginLossImpl"
-    _options_class = MultiLabelSoftMarginLossOptions
-
-    weight: Tensor | None
-    reduction: str
+    _options_class = MultiLabelSoftMarginLossOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -108,13 +106,10 @@ class MultiLabelSoftMarginLoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(weight=weight, reduction=reduction)
         self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        self._hold_buffer("weight", self.weight)
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
         return multilabel_soft_margin_loss(input, target, self.weight, reduction=self.reduction)

@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -160,7 +161,7 @@ class PoissonNLLLossOptions(kit.Options):
         super().__init__(log_input=log_input, full=full, eps=eps, reduction=reduction)
 
 
-class PoissonNLLLoss(kit.SpecModule):
+class PoissonNLLLoss(_Loss):
     """The negative log likelihood of target counts under Poisson distributions.
 
     Args:
@@ -173,12 +174,11 @@ class PoissonNLLLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::PoissonNLLLossImpl"
-    _options_class = PoissonNLLLossOptions
+    _options_class = PoissonNLLLossOptions  # type: ignore[assignment]
 
     log_input: bool
     full: bool
     eps: float
-    reduction: str
 
     @typing.overload
     def __init__(
@@ -202,7 +202,7 @@ class PoissonNLLLoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(log_input=log_input, full=full, eps=eps, reduction=reduction)
 

@@ -3,6 +3,7 @@ import typing
 import warnings
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -79,7 +80,7 @@ class SmoothL1LossOptions(kit.Options):
         super().__init__(reduction=reduction, beta=beta)
 
 
-class SmoothL1Loss(kit.SpecModule):
+class SmoothL1Loss(_Loss):
     """The absolute difference less `beta / 2`, rounded into a parabola where it is below `beta`.
 
     Args:
@@ -90,9 +91,8 @@ class SmoothL1Loss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::SmoothL1LossImpl"
-    _options_class = SmoothL1LossOptions
+    _options_class = SmoothL1LossOptions  # type: ignore[assignment]
 
-    reduction: str
     beta: float
 
     @typing.overload
@@ -113,7 +113,7 @@ class SmoothL1Loss(kit.SpecModule):
         reduction: str = "mean",
         beta: float = 1.0,
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(reduction=reduction, beta=beta)
 

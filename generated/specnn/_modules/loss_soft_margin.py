@@ -2,6 +2,7 @@
 import typing
 from typing import Any
 
+from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
 from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
@@ -71,7 +72,7 @@ class SoftMarginLossOptions(kit.Options):
         super().__init__(reduction=reduction)
 
 
-class SoftMarginLoss(kit.SpecModule):
+class SoftMarginLoss(_Loss):
     """`log(1 + exp(-target * input))`, for targets of 1 or -1.
 
     Args:
@@ -81,9 +82,7 @@ class SoftMarginLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::SoftMarginLossImpl"
-    _options_class = SoftMarginLossOptions
-
-    reduction: str
+    _options_class = SoftMarginLossOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -95,7 +94,7 @@ class SoftMarginLoss(kit.SpecModule):
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(reduction=reduction)
 

@@ -2,6 +2,7 @@
 import typing
 
 import specnn
+from specnn._modules.loss_bases import _Loss
 from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
@@ -71,7 +72,7 @@ class TripletMarginLossOptions(kit.Options):
         super().__init__(margin=margin, p=p, eps=eps, swap=swap, reduction=reduction)
 
 
-class TripletMarginLoss(kit.SpecModule):
+class TripletMarginLoss(_Loss):
     """`max(0, margin + d(anchor, positive) - d(anchor, negative))`, where `d` is the pairwise distance.
 
     Args:
@@ -85,13 +86,12 @@ class TripletMarginLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::TripletMarginLossImpl"
-    _options_class = TripletMarginLossOptions
+    _options_class = TripletMarginLossOptions  # type: ignore[assignment]
 
     margin: float
     p: float
     eps: float
     swap: bool
-    reduction: str
 
     @typing.overload
     def __init__(
@@ -117,14 +117,14 @@ class TripletMarginLoss(kit.SpecModule):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         reduction = losses_functions.chosen_reduction(size_average, reduce, reduction)
         self._store_options(margin=margin, p=p, eps=eps, swap=swap, reduction=reduction)
         self._build_state(None)
 
     def _build_state(self, dtype: kit.DType | None) -> None:
         if not self.margin > 0:
-            raise ValueError(f"TripletMarginLoss: margin must be positive, got {self.margin}")
+            raise ValueError(f"{self._get_name()}: margin must be positive, got {self.margin}")
 
     def forward(self, anchor: TensorLike, positive: TensorLike, negative: TensorLike) -> Tensor:
         return triplet_margin_loss(

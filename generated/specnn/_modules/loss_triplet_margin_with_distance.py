@@ -5,6 +5,7 @@ from typing import Any
 
 import specnn
 from specnn import nn
+from specnn._modules.loss_bases import _Loss
 from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
@@ -72,7 +73,7 @@ class TripletMarginWithDistanceLossOptions(kit.Options):
         super().__init__(distance_function=distance_function, margin=margin, swap=swap, reduction=reduction)
 
 
-class TripletMarginWithDistanceLoss(kit.SpecModule):
+class TripletMarginWithDistanceLoss(_Loss):
     """`max(0, margin + d(anchor, positive) - d(anchor, negative))`, for any distance `d`.
 
     Args:
@@ -83,12 +84,11 @@ class TripletMarginWithDistanceLoss(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::TripletMarginWithDistanceLossImpl"
-    _options_class = TripletMarginWithDistanceLossOptions
+    _options_class = TripletMarginWithDistanceLossOptions  # type: ignore[assignment]
 
     _distance_function_option: Callable[..., Any] | None
     margin: float
     swap: bool
-    reduction: str
     distance_function: Any
 
     @typing.overload
@@ -111,7 +111,7 @@ class TripletMarginWithDistanceLoss(kit.SpecModule):
         swap: bool = False,
         reduction: str = "mean",
     ) -> None:
-        super().__init__()
+        super(_Loss, self).__init__()
         self._store_options(
             _distance_function_option=distance_function, margin=margin, swap=swap, reduction=reduction
         )
@@ -119,7 +119,7 @@ class TripletMarginWithDistanceLoss(kit.SpecModule):
 
     def _build_state(self, dtype: kit.DType | None) -> None:
         if not self.margin > 0:
-            raise ValueError(f"TripletMarginWithDistanceLoss: margin must be positive, got {self.margin}")
+            raise ValueError(f"{self._get_name()}: margin must be positive, got {self.margin}")
         self._add_child(
             "distance_function",
             nn.PairwiseDistance()

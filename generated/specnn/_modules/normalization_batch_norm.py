@@ -2,10 +2,10 @@
 import typing
 from typing import Any
 
-from specnn import nn
+from specnn._modules.normalization_norm_base import _NormBase
 from specnn_runtime import kit
 from specnn_runtime._operators import batch_norm as batch_norm_operators
-from specnn_runtime.kit import Parameter, Tensor, TensorLike, dispatch
+from specnn_runtime.kit import Tensor, TensorLike, dispatch
 
 
 def batch_norm(
@@ -75,14 +75,8 @@ class BatchNormOptions(kit.Options):
         )
 
 
-class LazyBatchNorm1dOptions(kit.Options):
+class _LazyBatchNormOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
-
-    eps: kit.Field[float] = kit.Field("float")
-    momentum: kit.Field[float | None] = kit.Field("float | None")
-    affine: kit.Field[bool] = kit.Field("bool")
-    track_running_stats: kit.Field[bool] = kit.Field("bool")
-    bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
     def __init__(
         self,
@@ -98,7 +92,7 @@ class LazyBatchNorm1dOptions(kit.Options):
         )
 
 
-class LazyBatchNorm2dOptions(kit.Options):
+class LazyBatchNorm1dOptions(_LazyBatchNormOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     eps: kit.Field[float] = kit.Field("float")
@@ -107,21 +101,8 @@ class LazyBatchNorm2dOptions(kit.Options):
     track_running_stats: kit.Field[bool] = kit.Field("bool")
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            eps=eps, momentum=momentum, affine=affine, track_running_stats=track_running_stats, bias=bias
-        )
 
-
-class LazyBatchNorm3dOptions(kit.Options):
+class LazyBatchNorm2dOptions(_LazyBatchNormOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     eps: kit.Field[float] = kit.Field("float")
@@ -130,18 +111,15 @@ class LazyBatchNorm3dOptions(kit.Options):
     track_running_stats: kit.Field[bool] = kit.Field("bool")
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            eps=eps, momentum=momentum, affine=affine, track_running_stats=track_running_stats, bias=bias
-        )
+
+class LazyBatchNorm3dOptions(_LazyBatchNormOptions):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    eps: kit.Field[float] = kit.Field("float")
+    momentum: kit.Field[float | None] = kit.Field("float | None")
+    affine: kit.Field[bool] = kit.Field("bool")
+    track_running_stats: kit.Field[bool] = kit.Field("bool")
+    bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
 
 BatchNorm1dOptions = BatchNormOptions
@@ -149,7 +127,91 @@ BatchNorm2dOptions = BatchNormOptions
 BatchNorm3dOptions = BatchNormOptions
 
 
-class BatchNorm1d(kit.SpecModule):
+class _BatchNorm(_NormBase):
+    """What BatchNorm1d, BatchNorm2d and BatchNorm3d have in common."""
+
+    _options_class = BatchNormOptions  # type: ignore[assignment]
+
+    _dims: int
+
+    @typing.overload
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-05,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None: ...
+    @typing.overload
+    def __init__(
+        self,
+        options: BatchNormOptions,
+        /,
+        *,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @kit.accepts(BatchNormOptions)
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-05,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super(_NormBase, self).__init__()
+        self._store_options(
+            num_features=num_features,
+            eps=eps,
+            momentum=momentum,
+            affine=affine,
+            track_running_stats=track_running_stats,
+            _bias_option=bias,
+        )
+        self._build_on(device, dtype)
+
+    def _check_input_dim(self, input: TensorLike) -> None:
+        if not (input.ndim == self._dims + 2 or (self._dims == 1 and input.ndim == 2)):
+            raise ValueError(
+                f"{self._get_name()}: expected {'2D or 3' if self._dims == 1 else self._dims + 2}D input, "
+                f"got {input.ndim}D"
+            )
+
+    def forward(self, input: TensorLike) -> Tensor:
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        self._check_input_dim(input)
+        training = self.training
+        running_mean = self.running_mean
+        running_var = self.running_var
+        momentum = self.momentum
+        if not training:
+            training = running_mean is None and running_var is None
+        elif not self.track_running_stats:
+            running_mean = None
+            running_var = None
+        elif self.num_batches_tracked is not None:
+            self.num_batches_tracked.add_(1)
+            if momentum is None:
+                momentum = 1 / float(self.num_batches_tracked)
+        if momentum is None:
+            momentum = 0.0
+        return batch_norm(
+            input, running_mean, running_var, self.weight, self.bias, training, momentum, self.eps
+        )
+
+
+class BatchNorm1d(_BatchNorm):
     """Normalises each channel over the batch and the spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias. Training uses the batch's mean and
@@ -168,24 +230,15 @@ class BatchNorm1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::BatchNorm1dImpl"
-    _options_class = BatchNormOptions
+    _dims = 1
 
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
+
+class _LazyBatchNorm(kit.LazyModule, _BatchNorm):
+    """What LazyBatchNorm1d, LazyBatchNorm2d and LazyBatchNorm3d have in common."""
 
     @typing.overload
     def __init__(
         self,
-        num_features: int,
         eps: float = 1e-05,
         momentum: float | None = 0.1,
         affine: bool = True,
@@ -198,151 +251,13 @@ class BatchNorm1d(kit.SpecModule):
     @typing.overload
     def __init__(
         self,
-        options: BatchNormOptions,
+        options: _LazyBatchNormOptions,
         /,
         *,
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None: ...
-    @kit.accepts(BatchNormOptions)
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self._store_options(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            _bias_option=bias,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"BatchNorm1d: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        if not (input.ndim == 3 or input.ndim == 2):
-            raise ValueError(f"BatchNorm1d: expected 2D or 3D input, got {input.ndim}D")
-        training = self.training
-        running_mean = self.running_mean
-        running_var = self.running_var
-        momentum = self.momentum
-        if not training:
-            training = running_mean is None and running_var is None
-        elif not self.track_running_stats:
-            running_mean = None
-            running_var = None
-        elif self.num_batches_tracked is not None:
-            self.num_batches_tracked.add_(1)
-            if momentum is None:
-                momentum = 1 / float(self.num_batches_tracked)
-        if momentum is None:
-            momentum = 0.0
-        return batch_norm(
-            input, running_mean, running_var, self.weight, self.bias, training, momentum, self.eps
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
-        )
-
-
-class LazyBatchNorm1d(kit.LazyModule, BatchNorm1d):
-    """A `BatchNorm1d` that takes num_features from its first input.
-
-    Args:
-        eps: Added to the variance.
-        momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
-        affine: Learn a scale and a shift for each channel.
-        track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
-        dtype: The dtype of the parameters.
-        bias: False learns the scale alone.
-    """
-
-    _libtorch_name = "torch::nn::LazyBatchNorm1dImpl"
-    _options_class = LazyBatchNorm1dOptions  # type: ignore[assignment]
-    cls_to_become = BatchNorm1d
-
-    @typing.overload
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyBatchNorm1dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyBatchNorm1dOptions)
+    @kit.accepts(_LazyBatchNormOptions)
     def __init__(
         self,
         eps: float = 1e-05,
@@ -369,7 +284,25 @@ class LazyBatchNorm1d(kit.LazyModule, BatchNorm1d):
         return {"num_features": input.shape[1]}
 
 
-class BatchNorm2d(kit.SpecModule):
+class LazyBatchNorm1d(_LazyBatchNorm, BatchNorm1d):
+    """A `BatchNorm1d` that takes num_features from its first input.
+
+    Args:
+        eps: Added to the variance.
+        momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
+        affine: Learn a scale and a shift for each channel.
+        track_running_stats: Keep running statistics and use them in eval mode.
+        device: Where the parameters live: only the CPU.
+        dtype: The dtype of the parameters.
+        bias: False learns the scale alone.
+    """
+
+    _libtorch_name = "torch::nn::LazyBatchNorm1dImpl"
+    _options_class = LazyBatchNorm1dOptions  # type: ignore[assignment]
+    cls_to_become = BatchNorm1d
+
+
+class BatchNorm2d(_BatchNorm):
     """Normalises each channel over the batch and the spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias. Training uses the batch's mean and
@@ -388,143 +321,10 @@ class BatchNorm2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::BatchNorm2dImpl"
-    _options_class = BatchNormOptions
-
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
-
-    @typing.overload
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: BatchNormOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(BatchNormOptions)
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self._store_options(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            _bias_option=bias,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"BatchNorm2d: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        if not input.ndim == 4:
-            raise ValueError(f"BatchNorm2d: expected 4D input, got {input.ndim}D")
-        training = self.training
-        running_mean = self.running_mean
-        running_var = self.running_var
-        momentum = self.momentum
-        if not training:
-            training = running_mean is None and running_var is None
-        elif not self.track_running_stats:
-            running_mean = None
-            running_var = None
-        elif self.num_batches_tracked is not None:
-            self.num_batches_tracked.add_(1)
-            if momentum is None:
-                momentum = 1 / float(self.num_batches_tracked)
-        if momentum is None:
-            momentum = 0.0
-        return batch_norm(
-            input, running_mean, running_var, self.weight, self.bias, training, momentum, self.eps
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
-        )
+    _dims = 2
 
 
-class LazyBatchNorm2d(kit.LazyModule, BatchNorm2d):
+class LazyBatchNorm2d(_LazyBatchNorm, BatchNorm2d):
     """A `BatchNorm2d` that takes num_features from its first input.
 
     Args:
@@ -541,55 +341,8 @@ class LazyBatchNorm2d(kit.LazyModule, BatchNorm2d):
     _options_class = LazyBatchNorm2dOptions  # type: ignore[assignment]
     cls_to_become = BatchNorm2d
 
-    @typing.overload
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyBatchNorm2dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyBatchNorm2dOptions)
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            num_features=0,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            device=device,
-            dtype=dtype,
-            bias=bias,
-        )
 
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"num_features": input.shape[1]}
-
-
-class BatchNorm3d(kit.SpecModule):
+class BatchNorm3d(_BatchNorm):
     """Normalises each channel over the batch and the spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias. Training uses the batch's mean and
@@ -608,143 +361,10 @@ class BatchNorm3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::BatchNorm3dImpl"
-    _options_class = BatchNormOptions
-
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
-
-    @typing.overload
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: BatchNormOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(BatchNormOptions)
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self._store_options(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            _bias_option=bias,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"BatchNorm3d: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        if not input.ndim == 5:
-            raise ValueError(f"BatchNorm3d: expected 5D input, got {input.ndim}D")
-        training = self.training
-        running_mean = self.running_mean
-        running_var = self.running_var
-        momentum = self.momentum
-        if not training:
-            training = running_mean is None and running_var is None
-        elif not self.track_running_stats:
-            running_mean = None
-            running_var = None
-        elif self.num_batches_tracked is not None:
-            self.num_batches_tracked.add_(1)
-            if momentum is None:
-                momentum = 1 / float(self.num_batches_tracked)
-        if momentum is None:
-            momentum = 0.0
-        return batch_norm(
-            input, running_mean, running_var, self.weight, self.bias, training, momentum, self.eps
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
-        )
+    _dims = 3
 
 
-class LazyBatchNorm3d(kit.LazyModule, BatchNorm3d):
+class LazyBatchNorm3d(_LazyBatchNorm, BatchNorm3d):
     """A `BatchNorm3d` that takes num_features from its first input.
 
     Args:
@@ -760,53 +380,6 @@ class LazyBatchNorm3d(kit.LazyModule, BatchNorm3d):
     _libtorch_name = "torch::nn::LazyBatchNorm3dImpl"
     _options_class = LazyBatchNorm3dOptions  # type: ignore[assignment]
     cls_to_become = BatchNorm3d
-
-    @typing.overload
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyBatchNorm3dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyBatchNorm3dOptions)
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            num_features=0,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            device=device,
-            dtype=dtype,
-            bias=bias,
-        )
-
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"num_features": input.shape[1]}
 
 
 kit.publish(

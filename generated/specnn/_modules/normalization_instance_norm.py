@@ -3,12 +3,12 @@ import typing
 import warnings
 from typing import Any
 
-from specnn import nn
+from specnn._modules.normalization_norm_base import _NormBase
 from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._operators import batch_norm as batch_norm_operators
 from specnn_runtime._operators import group_norm as group_norm_operators
-from specnn_runtime.kit import Parameter, Tensor, TensorLike, dispatch
+from specnn_runtime.kit import Tensor, TensorLike, dispatch
 
 
 def instance_norm(
@@ -84,14 +84,8 @@ class InstanceNormOptions(kit.Options):
         )
 
 
-class LazyInstanceNorm1dOptions(kit.Options):
+class _LazyInstanceNormOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
-
-    eps: kit.Field[float] = kit.Field("float")
-    momentum: kit.Field[float | None] = kit.Field("float | None")
-    affine: kit.Field[bool] = kit.Field("bool")
-    track_running_stats: kit.Field[bool] = kit.Field("bool")
-    bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
     def __init__(
         self,
@@ -107,7 +101,7 @@ class LazyInstanceNorm1dOptions(kit.Options):
         )
 
 
-class LazyInstanceNorm2dOptions(kit.Options):
+class LazyInstanceNorm1dOptions(_LazyInstanceNormOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     eps: kit.Field[float] = kit.Field("float")
@@ -116,21 +110,8 @@ class LazyInstanceNorm2dOptions(kit.Options):
     track_running_stats: kit.Field[bool] = kit.Field("bool")
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            eps=eps, momentum=momentum, affine=affine, track_running_stats=track_running_stats, bias=bias
-        )
 
-
-class LazyInstanceNorm3dOptions(kit.Options):
+class LazyInstanceNorm2dOptions(_LazyInstanceNormOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     eps: kit.Field[float] = kit.Field("float")
@@ -139,18 +120,15 @@ class LazyInstanceNorm3dOptions(kit.Options):
     track_running_stats: kit.Field[bool] = kit.Field("bool")
     bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            eps=eps, momentum=momentum, affine=affine, track_running_stats=track_running_stats, bias=bias
-        )
+
+class LazyInstanceNorm3dOptions(_LazyInstanceNormOptions):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    eps: kit.Field[float] = kit.Field("float")
+    momentum: kit.Field[float | None] = kit.Field("float | None")
+    affine: kit.Field[bool] = kit.Field("bool")
+    track_running_stats: kit.Field[bool] = kit.Field("bool")
+    bias: kit.Field[bool] = kit.Field("bool", attribute="_bias_option")
 
 
 InstanceNorm1dOptions = InstanceNormOptions
@@ -158,7 +136,117 @@ InstanceNorm2dOptions = InstanceNormOptions
 InstanceNorm3dOptions = InstanceNormOptions
 
 
-class InstanceNorm1d(kit.SpecModule):
+class _InstanceNorm(_NormBase):
+    """What InstanceNorm1d, InstanceNorm2d and InstanceNorm3d have in common."""
+
+    _options_class = InstanceNormOptions  # type: ignore[assignment]
+
+    _dims: int
+
+    @typing.overload
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-05,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None: ...
+    @typing.overload
+    def __init__(
+        self,
+        options: InstanceNormOptions,
+        /,
+        *,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @kit.accepts(InstanceNormOptions)
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-05,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super(_NormBase, self).__init__()
+        self._store_options(
+            num_features=num_features,
+            eps=eps,
+            momentum=momentum,
+            affine=affine,
+            track_running_stats=track_running_stats,
+            _bias_option=bias,
+        )
+        self._build_on(device, dtype)
+
+    def _get_no_batch_dim(self) -> int:
+        return self._dims + 1
+
+    def _check_input_dim(self, input: TensorLike) -> None:
+        if not (input.ndim == self._dims + 1 or input.ndim == self._dims + 2):
+            raise ValueError(
+                f"{self._get_name()}: expected {self._dims + 1}D or {self._dims + 2}D input, got "
+                f"{input.ndim}D"
+            )
+
+    def _check_channels(self, input: TensorLike) -> None:
+        if self.affine and input.shape[-self._get_no_batch_dim()] != self.num_features:
+            raise ValueError(
+                f"{self._get_name()}: expected num_features={self.num_features} channels, got input "
+                f"{list(input.shape)}"
+            )
+        if input.shape[-self._get_no_batch_dim()] != self.num_features:
+            warnings.warn(
+                f"{self._get_name()}: num_features={self.num_features} differs from the channels of the "
+                f"input {list(input.shape)}",
+                UserWarning,
+                stacklevel=2,
+            )
+
+    def forward(self, input: TensorLike) -> Tensor:
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        self._check_input_dim(input)
+        self._check_channels(input)
+        use_input_stats = self.training or not self.track_running_stats
+        momentum = self.momentum
+        if momentum is None:
+            momentum = 0.0
+        if input.ndim == self._get_no_batch_dim():
+            batch = input.unsqueeze(0)
+            return F.instance_norm(
+                batch,
+                self.running_mean,
+                self.running_var,
+                self.weight,
+                self.bias,
+                use_input_stats,
+                momentum,
+                self.eps,
+            ).squeeze(0)
+        return instance_norm(
+            input,
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            use_input_stats,
+            momentum,
+            self.eps,
+        )
+
+
+class InstanceNorm1d(_InstanceNorm):
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
@@ -177,179 +265,11 @@ class InstanceNorm1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::InstanceNorm1dImpl"
-    _options_class = InstanceNormOptions
-
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
-
-    @typing.overload
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: InstanceNormOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(InstanceNormOptions)
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self._store_options(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            _bias_option=bias,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"InstanceNorm1d: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "InstanceNorm1d: input")
-        if not (input.ndim == 2 or input.ndim == 3):
-            raise ValueError(f"InstanceNorm1d: expected 2D or 3D input, got {input.ndim}D")
-        if self.affine and input.shape[-2] != self.num_features:
-            raise ValueError(
-                f"InstanceNorm1d: expected num_features={self.num_features} channels, got input "
-                f"{list(input.shape)}"
-            )
-        if input.shape[-2] != self.num_features:
-            warnings.warn(
-                f"InstanceNorm1d: num_features={self.num_features} differs from the channels of the input "
-                f"{list(input.shape)}",
-                UserWarning,
-                stacklevel=2,
-            )
-        use_input_stats = self.training or not self.track_running_stats
-        momentum = self.momentum
-        if momentum is None:
-            momentum = 0.0
-        if input.ndim == 2:
-            batch = input.unsqueeze(0)
-            return F.instance_norm(
-                batch,
-                self.running_mean,
-                self.running_var,
-                self.weight,
-                self.bias,
-                use_input_stats,
-                momentum,
-                self.eps,
-            ).squeeze(0)
-        return instance_norm(
-            input,
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            use_input_stats,
-            momentum,
-            self.eps,
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
-        )
+    _dims = 1
 
 
-class LazyInstanceNorm1d(kit.LazyModule, InstanceNorm1d):
-    """A `InstanceNorm1d` that takes num_features from its first input.
-
-    Args:
-        eps: Added to the variance.
-        momentum: The newest batch's share of the running statistics. None counts as 0.
-        affine: Learn a scale and a shift for each channel.
-        track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
-        dtype: The dtype of the parameters.
-        bias: False learns the scale alone.
-    """
-
-    _libtorch_name = "torch::nn::LazyInstanceNorm1dImpl"
-    _options_class = LazyInstanceNorm1dOptions  # type: ignore[assignment]
-    cls_to_become = InstanceNorm1d
+class _LazyInstanceNorm(kit.LazyModule, _InstanceNorm):
+    """What LazyInstanceNorm1d, LazyInstanceNorm2d and LazyInstanceNorm3d have in common."""
 
     @typing.overload
     def __init__(
@@ -366,13 +286,13 @@ class LazyInstanceNorm1d(kit.LazyModule, InstanceNorm1d):
     @typing.overload
     def __init__(
         self,
-        options: LazyInstanceNorm1dOptions,
+        options: _LazyInstanceNormOptions,
         /,
         *,
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None: ...
-    @kit.accepts(LazyInstanceNorm1dOptions)
+    @kit.accepts(_LazyInstanceNormOptions)
     def __init__(
         self,
         eps: float = 1e-05,
@@ -399,7 +319,25 @@ class LazyInstanceNorm1d(kit.LazyModule, InstanceNorm1d):
         return {"num_features": input.shape[1]}
 
 
-class InstanceNorm2d(kit.SpecModule):
+class LazyInstanceNorm1d(_LazyInstanceNorm, InstanceNorm1d):
+    """A `InstanceNorm1d` that takes num_features from its first input.
+
+    Args:
+        eps: Added to the variance.
+        momentum: The newest batch's share of the running statistics. None counts as 0.
+        affine: Learn a scale and a shift for each channel.
+        track_running_stats: Keep running statistics and use them in eval mode.
+        device: Where the parameters live: only the CPU.
+        dtype: The dtype of the parameters.
+        bias: False learns the scale alone.
+    """
+
+    _libtorch_name = "torch::nn::LazyInstanceNorm1dImpl"
+    _options_class = LazyInstanceNorm1dOptions  # type: ignore[assignment]
+    cls_to_become = InstanceNorm1d
+
+
+class InstanceNorm2d(_InstanceNorm):
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
@@ -418,164 +356,10 @@ class InstanceNorm2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::InstanceNorm2dImpl"
-    _options_class = InstanceNormOptions
-
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
-
-    @typing.overload
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: InstanceNormOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(InstanceNormOptions)
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self._store_options(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            _bias_option=bias,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"InstanceNorm2d: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "InstanceNorm2d: input")
-        if not (input.ndim == 3 or input.ndim == 4):
-            raise ValueError(f"InstanceNorm2d: expected 3D or 4D input, got {input.ndim}D")
-        if self.affine and input.shape[-3] != self.num_features:
-            raise ValueError(
-                f"InstanceNorm2d: expected num_features={self.num_features} channels, got input "
-                f"{list(input.shape)}"
-            )
-        if input.shape[-3] != self.num_features:
-            warnings.warn(
-                f"InstanceNorm2d: num_features={self.num_features} differs from the channels of the input "
-                f"{list(input.shape)}",
-                UserWarning,
-                stacklevel=2,
-            )
-        use_input_stats = self.training or not self.track_running_stats
-        momentum = self.momentum
-        if momentum is None:
-            momentum = 0.0
-        if input.ndim == 3:
-            batch = input.unsqueeze(0)
-            return F.instance_norm(
-                batch,
-                self.running_mean,
-                self.running_var,
-                self.weight,
-                self.bias,
-                use_input_stats,
-                momentum,
-                self.eps,
-            ).squeeze(0)
-        return instance_norm(
-            input,
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            use_input_stats,
-            momentum,
-            self.eps,
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
-        )
+    _dims = 2
 
 
-class LazyInstanceNorm2d(kit.LazyModule, InstanceNorm2d):
+class LazyInstanceNorm2d(_LazyInstanceNorm, InstanceNorm2d):
     """A `InstanceNorm2d` that takes num_features from its first input.
 
     Args:
@@ -592,55 +376,8 @@ class LazyInstanceNorm2d(kit.LazyModule, InstanceNorm2d):
     _options_class = LazyInstanceNorm2dOptions  # type: ignore[assignment]
     cls_to_become = InstanceNorm2d
 
-    @typing.overload
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyInstanceNorm2dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyInstanceNorm2dOptions)
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            num_features=0,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            device=device,
-            dtype=dtype,
-            bias=bias,
-        )
 
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"num_features": input.shape[1]}
-
-
-class InstanceNorm3d(kit.SpecModule):
+class InstanceNorm3d(_InstanceNorm):
     """Normalises each channel of each sample over its spatial axes.
 
     The output is (input - mean) / sqrt(variance + eps) * weight + bias, with the biased variance. The
@@ -659,164 +396,10 @@ class InstanceNorm3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::InstanceNorm3dImpl"
-    _options_class = InstanceNormOptions
-
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
-
-    @typing.overload
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: InstanceNormOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(InstanceNormOptions)
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self._store_options(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            _bias_option=bias,
-        )
-        self._build_on(device, dtype)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"InstanceNorm3d: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "InstanceNorm3d: input")
-        if not (input.ndim == 4 or input.ndim == 5):
-            raise ValueError(f"InstanceNorm3d: expected 4D or 5D input, got {input.ndim}D")
-        if self.affine and input.shape[-4] != self.num_features:
-            raise ValueError(
-                f"InstanceNorm3d: expected num_features={self.num_features} channels, got input "
-                f"{list(input.shape)}"
-            )
-        if input.shape[-4] != self.num_features:
-            warnings.warn(
-                f"InstanceNorm3d: num_features={self.num_features} differs from the channels of the input "
-                f"{list(input.shape)}",
-                UserWarning,
-                stacklevel=2,
-            )
-        use_input_stats = self.training or not self.track_running_stats
-        momentum = self.momentum
-        if momentum is None:
-            momentum = 0.0
-        if input.ndim == 4:
-            batch = input.unsqueeze(0)
-            return F.instance_norm(
-                batch,
-                self.running_mean,
-                self.running_var,
-                self.weight,
-                self.bias,
-                use_input_stats,
-                momentum,
-                self.eps,
-            ).squeeze(0)
-        return instance_norm(
-            input,
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            use_input_stats,
-            momentum,
-            self.eps,
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
-        )
+    _dims = 3
 
 
-class LazyInstanceNorm3d(kit.LazyModule, InstanceNorm3d):
+class LazyInstanceNorm3d(_LazyInstanceNorm, InstanceNorm3d):
     """A `InstanceNorm3d` that takes num_features from its first input.
 
     Args:
@@ -832,53 +415,6 @@ class LazyInstanceNorm3d(kit.LazyModule, InstanceNorm3d):
     _libtorch_name = "torch::nn::LazyInstanceNorm3dImpl"
     _options_class = LazyInstanceNorm3dOptions  # type: ignore[assignment]
     cls_to_become = InstanceNorm3d
-
-    @typing.overload
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None: ...
-    @typing.overload
-    def __init__(
-        self,
-        options: LazyInstanceNorm3dOptions,
-        /,
-        *,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-    ) -> None: ...
-    @kit.accepts(LazyInstanceNorm3dOptions)
-    def __init__(
-        self,
-        eps: float = 1e-05,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: kit.DeviceLike | None = None,
-        dtype: kit.DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(
-            num_features=0,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-            device=device,
-            dtype=dtype,
-            bias=bias,
-        )
-
-    def _infer_options(self, input: TensorLike) -> dict[str, Any]:
-        return {"num_features": input.shape[1]}
 
 
 kit.publish(

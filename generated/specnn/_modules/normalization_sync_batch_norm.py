@@ -3,11 +3,13 @@ import typing
 from typing import Any
 
 from specnn import nn
+from specnn._modules.normalization_batch_norm import _BatchNorm
+from specnn._modules.normalization_norm_base import _NormBase
 from specnn.nn import functional as F
 from specnn_runtime import kit
 from specnn_runtime._functions import sync_batch_norm as sync_batch_norm_functions
 from specnn_runtime._operators import sync_batch_norm as sync_batch_norm_operators
-from specnn_runtime.kit import Module, Parameter, Tensor, TensorLike, dispatch
+from specnn_runtime.kit import Module, Tensor, TensorLike, dispatch
 
 
 class SyncBatchNormOptions(kit.Options):
@@ -43,7 +45,7 @@ class SyncBatchNormOptions(kit.Options):
         )
 
 
-class SyncBatchNorm(kit.SpecModule):
+class SyncBatchNorm(_BatchNorm):
     """Batch normalisation with the statistics of every rank's batch together.
 
     In training, each rank must call it and its backward pass; the ranks' batches may differ in size. In
@@ -62,20 +64,9 @@ class SyncBatchNorm(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::SyncBatchNormImpl"
-    _options_class = SyncBatchNormOptions
+    _options_class = SyncBatchNormOptions  # type: ignore[assignment]
 
-    num_features: int
-    eps: float
-    momentum: float | None
-    affine: bool
-    track_running_stats: bool
     process_group: Any
-    _bias_option: bool
-    weight: Parameter | None
-    bias: Parameter | None
-    running_mean: Tensor | None
-    running_var: Tensor | None
-    num_batches_tracked: Tensor | None
 
     @typing.overload
     def __init__(
@@ -114,7 +105,7 @@ class SyncBatchNorm(kit.SpecModule):
         *,
         bias: bool = True,
     ) -> None:
-        super().__init__()
+        super(_NormBase, self).__init__()
         self._store_options(
             num_features=num_features,
             eps=eps,
@@ -126,39 +117,9 @@ class SyncBatchNorm(kit.SpecModule):
         )
         self._build_on(device, dtype)
 
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if self.num_features < 0:
-            raise RuntimeError(f"SyncBatchNorm: num_features must be at least 0, got {self.num_features!r}")
-        self._add_parameter("weight", (self.num_features,) if self.affine else None, dtype)
-        self._add_parameter(
-            "bias", (self.num_features,) if self.affine and self._bias_option else None, dtype
-        )
-        self._add_buffer("running_mean", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("running_var", (self.num_features,) if self.track_running_stats else None, dtype)
-        self._add_buffer("num_batches_tracked", () if self.track_running_stats else None, "int64")
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
-        if self.weight is not None:
-            nn.init.ones_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def reset_running_stats(self) -> None:
-        """Forgets the running statistics and keeps the parameters."""
-        if self.running_mean is not None:
-            nn.init.zeros_(self.running_mean)
-        if self.running_var is not None:
-            nn.init.ones_(self.running_var)
-        if self.num_batches_tracked is not None:
-            nn.init.zeros_(self.num_batches_tracked)
+    def _check_input_dim(self, input: TensorLike) -> None:
+        if not input.ndim >= 2:
+            raise ValueError(f"{self._get_name()}: expected at least 2D input, got {input.ndim}D")
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Any:
@@ -171,10 +132,13 @@ class SyncBatchNorm(kit.SpecModule):
         return sync_batch_norm_functions.converted(module, kinds, cls, process_group)
 
     def forward(self, input: TensorLike) -> Tensor:
-        if not input.ndim >= 2:
-            raise ValueError(f"SyncBatchNorm: expected at least 2D input, got {input.ndim}D")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        self._check_input_dim(input)
         if self.num_features < 0:
-            raise RuntimeError(f"SyncBatchNorm: num_features must be at least 0, got {self.num_features!r}")
+            raise RuntimeError(
+                f"{self._get_name()}: num_features must be at least 0, got {self.num_features!r}"
+            )
         share = 0.0 if self.momentum is None else self.momentum
         if self.training and self.track_running_stats and self.num_batches_tracked is not None:
             self.num_batches_tracked.add_(1)
@@ -195,25 +159,6 @@ class SyncBatchNorm(kit.SpecModule):
             variance,
             momentum=share,
             eps=self.eps,
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.num_features}",
-            f"eps={self.eps}",
-            f"momentum={self.momentum}",
-            f"affine={self.affine}",
-            f"bias={self.bias is not None}",
-            f"track_running_stats={self.track_running_stats}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.num_features)}",
-            f"eps={kit.cpp_float(self.eps)}",
-            f"momentum={kit.cpp_float(self.momentum)}",
-            f"affine={kit.cpp_text(self.affine)}",
-            f"track_running_stats={kit.cpp_text(self.track_running_stats)}",
         )
 
 

@@ -8,145 +8,168 @@ from specnn_runtime._functions import padding as padding_functions
 from specnn_runtime.kit import Tensor, TensorLike
 
 
-class ZeroPad1dOptions(kit.Options):
+class _ZeroPadNdOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
-
-    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
 
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__(padding=padding)
 
 
-class ZeroPad2dOptions(kit.Options):
+class ZeroPad1dOptions(_ZeroPadNdOptions):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
+
+
+class ZeroPad2dOptions(_ZeroPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=4)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class ZeroPad3dOptions(kit.Options):
+class ZeroPad3dOptions(_ZeroPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=6)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class ConstantPad1dOptions(kit.Options):
+class _ConstantPadNdOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
-
-    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
-    value: kit.Field[float] = kit.Field("float")
 
     def __init__(self, padding: int | Sequence[int], value: float) -> None:
         super().__init__(padding=padding, value=value)
 
 
-class ConstantPad2dOptions(kit.Options):
+class ConstantPad1dOptions(_ConstantPadNdOptions):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
+    value: kit.Field[float] = kit.Field("float")
+
+
+class ConstantPad2dOptions(_ConstantPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=4)
     value: kit.Field[float] = kit.Field("float")
 
-    def __init__(self, padding: int | Sequence[int], value: float) -> None:
-        super().__init__(padding=padding, value=value)
 
-
-class ConstantPad3dOptions(kit.Options):
+class ConstantPad3dOptions(_ConstantPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=6)
     value: kit.Field[float] = kit.Field("float")
 
-    def __init__(self, padding: int | Sequence[int], value: float) -> None:
-        super().__init__(padding=padding, value=value)
+
+class _ReflectionPadNdOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__(padding=padding)
 
 
-class ReflectionPad1dOptions(kit.Options):
+class ReflectionPad1dOptions(_ReflectionPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class ReflectionPad2dOptions(kit.Options):
+class ReflectionPad2dOptions(_ReflectionPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=4)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class ReflectionPad3dOptions(kit.Options):
+class ReflectionPad3dOptions(_ReflectionPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=6)
 
+
+class _ReplicationPadNdOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__(padding=padding)
 
 
-class ReplicationPad1dOptions(kit.Options):
+class ReplicationPad1dOptions(_ReplicationPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class ReplicationPad2dOptions(kit.Options):
+class ReplicationPad2dOptions(_ReplicationPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=4)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class ReplicationPad3dOptions(kit.Options):
+class ReplicationPad3dOptions(_ReplicationPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=6)
 
+
+class _CircularPadNdOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__(padding=padding)
 
 
-class CircularPad1dOptions(kit.Options):
+class CircularPad1dOptions(_CircularPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class CircularPad2dOptions(kit.Options):
+class CircularPad2dOptions(_CircularPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=4)
 
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
 
-
-class CircularPad3dOptions(kit.Options):
+class CircularPad3dOptions(_CircularPadNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=6)
 
+
+class _ZeroPadNd(kit.SpecModule):
+    """What ZeroPad1d, ZeroPad2d and ZeroPad3d have in common."""
+
+    padding: tuple[int, ...]
+    value: Any
+    _dims: int
+
+    @typing.overload
+    def __init__(self, padding: int | Sequence[int]) -> None: ...
+    @typing.overload
+    def __init__(self, options: _ZeroPadNdOptions, /) -> None: ...
+    @kit.accepts(_ZeroPadNdOptions)
     def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding=padding)
+        super().__init__()
+        padding = kit.expand(padding, 2 * self._dims)
+        self._store_options(padding=padding)
+        self._build_state(None)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        self.value = 0.0
+
+    def forward(self, input: TensorLike) -> Tensor:
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        return padding_functions.pad(input, self.padding, "constant")
+
+    def extra_repr(self) -> str:
+        return f"{self.padding}"
+
+    def _pretty_fields(self) -> str:
+        return f"padding={kit.cpp_sizes(self.padding, 2 * self._dims)}"
 
 
-class ZeroPad1d(kit.SpecModule):
+class ZeroPad1d(_ZeroPadNd):
     """Pads with zeros.
 
     Args:
@@ -156,36 +179,10 @@ class ZeroPad1d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ZeroPad1dImpl"
     _options_class = ZeroPad1dOptions
-
-    padding: tuple[int, ...]
-    value: Any
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: ZeroPad1dOptions, /) -> None: ...
-    @kit.accepts(ZeroPad1dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 2)
-        self._store_options(padding=padding)
-        self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        self.value = 0.0
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ZeroPad1d: input")
-        return padding_functions.pad(input, self.padding, "constant")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 2)}"
+    _dims = 1
 
 
-class ZeroPad2d(kit.SpecModule):
+class ZeroPad2d(_ZeroPadNd):
     """Pads with zeros.
 
     Args:
@@ -195,36 +192,10 @@ class ZeroPad2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ZeroPad2dImpl"
     _options_class = ZeroPad2dOptions
-
-    padding: tuple[int, ...]
-    value: Any
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: ZeroPad2dOptions, /) -> None: ...
-    @kit.accepts(ZeroPad2dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 4)
-        self._store_options(padding=padding)
-        self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        self.value = 0.0
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ZeroPad2d: input")
-        return padding_functions.pad(input, self.padding, "constant")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 4)}"
+    _dims = 2
 
 
-class ZeroPad3d(kit.SpecModule):
+class ZeroPad3d(_ZeroPadNd):
     """Pads with zeros.
 
     Args:
@@ -234,36 +205,41 @@ class ZeroPad3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ZeroPad3dImpl"
     _options_class = ZeroPad3dOptions
+    _dims = 3
+
+
+class _ConstantPadNd(kit.SpecModule):
+    """What ConstantPad1d, ConstantPad2d and ConstantPad3d have in common."""
 
     padding: tuple[int, ...]
-    value: Any
+    value: float
+    _dims: int
 
     @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
+    def __init__(self, padding: int | Sequence[int], value: float) -> None: ...
     @typing.overload
-    def __init__(self, options: ZeroPad3dOptions, /) -> None: ...
-    @kit.accepts(ZeroPad3dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
+    def __init__(self, options: _ConstantPadNdOptions, /) -> None: ...
+    @kit.accepts(_ConstantPadNdOptions)
+    def __init__(self, padding: int | Sequence[int], value: float) -> None:
         super().__init__()
-        padding = kit.expand(padding, 6)
-        self._store_options(padding=padding)
-        self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        self.value = 0.0
+        padding = kit.expand(padding, 2 * self._dims)
+        self._store_options(padding=padding, value=value)
 
     def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ZeroPad3d: input")
-        return padding_functions.pad(input, self.padding, "constant")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        return padding_functions.pad(input, self.padding, "constant", self.value)
 
     def extra_repr(self) -> str:
-        return f"{self.padding}"
+        return kit.join_fields(f"padding={self.padding}", f"value={self.value}")
 
     def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 6)}"
+        return kit.join_fields(
+            f"padding={kit.cpp_sizes(self.padding, 2 * self._dims)}", f"value={kit.cpp_float(self.value)}"
+        )
 
 
-class ConstantPad1d(kit.SpecModule):
+class ConstantPad1d(_ConstantPadNd):
     """Pads with one value.
 
     Args:
@@ -274,34 +250,10 @@ class ConstantPad1d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ConstantPad1dImpl"
     _options_class = ConstantPad1dOptions
-
-    padding: tuple[int, ...]
-    value: float
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int], value: float) -> None: ...
-    @typing.overload
-    def __init__(self, options: ConstantPad1dOptions, /) -> None: ...
-    @kit.accepts(ConstantPad1dOptions)
-    def __init__(self, padding: int | Sequence[int], value: float) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 2)
-        self._store_options(padding=padding, value=value)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ConstantPad1d: input")
-        return padding_functions.pad(input, self.padding, "constant", self.value)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(f"padding={self.padding}", f"value={self.value}")
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"padding={kit.cpp_sizes(self.padding, 2)}", f"value={kit.cpp_float(self.value)}"
-        )
+    _dims = 1
 
 
-class ConstantPad2d(kit.SpecModule):
+class ConstantPad2d(_ConstantPadNd):
     """Pads with one value.
 
     Args:
@@ -312,34 +264,10 @@ class ConstantPad2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ConstantPad2dImpl"
     _options_class = ConstantPad2dOptions
-
-    padding: tuple[int, ...]
-    value: float
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int], value: float) -> None: ...
-    @typing.overload
-    def __init__(self, options: ConstantPad2dOptions, /) -> None: ...
-    @kit.accepts(ConstantPad2dOptions)
-    def __init__(self, padding: int | Sequence[int], value: float) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 4)
-        self._store_options(padding=padding, value=value)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ConstantPad2d: input")
-        return padding_functions.pad(input, self.padding, "constant", self.value)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(f"padding={self.padding}", f"value={self.value}")
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"padding={kit.cpp_sizes(self.padding, 4)}", f"value={kit.cpp_float(self.value)}"
-        )
+    _dims = 2
 
 
-class ConstantPad3d(kit.SpecModule):
+class ConstantPad3d(_ConstantPadNd):
     """Pads with one value.
 
     Args:
@@ -350,34 +278,38 @@ class ConstantPad3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ConstantPad3dImpl"
     _options_class = ConstantPad3dOptions
+    _dims = 3
+
+
+class _ReflectionPadNd(kit.SpecModule):
+    """What ReflectionPad1d, ReflectionPad2d and ReflectionPad3d have in common."""
 
     padding: tuple[int, ...]
-    value: float
+    _dims: int
 
     @typing.overload
-    def __init__(self, padding: int | Sequence[int], value: float) -> None: ...
+    def __init__(self, padding: int | Sequence[int]) -> None: ...
     @typing.overload
-    def __init__(self, options: ConstantPad3dOptions, /) -> None: ...
-    @kit.accepts(ConstantPad3dOptions)
-    def __init__(self, padding: int | Sequence[int], value: float) -> None:
+    def __init__(self, options: _ReflectionPadNdOptions, /) -> None: ...
+    @kit.accepts(_ReflectionPadNdOptions)
+    def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
-        padding = kit.expand(padding, 6)
-        self._store_options(padding=padding, value=value)
+        padding = kit.expand(padding, 2 * self._dims)
+        self._store_options(padding=padding)
 
     def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ConstantPad3d: input")
-        return padding_functions.pad(input, self.padding, "constant", self.value)
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        return padding_functions.pad(input, self.padding, "reflect")
 
     def extra_repr(self) -> str:
-        return kit.join_fields(f"padding={self.padding}", f"value={self.value}")
+        return f"{self.padding}"
 
     def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"padding={kit.cpp_sizes(self.padding, 6)}", f"value={kit.cpp_float(self.value)}"
-        )
+        return f"padding={kit.cpp_sizes(self.padding, 2 * self._dims)}"
 
 
-class ReflectionPad1d(kit.SpecModule):
+class ReflectionPad1d(_ReflectionPadNd):
     """Pads with the input's mirror image, without repeating the edge. Each amount is less than its axis.
 
     Args:
@@ -387,31 +319,10 @@ class ReflectionPad1d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ReflectionPad1dImpl"
     _options_class = ReflectionPad1dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: ReflectionPad1dOptions, /) -> None: ...
-    @kit.accepts(ReflectionPad1dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 2)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ReflectionPad1d: input")
-        return padding_functions.pad(input, self.padding, "reflect")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 2)}"
+    _dims = 1
 
 
-class ReflectionPad2d(kit.SpecModule):
+class ReflectionPad2d(_ReflectionPadNd):
     """Pads with the input's mirror image, without repeating the edge. Each amount is less than its axis.
 
     Args:
@@ -421,31 +332,10 @@ class ReflectionPad2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ReflectionPad2dImpl"
     _options_class = ReflectionPad2dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: ReflectionPad2dOptions, /) -> None: ...
-    @kit.accepts(ReflectionPad2dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 4)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ReflectionPad2d: input")
-        return padding_functions.pad(input, self.padding, "reflect")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 4)}"
+    _dims = 2
 
 
-class ReflectionPad3d(kit.SpecModule):
+class ReflectionPad3d(_ReflectionPadNd):
     """Pads with the input's mirror image, without repeating the edge. Each amount is less than its axis.
 
     Args:
@@ -455,31 +345,38 @@ class ReflectionPad3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ReflectionPad3dImpl"
     _options_class = ReflectionPad3dOptions
+    _dims = 3
+
+
+class _ReplicationPadNd(kit.SpecModule):
+    """What ReplicationPad1d, ReplicationPad2d and ReplicationPad3d have in common."""
 
     padding: tuple[int, ...]
+    _dims: int
 
     @typing.overload
     def __init__(self, padding: int | Sequence[int]) -> None: ...
     @typing.overload
-    def __init__(self, options: ReflectionPad3dOptions, /) -> None: ...
-    @kit.accepts(ReflectionPad3dOptions)
+    def __init__(self, options: _ReplicationPadNdOptions, /) -> None: ...
+    @kit.accepts(_ReplicationPadNdOptions)
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
-        padding = kit.expand(padding, 6)
+        padding = kit.expand(padding, 2 * self._dims)
         self._store_options(padding=padding)
 
     def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ReflectionPad3d: input")
-        return padding_functions.pad(input, self.padding, "reflect")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        return padding_functions.pad(input, self.padding, "replicate")
 
     def extra_repr(self) -> str:
         return f"{self.padding}"
 
     def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 6)}"
+        return f"padding={kit.cpp_sizes(self.padding, 2 * self._dims)}"
 
 
-class ReplicationPad1d(kit.SpecModule):
+class ReplicationPad1d(_ReplicationPadNd):
     """Pads by repeating the edge.
 
     Args:
@@ -489,31 +386,10 @@ class ReplicationPad1d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ReplicationPad1dImpl"
     _options_class = ReplicationPad1dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: ReplicationPad1dOptions, /) -> None: ...
-    @kit.accepts(ReplicationPad1dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 2)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ReplicationPad1d: input")
-        return padding_functions.pad(input, self.padding, "replicate")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 2)}"
+    _dims = 1
 
 
-class ReplicationPad2d(kit.SpecModule):
+class ReplicationPad2d(_ReplicationPadNd):
     """Pads by repeating the edge.
 
     Args:
@@ -523,31 +399,10 @@ class ReplicationPad2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ReplicationPad2dImpl"
     _options_class = ReplicationPad2dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: ReplicationPad2dOptions, /) -> None: ...
-    @kit.accepts(ReplicationPad2dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 4)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ReplicationPad2d: input")
-        return padding_functions.pad(input, self.padding, "replicate")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 4)}"
+    _dims = 2
 
 
-class ReplicationPad3d(kit.SpecModule):
+class ReplicationPad3d(_ReplicationPadNd):
     """Pads by repeating the edge.
 
     Args:
@@ -557,31 +412,43 @@ class ReplicationPad3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::ReplicationPad3dImpl"
     _options_class = ReplicationPad3dOptions
+    _dims = 3
+
+
+class _CircularPadNd(kit.SpecModule):
+    """What CircularPad1d, CircularPad2d and CircularPad3d have in common."""
 
     padding: tuple[int, ...]
+    _dims: int
 
     @typing.overload
     def __init__(self, padding: int | Sequence[int]) -> None: ...
     @typing.overload
-    def __init__(self, options: ReplicationPad3dOptions, /) -> None: ...
-    @kit.accepts(ReplicationPad3dOptions)
+    def __init__(self, options: _CircularPadNdOptions, /) -> None: ...
+    @kit.accepts(_CircularPadNdOptions)
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
-        padding = kit.expand(padding, 6)
+        padding = kit.expand(padding, 2 * self._dims)
         self._store_options(padding=padding)
 
     def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "ReplicationPad3d: input")
-        return padding_functions.pad(input, self.padding, "replicate")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
+        if input.ndim - self._dims not in (1, 2):
+            raise ValueError(
+                f"{self._get_name()}: expected {self._dims + 1}D or {self._dims + 2}D input, got "
+                f"{input.ndim}D"
+            )
+        return padding_functions.pad(input, self.padding, "circular")
 
     def extra_repr(self) -> str:
         return f"{self.padding}"
 
     def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 6)}"
+        return f"padding={kit.cpp_sizes(self.padding, 2 * self._dims)}"
 
 
-class CircularPad1d(kit.SpecModule):
+class CircularPad1d(_CircularPadNd):
     """Pads each end with what lies at the other. Each amount is at most its axis.
 
     Args:
@@ -591,33 +458,10 @@ class CircularPad1d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::CircularPad1dImpl"
     _options_class = CircularPad1dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: CircularPad1dOptions, /) -> None: ...
-    @kit.accepts(CircularPad1dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 2)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "CircularPad1d: input")
-        if input.ndim - 1 not in (1, 2):
-            raise ValueError(f"CircularPad1d: expected 2D or 3D input, got {input.ndim}D")
-        return padding_functions.pad(input, self.padding, "circular")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 2)}"
+    _dims = 1
 
 
-class CircularPad2d(kit.SpecModule):
+class CircularPad2d(_CircularPadNd):
     """Pads each end with what lies at the other. Each amount is at most its axis.
 
     Args:
@@ -627,33 +471,10 @@ class CircularPad2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::CircularPad2dImpl"
     _options_class = CircularPad2dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: CircularPad2dOptions, /) -> None: ...
-    @kit.accepts(CircularPad2dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 4)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "CircularPad2d: input")
-        if input.ndim - 2 not in (1, 2):
-            raise ValueError(f"CircularPad2d: expected 3D or 4D input, got {input.ndim}D")
-        return padding_functions.pad(input, self.padding, "circular")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 4)}"
+    _dims = 2
 
 
-class CircularPad3d(kit.SpecModule):
+class CircularPad3d(_CircularPadNd):
     """Pads each end with what lies at the other. Each amount is at most its axis.
 
     Args:
@@ -663,30 +484,7 @@ class CircularPad3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::CircularPad3dImpl"
     _options_class = CircularPad3dOptions
-
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(self, padding: int | Sequence[int]) -> None: ...
-    @typing.overload
-    def __init__(self, options: CircularPad3dOptions, /) -> None: ...
-    @kit.accepts(CircularPad3dOptions)
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__()
-        padding = kit.expand(padding, 6)
-        self._store_options(padding=padding)
-
-    def forward(self, input: TensorLike) -> Tensor:
-        input = kit.as_operand(input, "CircularPad3d: input")
-        if input.ndim - 3 not in (1, 2):
-            raise ValueError(f"CircularPad3d: expected 4D or 5D input, got {input.ndim}D")
-        return padding_functions.pad(input, self.padding, "circular")
-
-    def extra_repr(self) -> str:
-        return f"{self.padding}"
-
-    def _pretty_fields(self) -> str:
-        return f"padding={kit.cpp_sizes(self.padding, 6)}"
+    _dims = 3
 
 
 kit.publish(

@@ -140,7 +140,31 @@ AdaptiveMaxPool2dOptions = AdaptiveMaxPoolOptions
 AdaptiveMaxPool3dOptions = AdaptiveMaxPoolOptions
 
 
-class AdaptiveAvgPool1d(kit.SpecModule):
+class _AdaptiveAvgPoolNd(kit.SpecModule):
+    """What AdaptiveAvgPool1d, AdaptiveAvgPool2d and AdaptiveAvgPool3d have in common."""
+
+    _options_class = AdaptiveAvgPoolOptions
+
+    output_size: Any
+    _dims: int
+
+    @typing.overload
+    def __init__(self, options: AdaptiveAvgPoolOptions, /) -> None: ...
+    @typing.overload
+    def __init__(self, output_size: Any) -> None: ...
+    @kit.accepts(AdaptiveAvgPoolOptions)
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self._store_options(output_size=output_size)
+
+    def extra_repr(self) -> str:
+        return f"output_size={self.output_size}"
+
+    def _pretty_fields(self) -> str:
+        return f"output_size={kit.cpp_text(self.output_size)}"
+
+
+class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
     """Averages windows that are sized to give the output a chosen size.
 
     Along an axis of `n` elements, output `i` of `m` covers `floor(i * n / m)` up to `ceil((i + 1) * n /
@@ -151,30 +175,13 @@ class AdaptiveAvgPool1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AdaptiveAvgPool1dImpl"
-    _options_class = AdaptiveAvgPoolOptions
-
-    output_size: Any
-
-    @typing.overload
-    def __init__(self, output_size: Any) -> None: ...
-    @typing.overload
-    def __init__(self, options: AdaptiveAvgPoolOptions, /) -> None: ...
-    @kit.accepts(AdaptiveAvgPoolOptions)
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self._store_options(output_size=output_size)
+    _dims = 1
 
     def forward(self, input: TensorLike) -> Tensor:
         return adaptive_avg_pool1d(input, self.output_size)
 
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}"
 
-    def _pretty_fields(self) -> str:
-        return f"output_size={kit.cpp_text(self.output_size)}"
-
-
-class AdaptiveAvgPool2d(kit.SpecModule):
+class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
     """Averages windows that are sized to give the output a chosen size.
 
     Along an axis of `n` elements, output `i` of `m` covers `floor(i * n / m)` up to `ceil((i + 1) * n /
@@ -185,30 +192,13 @@ class AdaptiveAvgPool2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AdaptiveAvgPool2dImpl"
-    _options_class = AdaptiveAvgPoolOptions
-
-    output_size: Any
-
-    @typing.overload
-    def __init__(self, output_size: Any) -> None: ...
-    @typing.overload
-    def __init__(self, options: AdaptiveAvgPoolOptions, /) -> None: ...
-    @kit.accepts(AdaptiveAvgPoolOptions)
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self._store_options(output_size=output_size)
+    _dims = 2
 
     def forward(self, input: TensorLike) -> Tensor:
         return adaptive_avg_pool2d(input, self.output_size)
 
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}"
 
-    def _pretty_fields(self) -> str:
-        return f"output_size={kit.cpp_text(self.output_size)}"
-
-
-class AdaptiveAvgPool3d(kit.SpecModule):
+class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     """Averages windows that are sized to give the output a chosen size.
 
     Along an axis of `n` elements, output `i` of `m` covers `floor(i * n / m)` up to `ceil((i + 1) * n /
@@ -219,21 +209,29 @@ class AdaptiveAvgPool3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AdaptiveAvgPool3dImpl"
-    _options_class = AdaptiveAvgPoolOptions
-
-    output_size: Any
-
-    @typing.overload
-    def __init__(self, output_size: Any) -> None: ...
-    @typing.overload
-    def __init__(self, options: AdaptiveAvgPoolOptions, /) -> None: ...
-    @kit.accepts(AdaptiveAvgPoolOptions)
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self._store_options(output_size=output_size)
+    _dims = 3
 
     def forward(self, input: TensorLike) -> Tensor:
         return adaptive_avg_pool3d(input, self.output_size)
+
+
+class _AdaptiveMaxPoolNd(kit.SpecModule):
+    """What AdaptiveMaxPool1d, AdaptiveMaxPool2d and AdaptiveMaxPool3d have in common."""
+
+    _options_class = AdaptiveMaxPoolOptions
+
+    output_size: Any
+    return_indices: bool
+    _dims: int
+
+    @typing.overload
+    def __init__(self, options: AdaptiveMaxPoolOptions, /) -> None: ...
+    @typing.overload
+    def __init__(self, output_size: Any, return_indices: bool = False) -> None: ...
+    @kit.accepts(AdaptiveMaxPoolOptions)
+    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+        super().__init__()
+        self._store_options(output_size=output_size, return_indices=return_indices)
 
     def extra_repr(self) -> str:
         return f"output_size={self.output_size}"
@@ -242,7 +240,7 @@ class AdaptiveAvgPool3d(kit.SpecModule):
         return f"output_size={kit.cpp_text(self.output_size)}"
 
 
-class AdaptiveMaxPool1d(kit.SpecModule):
+class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
     """Takes the maxima of the windows that adaptive average pooling uses.
 
     Args:
@@ -251,31 +249,13 @@ class AdaptiveMaxPool1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AdaptiveMaxPool1dImpl"
-    _options_class = AdaptiveMaxPoolOptions
-
-    output_size: Any
-    return_indices: bool
-
-    @typing.overload
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None: ...
-    @typing.overload
-    def __init__(self, options: AdaptiveMaxPoolOptions, /) -> None: ...
-    @kit.accepts(AdaptiveMaxPoolOptions)
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
-        super().__init__()
-        self._store_options(output_size=output_size, return_indices=return_indices)
+    _dims = 1
 
     def forward(self, input: TensorLike) -> Any:
         return adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}"
 
-    def _pretty_fields(self) -> str:
-        return f"output_size={kit.cpp_text(self.output_size)}"
-
-
-class AdaptiveMaxPool2d(kit.SpecModule):
+class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
     """Takes the maxima of the windows that adaptive average pooling uses.
 
     Args:
@@ -284,31 +264,13 @@ class AdaptiveMaxPool2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AdaptiveMaxPool2dImpl"
-    _options_class = AdaptiveMaxPoolOptions
-
-    output_size: Any
-    return_indices: bool
-
-    @typing.overload
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None: ...
-    @typing.overload
-    def __init__(self, options: AdaptiveMaxPoolOptions, /) -> None: ...
-    @kit.accepts(AdaptiveMaxPoolOptions)
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
-        super().__init__()
-        self._store_options(output_size=output_size, return_indices=return_indices)
+    _dims = 2
 
     def forward(self, input: TensorLike) -> Any:
         return adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}"
 
-    def _pretty_fields(self) -> str:
-        return f"output_size={kit.cpp_text(self.output_size)}"
-
-
-class AdaptiveMaxPool3d(kit.SpecModule):
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     """Takes the maxima of the windows that adaptive average pooling uses.
 
     Args:
@@ -317,28 +279,10 @@ class AdaptiveMaxPool3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::AdaptiveMaxPool3dImpl"
-    _options_class = AdaptiveMaxPoolOptions
-
-    output_size: Any
-    return_indices: bool
-
-    @typing.overload
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None: ...
-    @typing.overload
-    def __init__(self, options: AdaptiveMaxPoolOptions, /) -> None: ...
-    @kit.accepts(AdaptiveMaxPoolOptions)
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
-        super().__init__()
-        self._store_options(output_size=output_size, return_indices=return_indices)
+    _dims = 3
 
     def forward(self, input: TensorLike) -> Any:
         return adaptive_max_pool3d(input, self.output_size, self.return_indices)
-
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}"
-
-    def _pretty_fields(self) -> str:
-        return f"output_size={kit.cpp_text(self.output_size)}"
 
 
 kit.publish(

@@ -139,7 +139,27 @@ def fractional_max_pool3d_with_indices(
     return F.fractional_max_pool3d(input, kernel_size, output_size, output_ratio, True, _random_samples)
 
 
-class FractionalMaxPool2dOptions(kit.Options):
+class _FractionalMaxPoolNdOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int],
+        output_size: int | Sequence[int] | None = None,
+        output_ratio: float | Sequence[float] | None = None,
+        return_indices: bool = False,
+        _random_samples: TensorLike | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            output_size=output_size,
+            output_ratio=output_ratio,
+            return_indices=return_indices,
+            _random_samples=_random_samples,
+        )
+
+
+class FractionalMaxPool2dOptions(_FractionalMaxPoolNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
@@ -148,24 +168,8 @@ class FractionalMaxPool2dOptions(kit.Options):
     return_indices: kit.Field[bool] = kit.Field("bool")
     _random_samples: kit.Field[Tensor | None] = kit.Field("tensor | None")
 
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        output_size: int | Sequence[int] | None = None,
-        output_ratio: float | Sequence[float] | None = None,
-        return_indices: bool = False,
-        _random_samples: TensorLike | None = None,
-    ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            output_size=output_size,
-            output_ratio=output_ratio,
-            return_indices=return_indices,
-            _random_samples=_random_samples,
-        )
 
-
-class FractionalMaxPool3dOptions(kit.Options):
+class FractionalMaxPool3dOptions(_FractionalMaxPoolNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=3)
@@ -174,24 +178,35 @@ class FractionalMaxPool3dOptions(kit.Options):
     return_indices: kit.Field[bool] = kit.Field("bool")
     _random_samples: kit.Field[Tensor | None] = kit.Field("tensor | None")
 
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        output_size: int | Sequence[int] | None = None,
-        output_ratio: float | Sequence[float] | None = None,
-        return_indices: bool = False,
-        _random_samples: TensorLike | None = None,
-    ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            output_size=output_size,
-            output_ratio=output_ratio,
-            return_indices=return_indices,
-            _random_samples=_random_samples,
-        )
+
+class _FractionalMaxPoolNd(kit.SpecModule):
+    """What FractionalMaxPool2d and FractionalMaxPool3d have in common."""
+
+    kernel_size: tuple[int, ...]
+    output_size: tuple[int, ...] | None
+    output_ratio: Any
+    return_indices: bool
+    _random_samples: Tensor | None
+    _dims: int
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        if not (self.output_size is not None or self.output_ratio is not None):
+            raise ValueError(f"{self._get_name()}: expected output_size or output_ratio")
+        if not (self.output_size is None or self.output_ratio is None):
+            raise ValueError(f"{self._get_name()}: expected output_size or output_ratio, not both")
+        if (
+            self.output_ratio is not None
+            and not all(0 < ratio < 1 for ratio in kit.expand(self.output_ratio, self._dims))
+        ):
+            raise ValueError(
+                f"{self._get_name()}: output_ratio must lie between 0 and 1, got {self.output_ratio}"
+            )
+        if self._dims == 3 and not all(size > 0 for size in kit.expand(self.kernel_size, self._dims)):
+            raise ValueError(f"{self._get_name()}: kernel_size must be positive, got {self.kernel_size}")
+        self._hold_buffer("_random_samples", self._random_samples)
 
 
-class FractionalMaxPool2d(kit.SpecModule):
+class FractionalMaxPool2d(_FractionalMaxPoolNd):
     """Takes the maxima of windows whose random steps shrink the input by a factor that need not be whole.
 
     Args:
@@ -204,12 +219,7 @@ class FractionalMaxPool2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::FractionalMaxPool2dImpl"
     _options_class = FractionalMaxPool2dOptions
-
-    kernel_size: tuple[int, ...]
-    output_size: tuple[int, ...] | None
-    output_ratio: Any
-    return_indices: bool
-    _random_samples: Tensor | None
+    _dims = 2
 
     @typing.overload
     def __init__(
@@ -221,8 +231,8 @@ class FractionalMaxPool2d(kit.SpecModule):
         _random_samples: TensorLike | None = None,
     ) -> None: ...
     @typing.overload
-    def __init__(self, options: FractionalMaxPool2dOptions, /) -> None: ...
-    @kit.accepts(FractionalMaxPool2dOptions)
+    def __init__(self, options: _FractionalMaxPoolNdOptions, /) -> None: ...
+    @kit.accepts(_FractionalMaxPoolNdOptions)
     def __init__(
         self,
         kernel_size: int | Sequence[int],
@@ -232,8 +242,8 @@ class FractionalMaxPool2d(kit.SpecModule):
         _random_samples: TensorLike | None = None,
     ) -> None:
         super().__init__()
-        kernel_size = kit.expand(kernel_size, 2)
-        output_size = kit.expand(output_size, 2)
+        kernel_size = kit.expand(kernel_size, self._dims)
+        output_size = kit.expand(output_size, self._dims)
         output_ratio = None if output_ratio is None else kit.expand(output_ratio, 2)
         self._store_options(
             kernel_size=kernel_size,
@@ -243,20 +253,6 @@ class FractionalMaxPool2d(kit.SpecModule):
             _random_samples=_random_samples,
         )
         self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if not (self.output_size is not None or self.output_ratio is not None):
-            raise ValueError("FractionalMaxPool2d: expected output_size or output_ratio")
-        if not (self.output_size is None or self.output_ratio is None):
-            raise ValueError("FractionalMaxPool2d: expected output_size or output_ratio, not both")
-        if (
-            self.output_ratio is not None
-            and not all(0 < ratio < 1 for ratio in kit.expand(self.output_ratio, 2))
-        ):
-            raise ValueError(
-                f"FractionalMaxPool2d: output_ratio must lie between 0 and 1, got {self.output_ratio}"
-            )
-        self._hold_buffer("_random_samples", self._random_samples)
 
     def forward(self, input: TensorLike) -> Any:
         return fractional_max_pool2d(
@@ -269,7 +265,7 @@ class FractionalMaxPool2d(kit.SpecModule):
         )
 
 
-class FractionalMaxPool3d(kit.SpecModule):
+class FractionalMaxPool3d(_FractionalMaxPoolNd):
     """Takes the maxima of windows whose random steps shrink the input by a factor that need not be whole.
 
     Args:
@@ -282,12 +278,7 @@ class FractionalMaxPool3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::FractionalMaxPool3dImpl"
     _options_class = FractionalMaxPool3dOptions
-
-    kernel_size: tuple[int, ...]
-    output_size: tuple[int, ...] | None
-    output_ratio: Any
-    return_indices: bool
-    _random_samples: Tensor | None
+    _dims = 3
 
     @typing.overload
     def __init__(
@@ -299,8 +290,8 @@ class FractionalMaxPool3d(kit.SpecModule):
         _random_samples: TensorLike | None = None,
     ) -> None: ...
     @typing.overload
-    def __init__(self, options: FractionalMaxPool3dOptions, /) -> None: ...
-    @kit.accepts(FractionalMaxPool3dOptions)
+    def __init__(self, options: _FractionalMaxPoolNdOptions, /) -> None: ...
+    @kit.accepts(_FractionalMaxPoolNdOptions)
     def __init__(
         self,
         kernel_size: int | Sequence[int],
@@ -310,8 +301,8 @@ class FractionalMaxPool3d(kit.SpecModule):
         _random_samples: TensorLike | None = None,
     ) -> None:
         super().__init__()
-        kernel_size = kit.expand(kernel_size, 3)
-        output_size = kit.expand(output_size, 3)
+        kernel_size = kit.expand(kernel_size, self._dims)
+        output_size = kit.expand(output_size, self._dims)
         output_ratio = None if output_ratio is None else kit.expand(output_ratio, 3)
         self._store_options(
             kernel_size=kernel_size,
@@ -321,22 +312,6 @@ class FractionalMaxPool3d(kit.SpecModule):
             _random_samples=_random_samples,
         )
         self._build_state(None)
-
-    def _build_state(self, dtype: kit.DType | None) -> None:
-        if not (self.output_size is not None or self.output_ratio is not None):
-            raise ValueError("FractionalMaxPool3d: expected output_size or output_ratio")
-        if not (self.output_size is None or self.output_ratio is None):
-            raise ValueError("FractionalMaxPool3d: expected output_size or output_ratio, not both")
-        if (
-            self.output_ratio is not None
-            and not all(0 < ratio < 1 for ratio in kit.expand(self.output_ratio, 3))
-        ):
-            raise ValueError(
-                f"FractionalMaxPool3d: output_ratio must lie between 0 and 1, got {self.output_ratio}"
-            )
-        if not all(size > 0 for size in kit.expand(self.kernel_size, 3)):
-            raise ValueError(f"FractionalMaxPool3d: kernel_size must be positive, got {self.kernel_size}")
-        self._hold_buffer("_random_samples", self._random_samples)
 
     def forward(self, input: TensorLike) -> Any:
         return fractional_max_pool3d(

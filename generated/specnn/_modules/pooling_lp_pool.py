@@ -156,7 +156,56 @@ LPPool2dOptions = LPPoolOptions
 LPPool3dOptions = LPPoolOptions
 
 
-class LPPool1d(kit.SpecModule):
+class _LPPoolNd(kit.SpecModule):
+    """What LPPool1d, LPPool2d and LPPool3d have in common."""
+
+    _options_class = LPPoolOptions
+
+    norm_type: float
+    kernel_size: int | Sequence[int]
+    stride: int | Sequence[int] | None
+    ceil_mode: bool
+    _dims: int
+
+    @typing.overload
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] | None = None,
+        ceil_mode: bool = False,
+    ) -> None: ...
+    @typing.overload
+    def __init__(self, options: LPPoolOptions, /) -> None: ...
+    @kit.accepts(LPPoolOptions)
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] | None = None,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self._store_options(norm_type=norm_type, kernel_size=kernel_size, stride=stride, ceil_mode=ceil_mode)
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"norm_type={self.norm_type}",
+            f"kernel_size={self.kernel_size}",
+            f"stride={self.stride}",
+            f"ceil_mode={self.ceil_mode}",
+        )
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"norm_type={kit.cpp_float(self.norm_type)}",
+            f"kernel_size={kit.cpp_sizes(self.kernel_size, self._dims)}",
+            f"stride={kit.cpp_sizes(self.stride, self._dims)}",
+            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
+        )
+
+
+class LPPool1d(_LPPoolNd):
     """Takes `sum(x ** p) ** (1 / p)` of each window.
 
     An infinite `p` gives the largest magnitude, or the smallest. Where the sum is 0, so is the gradient.
@@ -169,55 +218,13 @@ class LPPool1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::LPPool1dImpl"
-    _options_class = LPPoolOptions
-
-    norm_type: float
-    kernel_size: int | Sequence[int]
-    stride: int | Sequence[int] | None
-    ceil_mode: bool
-
-    @typing.overload
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        ceil_mode: bool = False,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: LPPoolOptions, /) -> None: ...
-    @kit.accepts(LPPoolOptions)
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        self._store_options(norm_type=norm_type, kernel_size=kernel_size, stride=stride, ceil_mode=ceil_mode)
+    _dims = 1
 
     def forward(self, input: TensorLike) -> Tensor:
         return lp_pool1d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"norm_type={self.norm_type}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"ceil_mode={self.ceil_mode}",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"norm_type={kit.cpp_float(self.norm_type)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
-            f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
-        )
-
-
-class LPPool2d(kit.SpecModule):
+class LPPool2d(_LPPoolNd):
     """Takes `sum(x ** p) ** (1 / p)` of each window.
 
     An infinite `p` gives the largest magnitude, or the smallest. Where the sum is 0, so is the gradient.
@@ -230,55 +237,13 @@ class LPPool2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::LPPool2dImpl"
-    _options_class = LPPoolOptions
-
-    norm_type: float
-    kernel_size: int | Sequence[int]
-    stride: int | Sequence[int] | None
-    ceil_mode: bool
-
-    @typing.overload
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        ceil_mode: bool = False,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: LPPoolOptions, /) -> None: ...
-    @kit.accepts(LPPoolOptions)
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        self._store_options(norm_type=norm_type, kernel_size=kernel_size, stride=stride, ceil_mode=ceil_mode)
+    _dims = 2
 
     def forward(self, input: TensorLike) -> Tensor:
         return lp_pool2d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"norm_type={self.norm_type}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"ceil_mode={self.ceil_mode}",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"norm_type={kit.cpp_float(self.norm_type)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
-            f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
-        )
-
-
-class LPPool3d(kit.SpecModule):
+class LPPool3d(_LPPoolNd):
     """Takes `sum(x ** p) ** (1 / p)` of each window.
 
     An infinite `p` gives the largest magnitude, or the smallest. Where the sum is 0, so is the gradient.
@@ -291,52 +256,10 @@ class LPPool3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::LPPool3dImpl"
-    _options_class = LPPoolOptions
-
-    norm_type: float
-    kernel_size: int | Sequence[int]
-    stride: int | Sequence[int] | None
-    ceil_mode: bool
-
-    @typing.overload
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        ceil_mode: bool = False,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: LPPoolOptions, /) -> None: ...
-    @kit.accepts(LPPoolOptions)
-    def __init__(
-        self,
-        norm_type: float,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        self._store_options(norm_type=norm_type, kernel_size=kernel_size, stride=stride, ceil_mode=ceil_mode)
+    _dims = 3
 
     def forward(self, input: TensorLike) -> Tensor:
         return lp_pool3d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"norm_type={self.norm_type}",
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"ceil_mode={self.ceil_mode}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"norm_type={kit.cpp_float(self.norm_type)}",
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
-            f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
-        )
 
 
 kit.publish("specnn.nn", LPPoolOptions, LPPool1d, LPPool2d, LPPool3d)

@@ -249,7 +249,73 @@ MaxPool2dOptions = MaxPoolOptions
 MaxPool3dOptions = MaxPoolOptions
 
 
-class MaxPool1d(kit.SpecModule):
+class _MaxPoolNd(kit.SpecModule):
+    """What MaxPool1d, MaxPool2d and MaxPool3d have in common."""
+
+    _options_class = MaxPoolOptions
+
+    kernel_size: int | Sequence[int]
+    stride: int | Sequence[int]
+    padding: int | Sequence[int]
+    dilation: int | Sequence[int]
+    return_indices: bool
+    ceil_mode: bool
+    _dims: int
+
+    @typing.overload
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] | None = None,
+        padding: int | Sequence[int] = 0,
+        dilation: int | Sequence[int] = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None: ...
+    @typing.overload
+    def __init__(self, options: MaxPoolOptions, /) -> None: ...
+    @kit.accepts(MaxPoolOptions)
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] | None = None,
+        padding: int | Sequence[int] = 0,
+        dilation: int | Sequence[int] = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        if stride is None:
+            stride = kernel_size
+        self._store_options(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            return_indices=return_indices,
+            ceil_mode=ceil_mode,
+        )
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"kernel_size={self.kernel_size}",
+            f"stride={self.stride}",
+            f"padding={self.padding}",
+            f"dilation={self.dilation}",
+            f"ceil_mode={self.ceil_mode}",
+        )
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"kernel_size={kit.cpp_sizes(self.kernel_size, self._dims)}",
+            f"stride={kit.cpp_sizes(self.stride, self._dims)}",
+            f"padding={kit.cpp_sizes(self.padding, self._dims)}",
+            f"dilation={kit.cpp_sizes(self.dilation, self._dims)}",
+            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
+        )
+
+
+class MaxPool1d(_MaxPoolNd):
     """Takes the maximum of each window. Padding never wins, and NaN always does.
 
     The batch axis may be left out.
@@ -264,48 +330,7 @@ class MaxPool1d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::MaxPool1dImpl"
-    _options_class = MaxPoolOptions
-
-    kernel_size: int | Sequence[int]
-    stride: int | Sequence[int]
-    padding: int | Sequence[int]
-    dilation: int | Sequence[int]
-    return_indices: bool
-    ceil_mode: bool
-
-    @typing.overload
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-        dilation: int | Sequence[int] = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: MaxPoolOptions, /) -> None: ...
-    @kit.accepts(MaxPoolOptions)
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-        dilation: int | Sequence[int] = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        if stride is None:
-            stride = kernel_size
-        self._store_options(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            return_indices=return_indices,
-            ceil_mode=ceil_mode,
-        )
+    _dims = 1
 
     def forward(self, input: TensorLike) -> Any:
         return max_pool1d(
@@ -318,26 +343,8 @@ class MaxPool1d(kit.SpecModule):
             self.return_indices,
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}",
-            f"dilation={self.dilation}",
-            f"ceil_mode={self.ceil_mode}",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
-            f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"padding={kit.cpp_sizes(self.padding, 1)}",
-            f"dilation={kit.cpp_sizes(self.dilation, 1)}",
-            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
-        )
-
-
-class MaxPool2d(kit.SpecModule):
+class MaxPool2d(_MaxPoolNd):
     """Takes the maximum of each window. Padding never wins, and NaN always does.
 
     The batch axis may be left out.
@@ -352,48 +359,7 @@ class MaxPool2d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::MaxPool2dImpl"
-    _options_class = MaxPoolOptions
-
-    kernel_size: int | Sequence[int]
-    stride: int | Sequence[int]
-    padding: int | Sequence[int]
-    dilation: int | Sequence[int]
-    return_indices: bool
-    ceil_mode: bool
-
-    @typing.overload
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-        dilation: int | Sequence[int] = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: MaxPoolOptions, /) -> None: ...
-    @kit.accepts(MaxPoolOptions)
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-        dilation: int | Sequence[int] = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        if stride is None:
-            stride = kernel_size
-        self._store_options(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            return_indices=return_indices,
-            ceil_mode=ceil_mode,
-        )
+    _dims = 2
 
     def forward(self, input: TensorLike) -> Any:
         return max_pool2d(
@@ -406,26 +372,8 @@ class MaxPool2d(kit.SpecModule):
             self.return_indices,
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}",
-            f"dilation={self.dilation}",
-            f"ceil_mode={self.ceil_mode}",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
-            f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"padding={kit.cpp_sizes(self.padding, 2)}",
-            f"dilation={kit.cpp_sizes(self.dilation, 2)}",
-            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
-        )
-
-
-class MaxPool3d(kit.SpecModule):
+class MaxPool3d(_MaxPoolNd):
     """Takes the maximum of each window. Padding never wins, and NaN always does.
 
     The batch axis may be left out.
@@ -440,48 +388,7 @@ class MaxPool3d(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::MaxPool3dImpl"
-    _options_class = MaxPoolOptions
-
-    kernel_size: int | Sequence[int]
-    stride: int | Sequence[int]
-    padding: int | Sequence[int]
-    dilation: int | Sequence[int]
-    return_indices: bool
-    ceil_mode: bool
-
-    @typing.overload
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-        dilation: int | Sequence[int] = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: MaxPoolOptions, /) -> None: ...
-    @kit.accepts(MaxPoolOptions)
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-        dilation: int | Sequence[int] = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        if stride is None:
-            stride = kernel_size
-        self._store_options(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            return_indices=return_indices,
-            ceil_mode=ceil_mode,
-        )
+    _dims = 3
 
     def forward(self, input: TensorLike) -> Any:
         return max_pool3d(
@@ -492,24 +399,6 @@ class MaxPool3d(kit.SpecModule):
             self.dilation,
             self.ceil_mode,
             self.return_indices,
-        )
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={self.kernel_size}",
-            f"stride={self.stride}",
-            f"padding={self.padding}",
-            f"dilation={self.dilation}",
-            f"ceil_mode={self.ceil_mode}",
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
-            f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"padding={kit.cpp_sizes(self.padding, 3)}",
-            f"dilation={kit.cpp_sizes(self.dilation, 3)}",
-            f"ceil_mode={kit.cpp_text(self.ceil_mode)}",
         )
 
 

@@ -97,61 +97,90 @@ def max_unpool3d(
     )
 
 
-class MaxUnpool1dOptions(kit.Options):
+class _MaxUnpoolNdOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] | None = None,
+        padding: int | Sequence[int] = 0,
+    ) -> None:
+        if stride is None:
+            stride = kernel_size
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding)
+
+
+class MaxUnpool1dOptions(_MaxUnpoolNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
     stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=1)
 
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None:
-        if stride is None:
-            stride = kernel_size
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding)
 
-
-class MaxUnpool2dOptions(kit.Options):
+class MaxUnpool2dOptions(_MaxUnpoolNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
     stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=2)
 
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None:
-        if stride is None:
-            stride = kernel_size
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding)
 
-
-class MaxUnpool3dOptions(kit.Options):
+class MaxUnpool3dOptions(_MaxUnpoolNdOptions):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
     kernel_size: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=3)
     stride: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=3)
     padding: kit.Field[int | Sequence[int]] = kit.Field("sizes", expand=3)
 
+
+class _MaxUnpoolNd(kit.SpecModule):
+    """What MaxUnpool1d, MaxUnpool2d and MaxUnpool3d have in common."""
+
+    kernel_size: tuple[int, ...]
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+    _dims: int
+
+    @typing.overload
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] | None = None,
+        padding: int | Sequence[int] = 0,
+    ) -> None: ...
+    @typing.overload
+    def __init__(self, options: _MaxUnpoolNdOptions, /) -> None: ...
+    @kit.accepts(_MaxUnpoolNdOptions)
     def __init__(
         self,
         kernel_size: int | Sequence[int],
         stride: int | Sequence[int] | None = None,
         padding: int | Sequence[int] = 0,
     ) -> None:
+        super().__init__()
         if stride is None:
             stride = kernel_size
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding)
+        kernel_size = kit.expand(kernel_size, self._dims)
+        stride = kit.expand(stride, self._dims)
+        padding = kit.expand(padding, self._dims)
+        self._store_options(kernel_size=kernel_size, stride=stride, padding=padding)
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"kernel_size={self.kernel_size}", f"stride={self.stride}", f"padding={self.padding}"
+        )
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"kernel_size={kit.cpp_sizes(self.kernel_size, self._dims)}",
+            f"stride={kit.cpp_sizes(self.stride, self._dims)}",
+            f"padding={kit.cpp_sizes(self.padding, self._dims)}",
+        )
 
 
-class MaxUnpool1d(kit.SpecModule):
+class MaxUnpool1d(_MaxUnpoolNd):
     """Puts pooled maxima back where they were found, with zeros everywhere else.
 
     Args:
@@ -162,54 +191,15 @@ class MaxUnpool1d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::MaxUnpool1dImpl"
     _options_class = MaxUnpool1dOptions
-
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: MaxUnpool1dOptions, /) -> None: ...
-    @kit.accepts(MaxUnpool1dOptions)
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None:
-        super().__init__()
-        if stride is None:
-            stride = kernel_size
-        kernel_size = kit.expand(kernel_size, 1)
-        stride = kit.expand(stride, 1)
-        padding = kit.expand(padding, 1)
-        self._store_options(kernel_size=kernel_size, stride=stride, padding=padding)
+    _dims = 1
 
     def forward(
         self, input: TensorLike, indices: TensorLike, output_size: Sequence[int] | None = None
     ) -> Tensor:
         return max_unpool1d(input, indices, self.kernel_size, self.stride, self.padding, output_size)
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={self.kernel_size}", f"stride={self.stride}", f"padding={self.padding}"
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 1)}",
-            f"stride={kit.cpp_sizes(self.stride, 1)}",
-            f"padding={kit.cpp_sizes(self.padding, 1)}",
-        )
-
-
-class MaxUnpool2d(kit.SpecModule):
+class MaxUnpool2d(_MaxUnpoolNd):
     """Puts pooled maxima back where they were found, with zeros everywhere else.
 
     Args:
@@ -220,54 +210,15 @@ class MaxUnpool2d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::MaxUnpool2dImpl"
     _options_class = MaxUnpool2dOptions
-
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: MaxUnpool2dOptions, /) -> None: ...
-    @kit.accepts(MaxUnpool2dOptions)
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None:
-        super().__init__()
-        if stride is None:
-            stride = kernel_size
-        kernel_size = kit.expand(kernel_size, 2)
-        stride = kit.expand(stride, 2)
-        padding = kit.expand(padding, 2)
-        self._store_options(kernel_size=kernel_size, stride=stride, padding=padding)
+    _dims = 2
 
     def forward(
         self, input: TensorLike, indices: TensorLike, output_size: Sequence[int] | None = None
     ) -> Tensor:
         return max_unpool2d(input, indices, self.kernel_size, self.stride, self.padding, output_size)
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={self.kernel_size}", f"stride={self.stride}", f"padding={self.padding}"
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 2)}",
-            f"stride={kit.cpp_sizes(self.stride, 2)}",
-            f"padding={kit.cpp_sizes(self.padding, 2)}",
-        )
-
-
-class MaxUnpool3d(kit.SpecModule):
+class MaxUnpool3d(_MaxUnpoolNd):
     """Puts pooled maxima back where they were found, with zeros everywhere else.
 
     Args:
@@ -278,51 +229,12 @@ class MaxUnpool3d(kit.SpecModule):
 
     _libtorch_name = "torch::nn::MaxUnpool3dImpl"
     _options_class = MaxUnpool3dOptions
-
-    kernel_size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-
-    @typing.overload
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None: ...
-    @typing.overload
-    def __init__(self, options: MaxUnpool3dOptions, /) -> None: ...
-    @kit.accepts(MaxUnpool3dOptions)
-    def __init__(
-        self,
-        kernel_size: int | Sequence[int],
-        stride: int | Sequence[int] | None = None,
-        padding: int | Sequence[int] = 0,
-    ) -> None:
-        super().__init__()
-        if stride is None:
-            stride = kernel_size
-        kernel_size = kit.expand(kernel_size, 3)
-        stride = kit.expand(stride, 3)
-        padding = kit.expand(padding, 3)
-        self._store_options(kernel_size=kernel_size, stride=stride, padding=padding)
+    _dims = 3
 
     def forward(
         self, input: TensorLike, indices: TensorLike, output_size: Sequence[int] | None = None
     ) -> Tensor:
         return max_unpool3d(input, indices, self.kernel_size, self.stride, self.padding, output_size)
-
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={self.kernel_size}", f"stride={self.stride}", f"padding={self.padding}"
-        )
-
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"kernel_size={kit.cpp_sizes(self.kernel_size, 3)}",
-            f"stride={kit.cpp_sizes(self.stride, 3)}",
-            f"padding={kit.cpp_sizes(self.padding, 3)}",
-        )
 
 
 kit.publish(

@@ -6,7 +6,19 @@ from typing import Any
 from specnn import nn
 from specnn_runtime import kit
 from specnn_runtime._functions import recurrence as recurrence_functions
-from specnn_runtime.kit import Parameter, TensorLike
+from specnn_runtime.kit import Parameter, Tensor, TensorLike
+
+
+class RNNCellBaseOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    input_size: kit.Field[int] = kit.Field("int")
+    hidden_size: kit.Field[int] = kit.Field("int")
+    bias: kit.Field[bool] = kit.Field("bool")
+    num_chunks: kit.Field[int] = kit.Field("int")
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool = True, num_chunks: int = 1) -> None:
+        super().__init__(input_size=input_size, hidden_size=hidden_size, bias=bias, num_chunks=num_chunks)
 
 
 class RNNCellOptions(kit.Options):
@@ -45,7 +57,87 @@ class GRUCellOptions(kit.Options):
         super().__init__(input_size=input_size, hidden_size=hidden_size, bias=bias)
 
 
-class RNNCell(kit.SpecModule):
+class RNNCellBase(kit.SpecModule):
+    """The base of the recurrent cells. Its weights have `num_chunks` rows for each hidden feature."""
+
+    _options_class = RNNCellBaseOptions
+
+    input_size: int
+    hidden_size: int
+    bias: bool
+    num_chunks: int
+    _bound: Any
+    gates: Any
+    weight_ih: Parameter
+    weight_hh: Parameter
+    bias_ih: Parameter | None
+    bias_hh: Parameter | None
+
+    @typing.overload
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        num_chunks: int = 1,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @typing.overload
+    def __init__(
+        self,
+        options: RNNCellBaseOptions,
+        /,
+        *,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @kit.accepts(RNNCellBaseOptions)
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        num_chunks: int = 1,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None:
+        super().__init__()
+        self._store_options(input_size=input_size, hidden_size=hidden_size, bias=bias, num_chunks=num_chunks)
+        self._build_on(device, dtype)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        self._bound = 1 / math.sqrt(self.hidden_size) if self.hidden_size > 0 else 0
+        self.gates = self.num_chunks
+        self._add_parameter("weight_ih", (self.gates * self.hidden_size, self.input_size), dtype)
+        self._add_parameter("weight_hh", (self.gates * self.hidden_size, self.hidden_size), dtype)
+        self._add_parameter("bias_ih", (self.gates * self.hidden_size,) if self.bias else None, dtype)
+        self._add_parameter("bias_hh", (self.gates * self.hidden_size,) if self.bias else None, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Give the parameters and buffers their initial values."""
+        nn.init.uniform_(self.weight_ih, -self._bound, self._bound)
+        nn.init.uniform_(self.weight_hh, -self._bound, self._bound)
+        if self.bias_ih is not None:
+            nn.init.uniform_(self.bias_ih, -self._bound, self._bound)
+        if self.bias_hh is not None:
+            nn.init.uniform_(self.bias_hh, -self._bound, self._bound)
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"{self.input_size}", f"{self.hidden_size}", f"bias={self.bias}" if self.bias is not True else ""
+        )
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"{kit.cpp_text(self.input_size)}",
+            f"{kit.cpp_text(self.hidden_size)}",
+            f"bias={kit.cpp_text(self.bias)}" if self.bias is not True else "",
+        )
+
+
+class RNNCell(RNNCellBase):
     """One time step of RNN. It returns the new state, in the form of hx.
 
     Parameters start uniform within 1 / sqrt(hidden_size).
@@ -60,17 +152,9 @@ class RNNCell(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::RNNCellImpl"
-    _options_class = RNNCellOptions
+    _options_class = RNNCellOptions  # type: ignore[assignment]
 
-    input_size: int
-    hidden_size: int
-    bias: bool
     nonlinearity: str
-    _bound: Any
-    weight_ih: Parameter
-    weight_hh: Parameter
-    bias_ih: Parameter | None
-    bias_hh: Parameter | None
 
     @typing.overload
     def __init__(
@@ -101,7 +185,7 @@ class RNNCell(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
+        super(RNNCellBase, self).__init__()
         self._store_options(
             input_size=input_size, hidden_size=hidden_size, bias=bias, nonlinearity=nonlinearity
         )
@@ -115,20 +199,14 @@ class RNNCell(kit.SpecModule):
         self._add_parameter("bias_hh", (1 * self.hidden_size,) if self.bias else None, dtype)
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.uniform_(self.weight_ih, -self._bound, self._bound)
-        nn.init.uniform_(self.weight_hh, -self._bound, self._bound)
-        if self.bias_ih is not None:
-            nn.init.uniform_(self.bias_ih, -self._bound, self._bound)
-        if self.bias_hh is not None:
-            nn.init.uniform_(self.bias_hh, -self._bound, self._bound)
-
     def forward(self, input: TensorLike, hx: Any = None) -> Any:
-        input = kit.as_operand(input, "RNNCell: input")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
         hx = kit.wrap_array(hx)
         if self.nonlinearity not in ("tanh", "relu"):
-            raise RuntimeError(f"RNNCell: nonlinearity must be 'tanh' or 'relu', got {self.nonlinearity!r}")
+            raise RuntimeError(
+                f"{self._get_name()}: nonlinearity must be 'tanh' or 'relu', got {self.nonlinearity!r}"
+            )
         mode = "RNN_TANH" if self.nonlinearity == "tanh" else "RNN_RELU"
         return recurrence_functions.run_cell(
             "RNNCell", mode, input, hx, (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
@@ -151,7 +229,7 @@ class RNNCell(kit.SpecModule):
         )
 
 
-class LSTMCell(kit.SpecModule):
+class LSTMCell(RNNCellBase):
     """One time step of LSTM. It returns the new state, in the form of hx.
 
     Parameters start uniform within 1 / sqrt(hidden_size).
@@ -165,16 +243,7 @@ class LSTMCell(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::LSTMCellImpl"
-    _options_class = LSTMCellOptions
-
-    input_size: int
-    hidden_size: int
-    bias: bool
-    _bound: Any
-    weight_ih: Parameter
-    weight_hh: Parameter
-    bias_ih: Parameter | None
-    bias_hh: Parameter | None
+    _options_class = LSTMCellOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -203,7 +272,7 @@ class LSTMCell(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
+        super(RNNCellBase, self).__init__()
         self._store_options(input_size=input_size, hidden_size=hidden_size, bias=bias)
         self._build_on(device, dtype)
 
@@ -215,37 +284,17 @@ class LSTMCell(kit.SpecModule):
         self._add_parameter("bias_hh", (4 * self.hidden_size,) if self.bias else None, dtype)
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.uniform_(self.weight_ih, -self._bound, self._bound)
-        nn.init.uniform_(self.weight_hh, -self._bound, self._bound)
-        if self.bias_ih is not None:
-            nn.init.uniform_(self.bias_ih, -self._bound, self._bound)
-        if self.bias_hh is not None:
-            nn.init.uniform_(self.bias_hh, -self._bound, self._bound)
-
     def forward(self, input: TensorLike, hx: Any = None) -> Any:
-        input = kit.as_operand(input, "LSTMCell: input")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
         hx = kit.wrap_array(hx)
         mode = "LSTM"
         return recurrence_functions.run_cell(
             "LSTMCell", mode, input, hx, (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.input_size}", f"{self.hidden_size}", f"bias={self.bias}" if self.bias is not True else ""
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.input_size)}",
-            f"{kit.cpp_text(self.hidden_size)}",
-            f"bias={kit.cpp_text(self.bias)}" if self.bias is not True else "",
-        )
-
-
-class GRUCell(kit.SpecModule):
+class GRUCell(RNNCellBase):
     """One time step of GRU. It returns the new state, in the form of hx.
 
     Parameters start uniform within 1 / sqrt(hidden_size).
@@ -259,16 +308,7 @@ class GRUCell(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::GRUCellImpl"
-    _options_class = GRUCellOptions
-
-    input_size: int
-    hidden_size: int
-    bias: bool
-    _bound: Any
-    weight_ih: Parameter
-    weight_hh: Parameter
-    bias_ih: Parameter | None
-    bias_hh: Parameter | None
+    _options_class = GRUCellOptions  # type: ignore[assignment]
 
     @typing.overload
     def __init__(
@@ -297,7 +337,7 @@ class GRUCell(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
+        super(RNNCellBase, self).__init__()
         self._store_options(input_size=input_size, hidden_size=hidden_size, bias=bias)
         self._build_on(device, dtype)
 
@@ -309,34 +349,24 @@ class GRUCell(kit.SpecModule):
         self._add_parameter("bias_hh", (3 * self.hidden_size,) if self.bias else None, dtype)
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        nn.init.uniform_(self.weight_ih, -self._bound, self._bound)
-        nn.init.uniform_(self.weight_hh, -self._bound, self._bound)
-        if self.bias_ih is not None:
-            nn.init.uniform_(self.bias_ih, -self._bound, self._bound)
-        if self.bias_hh is not None:
-            nn.init.uniform_(self.bias_hh, -self._bound, self._bound)
-
     def forward(self, input: TensorLike, hx: Any = None) -> Any:
-        input = kit.as_operand(input, "GRUCell: input")
+        if not isinstance(input, Tensor):
+            input = kit.as_operand(input, f"{self._get_name()}: input")
         hx = kit.wrap_array(hx)
         mode = "GRU"
         return recurrence_functions.run_cell(
             "GRUCell", mode, input, hx, (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.input_size}", f"{self.hidden_size}", f"bias={self.bias}" if self.bias is not True else ""
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.input_size)}",
-            f"{kit.cpp_text(self.hidden_size)}",
-            f"bias={kit.cpp_text(self.bias)}" if self.bias is not True else "",
-        )
-
-
-kit.publish("specnn.nn", RNNCellOptions, LSTMCellOptions, GRUCellOptions, RNNCell, LSTMCell, GRUCell)
+kit.publish(
+    "specnn.nn",
+    RNNCellBaseOptions,
+    RNNCellOptions,
+    LSTMCellOptions,
+    GRUCellOptions,
+    RNNCellBase,
+    RNNCell,
+    LSTMCell,
+    GRUCell,
+)

@@ -9,6 +9,44 @@ from specnn_runtime import kit
 from specnn_runtime._functions import recurrence as recurrence_functions
 
 
+class RNNBaseOptions(kit.Options):
+    """A module's options. Call one without a value to read it, or with a value to set it."""
+
+    mode: kit.Field[str] = kit.Field("str")
+    input_size: kit.Field[int] = kit.Field("int")
+    hidden_size: kit.Field[int] = kit.Field("int")
+    num_layers: kit.Field[int] = kit.Field("int")
+    bias: kit.Field[bool] = kit.Field("bool")
+    batch_first: kit.Field[bool] = kit.Field("bool")
+    dropout: kit.Field[float] = kit.Field("float")
+    bidirectional: kit.Field[bool] = kit.Field("bool")
+    proj_size: kit.Field[int] = kit.Field("int")
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+    ) -> None:
+        super().__init__(
+            mode=mode,
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            bias=bias,
+            batch_first=batch_first,
+            dropout=dropout,
+            bidirectional=bidirectional,
+            proj_size=proj_size,
+        )
+
+
 class RNNOptions(kit.Options):
     """A module's options. Call one without a value to read it, or with a value to set it."""
 
@@ -111,7 +149,228 @@ class GRUOptions(kit.Options):
         )
 
 
-class RNN(kit.SpecModule):
+class RNNBase(kit.SpecModule):
+    """The base of the recurrent layers. `mode` says which of them it computes."""
+
+    _options_class = RNNBaseOptions
+
+    mode: str
+    input_size: int
+    hidden_size: int
+    num_layers: int
+    bias: bool
+    batch_first: bool
+    dropout: float
+    bidirectional: bool
+    proj_size: int
+    _bound: Any
+    gates: Any
+
+    @typing.overload
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @typing.overload
+    def __init__(
+        self,
+        options: RNNBaseOptions,
+        /,
+        *,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None: ...
+    @kit.accepts(RNNBaseOptions)
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: kit.DeviceLike | None = None,
+        dtype: kit.DType | None = None,
+    ) -> None:
+        super().__init__()
+        self._store_options(
+            mode=mode,
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            bias=bias,
+            batch_first=batch_first,
+            dropout=dropout,
+            bidirectional=bidirectional,
+            proj_size=proj_size,
+        )
+        self._build_on(device, dtype)
+
+    def _build_state(self, dtype: kit.DType | None) -> None:
+        if self.mode not in ("RNN_TANH", "RNN_RELU", "LSTM", "GRU"):
+            raise ValueError(
+                f"{self._get_name()}: mode must be one of 'RNN_TANH', 'RNN_RELU', 'LSTM', 'GRU', got "
+                f"{self.mode!r}"
+            )
+        if self.num_layers < 1 or self.num_layers > 10000:
+            raise ValueError(
+                f"{self._get_name()}: num_layers must be between 1 and 10000, got {self.num_layers!r}"
+            )
+        if self.proj_size < 0:
+            raise ValueError(f"{self._get_name()}: proj_size must be at least 0, got {self.proj_size!r}")
+        if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
+            raise TypeError(
+                f"{self._get_name()}: bias and batch_first must be bools, got {self.bias!r} and "
+                f"{self.batch_first!r}"
+            )
+        if not (isinstance(self.input_size, int) and isinstance(self.hidden_size, int)):
+            raise TypeError(
+                f"{self._get_name()}: input_size and hidden_size must be ints, got {self.input_size!r} and "
+                f"{self.hidden_size!r}"
+            )
+        if not (self.input_size > 0 and self.hidden_size > 0):
+            raise ValueError(
+                f"{self._get_name()}: input_size and hidden_size must be positive, got {self.input_size} "
+                f"and {self.hidden_size}"
+            )
+        if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
+            raise ValueError(
+                f"{self._get_name()}: dropout must be a number from 0 to 1, got {self.dropout!r}"
+            )
+        if not (self.dropout == 0 or self.num_layers > 1):
+            warnings.warn(
+                f"{self._get_name()}: dropout={self.dropout} has no effect, because it acts between layers "
+                "and there is one",
+                UserWarning,
+                stacklevel=2,
+            )
+        self._bound = 1 / math.sqrt(self.hidden_size)
+        self.gates = 4 if self.mode == "LSTM" else 3 if self.mode == "GRU" else 1
+        for layer in range(self.num_layers):
+            for suffix in (["", "_reverse"] if self.bidirectional else [""]):
+                self._add_parameter(
+                    f"weight_ih_l{layer}{suffix}",
+                    (
+                        self.gates * self.hidden_size,
+                        (self.proj_size or self.hidden_size) * (2 if self.bidirectional else 1)
+                        if layer
+                        else self.input_size,
+                    ),
+                    dtype,
+                    repeated=True,
+                )
+                self._add_parameter(
+                    f"weight_hh_l{layer}{suffix}",
+                    (self.gates * self.hidden_size, self.proj_size or self.hidden_size),
+                    dtype,
+                    repeated=True,
+                )
+                if self.bias:
+                    self._add_parameter(
+                        f"bias_ih_l{layer}{suffix}", (self.gates * self.hidden_size,), dtype, repeated=True
+                    )
+                if self.bias:
+                    self._add_parameter(
+                        f"bias_hh_l{layer}{suffix}", (self.gates * self.hidden_size,), dtype, repeated=True
+                    )
+                if self.proj_size > 0:
+                    self._add_parameter(
+                        f"weight_hr_l{layer}{suffix}",
+                        (self.proj_size, self.hidden_size),
+                        dtype,
+                        repeated=True,
+                    )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Give the parameters and buffers their initial values."""
+        for layer in range(self.num_layers):
+            for suffix in (["", "_reverse"] if self.bidirectional else [""]):
+                nn.init.uniform_(getattr(self, f"weight_ih_l{layer}{suffix}"), -self._bound, self._bound)
+                nn.init.uniform_(getattr(self, f"weight_hh_l{layer}{suffix}"), -self._bound, self._bound)
+                if hasattr(self, f"bias_ih_l{layer}{suffix}"):
+                    nn.init.uniform_(getattr(self, f"bias_ih_l{layer}{suffix}"), -self._bound, self._bound)
+                if hasattr(self, f"bias_hh_l{layer}{suffix}"):
+                    nn.init.uniform_(getattr(self, f"bias_hh_l{layer}{suffix}"), -self._bound, self._bound)
+                if hasattr(self, f"weight_hr_l{layer}{suffix}"):
+                    nn.init.uniform_(getattr(self, f"weight_hr_l{layer}{suffix}"), -self._bound, self._bound)
+
+    @property
+    def _layers(self) -> list[tuple[Any, ...]]:
+        return [
+            (
+                getattr(self, f"weight_ih_l{layer}{suffix}", None),
+                getattr(self, f"weight_hh_l{layer}{suffix}", None),
+                getattr(self, f"bias_ih_l{layer}{suffix}", None),
+                getattr(self, f"bias_hh_l{layer}{suffix}", None),
+                getattr(self, f"weight_hr_l{layer}{suffix}", None),
+            )
+            for layer in range(self.num_layers)
+            for suffix in (["", "_reverse"] if self.bidirectional else [""])
+        ]
+
+    def flatten_parameters(self) -> Any:
+        """Does nothing, as in torch on a CPU: the weights are packed on each call."""
+        return None
+
+    @property
+    def all_weights(self) -> Any:
+        """The parameters of each layer and direction."""
+        return [[weight for weight in weights if weight is not None] for weights in self._layers]
+
+    def forward(self, input: Any, hx: Any = None) -> Any:
+        input = kit.wrap_array(input)
+        hx = kit.wrap_array(hx)
+        return recurrence_functions.run_layers(
+            "RNNBase",
+            self.mode,
+            input,
+            hx,
+            self._layers,
+            bidirectional=self.bidirectional,
+            batch_first=self.batch_first,
+            dropout_p=self.dropout if self.training else 0.0,
+        )
+
+    def extra_repr(self) -> str:
+        return kit.join_fields(
+            f"{self.input_size}",
+            f"{self.hidden_size}",
+            f"proj_size={self.proj_size}" if self.proj_size != 0 else "",
+            f"num_layers={self.num_layers}" if self.num_layers != 1 else "",
+            f"bias={self.bias}" if not self.bias else "",
+            f"batch_first={self.batch_first}" if self.batch_first else "",
+            f"dropout={self.dropout}" if self.dropout != 0 else "",
+            f"bidirectional={self.bidirectional}" if self.bidirectional else "",
+        )
+
+    def _pretty_fields(self) -> str:
+        return kit.join_fields(
+            f"{kit.cpp_text(self.input_size)}",
+            f"{kit.cpp_text(self.hidden_size)}",
+            f"proj_size={kit.cpp_text(self.proj_size)}" if self.proj_size != 0 else "",
+            f"num_layers={kit.cpp_text(self.num_layers)}" if self.num_layers != 1 else "",
+            f"bias={kit.cpp_text(self.bias)}" if not self.bias else "",
+            f"batch_first={kit.cpp_text(self.batch_first)}" if self.batch_first else "",
+            f"dropout={kit.cpp_float(self.dropout)}" if self.dropout != 0 else "",
+            f"bidirectional={kit.cpp_text(self.bidirectional)}" if self.bidirectional else "",
+        )
+
+
+class RNN(RNNBase):
     """Elman's recurrent network. It returns every step's output and the final hidden state.
 
     h' = nonlinearity(W_ih x + b_ih + W_hh h + b_hh). Parameters start uniform within 1 /
@@ -132,17 +391,9 @@ class RNN(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::RNNImpl"
-    _options_class = RNNOptions
+    _options_class = RNNOptions  # type: ignore[assignment]
 
-    input_size: int
-    hidden_size: int
-    num_layers: int
     nonlinearity: str
-    bias: bool
-    batch_first: bool
-    dropout: float
-    bidirectional: bool
-    _bound: Any
     mode: Any
     proj_size: Any
 
@@ -178,7 +429,7 @@ class RNN(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
+        super(RNNBase, self).__init__()
         self._store_options(
             input_size=input_size,
             hidden_size=hidden_size,
@@ -193,28 +444,36 @@ class RNN(kit.SpecModule):
 
     def _build_state(self, dtype: kit.DType | None) -> None:
         if self.num_layers < 1 or self.num_layers > 10000:
-            raise ValueError(f"RNN: num_layers must be between 1 and 10000, got {self.num_layers!r}")
+            raise ValueError(
+                f"{self._get_name()}: num_layers must be between 1 and 10000, got {self.num_layers!r}"
+            )
         if self.nonlinearity not in ("tanh", "relu"):
-            raise ValueError(f"RNN: nonlinearity must be one of 'tanh', 'relu', got {self.nonlinearity!r}")
+            raise ValueError(
+                f"{self._get_name()}: nonlinearity must be one of 'tanh', 'relu', got {self.nonlinearity!r}"
+            )
         if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
             raise TypeError(
-                f"RNN: bias and batch_first must be bools, got {self.bias!r} and {self.batch_first!r}"
+                f"{self._get_name()}: bias and batch_first must be bools, got {self.bias!r} and "
+                f"{self.batch_first!r}"
             )
         if not (isinstance(self.input_size, int) and isinstance(self.hidden_size, int)):
             raise TypeError(
-                f"RNN: input_size and hidden_size must be ints, got {self.input_size!r} and "
+                f"{self._get_name()}: input_size and hidden_size must be ints, got {self.input_size!r} and "
                 f"{self.hidden_size!r}"
             )
         if not (self.input_size > 0 and self.hidden_size > 0):
             raise ValueError(
-                f"RNN: input_size and hidden_size must be positive, got {self.input_size} and "
-                f"{self.hidden_size}"
+                f"{self._get_name()}: input_size and hidden_size must be positive, got {self.input_size} "
+                f"and {self.hidden_size}"
             )
         if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
-            raise ValueError(f"RNN: dropout must be a number from 0 to 1, got {self.dropout!r}")
+            raise ValueError(
+                f"{self._get_name()}: dropout must be a number from 0 to 1, got {self.dropout!r}"
+            )
         if not (self.dropout == 0 or self.num_layers > 1):
             warnings.warn(
-                f"RNN: dropout={self.dropout} has no effect, because it acts between layers and there is one",
+                f"{self._get_name()}: dropout={self.dropout} has no effect, because it acts between layers "
+                "and there is one",
                 UserWarning,
                 stacklevel=2,
             )
@@ -257,42 +516,6 @@ class RNN(kit.SpecModule):
                     )
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        for layer in range(self.num_layers):
-            for suffix in (["", "_reverse"] if self.bidirectional else [""]):
-                nn.init.uniform_(getattr(self, f"weight_ih_l{layer}{suffix}"), -self._bound, self._bound)
-                nn.init.uniform_(getattr(self, f"weight_hh_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"bias_ih_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"bias_ih_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"bias_hh_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"bias_hh_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"weight_hr_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"weight_hr_l{layer}{suffix}"), -self._bound, self._bound)
-
-    @property
-    def _layers(self) -> list[tuple[Any, ...]]:
-        return [
-            (
-                getattr(self, f"weight_ih_l{layer}{suffix}", None),
-                getattr(self, f"weight_hh_l{layer}{suffix}", None),
-                getattr(self, f"bias_ih_l{layer}{suffix}", None),
-                getattr(self, f"bias_hh_l{layer}{suffix}", None),
-                getattr(self, f"weight_hr_l{layer}{suffix}", None),
-            )
-            for layer in range(self.num_layers)
-            for suffix in (["", "_reverse"] if self.bidirectional else [""])
-        ]
-
-    def flatten_parameters(self) -> Any:
-        """Does nothing, as in torch on a CPU: the weights are packed on each call."""
-        return None
-
-    @property
-    def all_weights(self) -> Any:
-        """The parameters of each layer and direction."""
-        return [[weight for weight in weights if weight is not None] for weights in self._layers]
-
     def forward(self, input: Any, hx: Any = None) -> Any:
         input = kit.wrap_array(input)
         hx = kit.wrap_array(hx)
@@ -330,7 +553,7 @@ class RNN(kit.SpecModule):
         )
 
 
-class LSTM(kit.SpecModule):
+class LSTM(RNNBase):
     """Long short-term memory. It returns every step's output, and the final hidden and cell states as a pair.
 
     W_ih x + b_ih + W_hh h + b_hh is split into i, f, g and o. Then c' = sigmoid(f) c + sigmoid(i) tanh(g)
@@ -352,17 +575,8 @@ class LSTM(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::LSTMImpl"
-    _options_class = LSTMOptions
+    _options_class = LSTMOptions  # type: ignore[assignment]
 
-    input_size: int
-    hidden_size: int
-    num_layers: int
-    bias: bool
-    batch_first: bool
-    dropout: float
-    bidirectional: bool
-    proj_size: int
-    _bound: Any
     mode: Any
 
     @typing.overload
@@ -397,7 +611,7 @@ class LSTM(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
+        super(RNNBase, self).__init__()
         self._store_options(
             input_size=input_size,
             hidden_size=hidden_size,
@@ -412,35 +626,41 @@ class LSTM(kit.SpecModule):
 
     def _build_state(self, dtype: kit.DType | None) -> None:
         if self.num_layers < 1 or self.num_layers > 10000:
-            raise ValueError(f"LSTM: num_layers must be between 1 and 10000, got {self.num_layers!r}")
+            raise ValueError(
+                f"{self._get_name()}: num_layers must be between 1 and 10000, got {self.num_layers!r}"
+            )
         if self.proj_size < 0:
-            raise ValueError(f"LSTM: proj_size must be at least 0, got {self.proj_size!r}")
+            raise ValueError(f"{self._get_name()}: proj_size must be at least 0, got {self.proj_size!r}")
         if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
             raise TypeError(
-                f"LSTM: bias and batch_first must be bools, got {self.bias!r} and {self.batch_first!r}"
+                f"{self._get_name()}: bias and batch_first must be bools, got {self.bias!r} and "
+                f"{self.batch_first!r}"
             )
         if not (isinstance(self.input_size, int) and isinstance(self.hidden_size, int)):
             raise TypeError(
-                f"LSTM: input_size and hidden_size must be ints, got {self.input_size!r} and "
+                f"{self._get_name()}: input_size and hidden_size must be ints, got {self.input_size!r} and "
                 f"{self.hidden_size!r}"
             )
         if not (self.input_size > 0 and self.hidden_size > 0):
             raise ValueError(
-                f"LSTM: input_size and hidden_size must be positive, got {self.input_size} and "
-                f"{self.hidden_size}"
+                f"{self._get_name()}: input_size and hidden_size must be positive, got {self.input_size} "
+                f"and {self.hidden_size}"
             )
         if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
-            raise ValueError(f"LSTM: dropout must be a number from 0 to 1, got {self.dropout!r}")
+            raise ValueError(
+                f"{self._get_name()}: dropout must be a number from 0 to 1, got {self.dropout!r}"
+            )
         if not (self.dropout == 0 or self.num_layers > 1):
             warnings.warn(
-                f"LSTM: dropout={self.dropout} has no effect, because it acts between layers and there is "
-                "one",
+                f"{self._get_name()}: dropout={self.dropout} has no effect, because it acts between layers "
+                "and there is one",
                 UserWarning,
                 stacklevel=2,
             )
         if not self.proj_size < self.hidden_size:
             raise ValueError(
-                f"LSTM: proj_size must be less than hidden_size, got {self.proj_size} and {self.hidden_size}"
+                f"{self._get_name()}: proj_size must be less than hidden_size, got {self.proj_size} and "
+                f"{self.hidden_size}"
             )
         self._bound = 1 / math.sqrt(self.hidden_size)
         self.mode = "LSTM"
@@ -480,42 +700,6 @@ class LSTM(kit.SpecModule):
                     )
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        for layer in range(self.num_layers):
-            for suffix in (["", "_reverse"] if self.bidirectional else [""]):
-                nn.init.uniform_(getattr(self, f"weight_ih_l{layer}{suffix}"), -self._bound, self._bound)
-                nn.init.uniform_(getattr(self, f"weight_hh_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"bias_ih_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"bias_ih_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"bias_hh_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"bias_hh_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"weight_hr_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"weight_hr_l{layer}{suffix}"), -self._bound, self._bound)
-
-    @property
-    def _layers(self) -> list[tuple[Any, ...]]:
-        return [
-            (
-                getattr(self, f"weight_ih_l{layer}{suffix}", None),
-                getattr(self, f"weight_hh_l{layer}{suffix}", None),
-                getattr(self, f"bias_ih_l{layer}{suffix}", None),
-                getattr(self, f"bias_hh_l{layer}{suffix}", None),
-                getattr(self, f"weight_hr_l{layer}{suffix}", None),
-            )
-            for layer in range(self.num_layers)
-            for suffix in (["", "_reverse"] if self.bidirectional else [""])
-        ]
-
-    def flatten_parameters(self) -> Any:
-        """Does nothing, as in torch on a CPU: the weights are packed on each call."""
-        return None
-
-    @property
-    def all_weights(self) -> Any:
-        """The parameters of each layer and direction."""
-        return [[weight for weight in weights if weight is not None] for weights in self._layers]
-
     def forward(self, input: Any, hx: Any = None) -> Any:
         input = kit.wrap_array(input)
         hx = kit.wrap_array(hx)
@@ -530,32 +714,8 @@ class LSTM(kit.SpecModule):
             dropout_p=self.dropout if self.training else 0.0,
         )
 
-    def extra_repr(self) -> str:
-        return kit.join_fields(
-            f"{self.input_size}",
-            f"{self.hidden_size}",
-            f"proj_size={self.proj_size}" if self.proj_size != 0 else "",
-            f"num_layers={self.num_layers}" if self.num_layers != 1 else "",
-            f"bias={self.bias}" if not self.bias else "",
-            f"batch_first={self.batch_first}" if self.batch_first else "",
-            f"dropout={self.dropout}" if self.dropout != 0 else "",
-            f"bidirectional={self.bidirectional}" if self.bidirectional else "",
-        )
 
-    def _pretty_fields(self) -> str:
-        return kit.join_fields(
-            f"{kit.cpp_text(self.input_size)}",
-            f"{kit.cpp_text(self.hidden_size)}",
-            f"proj_size={kit.cpp_text(self.proj_size)}" if self.proj_size != 0 else "",
-            f"num_layers={kit.cpp_text(self.num_layers)}" if self.num_layers != 1 else "",
-            f"bias={kit.cpp_text(self.bias)}" if not self.bias else "",
-            f"batch_first={kit.cpp_text(self.batch_first)}" if self.batch_first else "",
-            f"dropout={kit.cpp_float(self.dropout)}" if self.dropout != 0 else "",
-            f"bidirectional={kit.cpp_text(self.bidirectional)}" if self.bidirectional else "",
-        )
-
-
-class GRU(kit.SpecModule):
+class GRU(RNNBase):
     """Gated recurrent units. It returns every step's output and the final hidden state.
 
     a = W_ih x + b_ih and b = W_hh h + b_hh are each split into r, z and n. Then r = sigmoid(a_r + b_r),
@@ -576,16 +736,8 @@ class GRU(kit.SpecModule):
     """
 
     _libtorch_name = "torch::nn::GRUImpl"
-    _options_class = GRUOptions
+    _options_class = GRUOptions  # type: ignore[assignment]
 
-    input_size: int
-    hidden_size: int
-    num_layers: int
-    bias: bool
-    batch_first: bool
-    dropout: float
-    bidirectional: bool
-    _bound: Any
     mode: Any
     proj_size: Any
 
@@ -619,7 +771,7 @@ class GRU(kit.SpecModule):
         device: kit.DeviceLike | None = None,
         dtype: kit.DType | None = None,
     ) -> None:
-        super().__init__()
+        super(RNNBase, self).__init__()
         self._store_options(
             input_size=input_size,
             hidden_size=hidden_size,
@@ -633,26 +785,32 @@ class GRU(kit.SpecModule):
 
     def _build_state(self, dtype: kit.DType | None) -> None:
         if self.num_layers < 1 or self.num_layers > 10000:
-            raise ValueError(f"GRU: num_layers must be between 1 and 10000, got {self.num_layers!r}")
+            raise ValueError(
+                f"{self._get_name()}: num_layers must be between 1 and 10000, got {self.num_layers!r}"
+            )
         if not (isinstance(self.bias, bool) and isinstance(self.batch_first, bool)):
             raise TypeError(
-                f"GRU: bias and batch_first must be bools, got {self.bias!r} and {self.batch_first!r}"
+                f"{self._get_name()}: bias and batch_first must be bools, got {self.bias!r} and "
+                f"{self.batch_first!r}"
             )
         if not (isinstance(self.input_size, int) and isinstance(self.hidden_size, int)):
             raise TypeError(
-                f"GRU: input_size and hidden_size must be ints, got {self.input_size!r} and "
+                f"{self._get_name()}: input_size and hidden_size must be ints, got {self.input_size!r} and "
                 f"{self.hidden_size!r}"
             )
         if not (self.input_size > 0 and self.hidden_size > 0):
             raise ValueError(
-                f"GRU: input_size and hidden_size must be positive, got {self.input_size} and "
-                f"{self.hidden_size}"
+                f"{self._get_name()}: input_size and hidden_size must be positive, got {self.input_size} "
+                f"and {self.hidden_size}"
             )
         if not (recurrence_functions.is_number(self.dropout) and 0 <= self.dropout <= 1):
-            raise ValueError(f"GRU: dropout must be a number from 0 to 1, got {self.dropout!r}")
+            raise ValueError(
+                f"{self._get_name()}: dropout must be a number from 0 to 1, got {self.dropout!r}"
+            )
         if not (self.dropout == 0 or self.num_layers > 1):
             warnings.warn(
-                f"GRU: dropout={self.dropout} has no effect, because it acts between layers and there is one",
+                f"{self._get_name()}: dropout={self.dropout} has no effect, because it acts between layers "
+                "and there is one",
                 UserWarning,
                 stacklevel=2,
             )
@@ -695,42 +853,6 @@ class GRU(kit.SpecModule):
                     )
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        """Give the parameters and buffers their initial values."""
-        for layer in range(self.num_layers):
-            for suffix in (["", "_reverse"] if self.bidirectional else [""]):
-                nn.init.uniform_(getattr(self, f"weight_ih_l{layer}{suffix}"), -self._bound, self._bound)
-                nn.init.uniform_(getattr(self, f"weight_hh_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"bias_ih_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"bias_ih_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"bias_hh_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"bias_hh_l{layer}{suffix}"), -self._bound, self._bound)
-                if hasattr(self, f"weight_hr_l{layer}{suffix}"):
-                    nn.init.uniform_(getattr(self, f"weight_hr_l{layer}{suffix}"), -self._bound, self._bound)
-
-    @property
-    def _layers(self) -> list[tuple[Any, ...]]:
-        return [
-            (
-                getattr(self, f"weight_ih_l{layer}{suffix}", None),
-                getattr(self, f"weight_hh_l{layer}{suffix}", None),
-                getattr(self, f"bias_ih_l{layer}{suffix}", None),
-                getattr(self, f"bias_hh_l{layer}{suffix}", None),
-                getattr(self, f"weight_hr_l{layer}{suffix}", None),
-            )
-            for layer in range(self.num_layers)
-            for suffix in (["", "_reverse"] if self.bidirectional else [""])
-        ]
-
-    def flatten_parameters(self) -> Any:
-        """Does nothing, as in torch on a CPU: the weights are packed on each call."""
-        return None
-
-    @property
-    def all_weights(self) -> Any:
-        """The parameters of each layer and direction."""
-        return [[weight for weight in weights if weight is not None] for weights in self._layers]
-
     def forward(self, input: Any, hx: Any = None) -> Any:
         input = kit.wrap_array(input)
         hx = kit.wrap_array(hx)
@@ -768,4 +890,4 @@ class GRU(kit.SpecModule):
         )
 
 
-kit.publish("specnn.nn", RNNOptions, LSTMOptions, GRUOptions, RNN, LSTM, GRU)
+kit.publish("specnn.nn", RNNBaseOptions, RNNOptions, LSTMOptions, GRUOptions, RNNBase, RNN, LSTM, GRU)

@@ -248,7 +248,11 @@ __all__: list[str] = [
     "PoissonNLLLossOptions",
     "RMSNorm",
     "RMSNormOptions",
+    "RNNBase",
+    "RNNBaseOptions",
     "RNNCell",
+    "RNNCellBase",
+    "RNNCellBaseOptions",
     "RNNCellOptions",
     "RNNOptions",
     "RReLU",
@@ -597,9 +601,20 @@ if _typing.TYPE_CHECKING:
         LSTMCell,
         LSTMCellOptions,
         RNNCell,
+        RNNCellBase,
+        RNNCellBaseOptions,
         RNNCellOptions,
     )
-    from specnn._modules.recurrent_layers import GRU, LSTM, RNN, GRUOptions, LSTMOptions, RNNOptions
+    from specnn._modules.recurrent_layers import (
+        GRU,
+        LSTM,
+        RNN,
+        GRUOptions,
+        LSTMOptions,
+        RNNBase,
+        RNNBaseOptions,
+        RNNOptions,
+    )
     from specnn._modules.resampling_upsample import Upsample, UpsampleOptions
     from specnn._modules.resampling_upsampling2d import (
         UpsamplingBilinear2d,
@@ -878,10 +893,17 @@ else:
                 "MaxUnpool3dOptions",
             ],
             "specnn._modules.recurrent_cells": [
-                "GRUCell", "GRUCellOptions", "LSTMCell", "LSTMCellOptions", "RNNCell", "RNNCellOptions"
+                "GRUCell",
+                "GRUCellOptions",
+                "LSTMCell",
+                "LSTMCellOptions",
+                "RNNCell",
+                "RNNCellBase",
+                "RNNCellBaseOptions",
+                "RNNCellOptions",
             ],
             "specnn._modules.recurrent_layers": [
-                "GRU", "GRUOptions", "LSTM", "LSTMOptions", "RNN", "RNNOptions"
+                "GRU", "GRUOptions", "LSTM", "LSTMOptions", "RNN", "RNNBase", "RNNBaseOptions", "RNNOptions"
             ],
             "specnn._modules.resampling_upsample": ["Upsample", "UpsampleOptions"],
             "specnn._modules.resampling_upsampling2d": [

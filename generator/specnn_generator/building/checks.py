@@ -24,7 +24,7 @@ def conversions(context: Context, arguments: Container[str], *, expand: bool) ->
             with context.attempt():
                 lines.append(f"{name} = {context.scope(context.options).expression(node['convert']).text}")
         if expand and option.expand:
-            lines.append(f"{name} = kit.expand({name}, {option.length})")
+            lines.append(f"{name} = kit.expand({name}, {context.length(option)})")
     return lines
 
 

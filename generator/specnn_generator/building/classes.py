@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from specnn_generator.building.checks import conversions, defaults
+from specnn_generator.building.checks import conversions, defaults, listed_check
 from specnn_generator.building.context import Context, tensor_conversions
 from specnn_generator.building.declarations import member_name, require_defaults_last, typed_literal
 from specnn_generator.building.printing import printing_methods
@@ -12,13 +12,18 @@ from specnn_generator.building.state import initialisers, state_methods
 from specnn_generator.language.source import annotation, checked_global, literal
 from specnn_generator.model import Argument, Function, ModuleClass, Option, OptionsClass, State
 from specnn_generator.problems import invalid, unknown
-from specnn_generator.reading.document import Text
+from specnn_generator.reading.document import Mapping, Text
 
 _IGNORED = (Argument("*args", ("any",)), Argument("**kwargs", ("any",)))
 _STATE_TYPES = {"parameter": "Parameter", "buffer": "Tensor"}
 
 
-def module_class(context: Context, arguments: tuple[Argument, ...], forward: Function) -> ModuleClass:
+def is_public(spec: Mapping) -> bool:
+    """Whether `nn` exports a member's classes."""
+    return not (spec.get("abstract") and spec.get("module", "").startswith("_"))
+
+
+def module_class(context: Context, arguments: tuple[Argument, ...], forward: Function | None) -> ModuleClass:
     spec = context.spec
     methods = state_methods(context)
     builds = any(method.name == "_build_state" for method in methods)
@@ -33,12 +38,16 @@ def module_class(context: Context, arguments: tuple[Argument, ...], forward: Fun
     return ModuleClass(
         name=context.name,
         doc=str(spec.get("doc", "")),
-        bases="kit.SpecModule",
+        bases=(spec.get("base", "kit.SpecModule"),),
         options_class=options_class,
         constructor=_constructor(context, arguments, options_class, builds),
         settings=_settings(context, context.name, options_class),
         annotations=_annotations(context),
-        methods=(*methods, forward, *printing_methods(context)),
+        methods=(*methods, *filter(None, [forward]), *printing_methods(context)),
+        at=spec.key("base" if "base" in spec else "module"),
+        public=is_public(spec),
+        abstract=spec.get("abstract", False),
+        common=checked_global(spec["common"]) if "common" in spec else None,
     )
 
 
@@ -70,21 +79,21 @@ def lazy_class(context: Context, ordinary: ModuleClass) -> ModuleClass:
     )
     scope, inputs = context.module_scope(context.inputs), tuple(context.inputs.values())
     values = ", ".join(f'"{key}": {scope.expression(value).text}' for key, value in inferred.items())
-    body = (*tensor_conversions(inputs, scope, name), f"return {{{values}}}")
-    *named, options_setting = _settings(context, name, options_class)
+    body = (
+        *tensor_conversions(inputs, scope, context.owner if ordinary.common else name),
+        f"return {{{values}}}",
+    )
     return ModuleClass(
         name=name,
         doc=f"A `{context.name}` that takes {' and '.join(inferred)} from its first input.",
-        bases=f"kit.LazyModule, {context.name}",
+        bases=("kit.LazyModule", context.name),
         options_class=options_class,
         constructor=constructor,
-        settings=(
-            *named,
-            f"{options_setting}  # type: ignore[assignment]",
-            f"cls_to_become = {context.name}",
-        ),
+        settings=(*_settings(context, name, options_class), f"cls_to_become = {context.name}"),
         annotations=(),
         methods=(Function("_infer_options", inputs, "dict[str, Any]", body, receiver="self"),),
+        at=node.at,
+        common=ordinary.common and f"_Lazy{ordinary.common.lstrip('_')}",
     )
 
 
@@ -92,9 +101,8 @@ def _options_class(context: Context, name: str, arguments: tuple[Argument, ...])
     options = [argument for argument in arguments if isinstance(argument, Option) and argument.attribute]
     values = ", ".join(f"{option.name}={option.name}" for option in options)
     body = (*defaults(context, options), f"super().__init__({values})")
-    return OptionsClass(
-        name, tuple(options), Function("__init__", tuple(options), "None", body, receiver="self")
-    )
+    constructor = Function("__init__", tuple(options), "None", body, receiver="self")
+    return OptionsClass(name, tuple(options), constructor, public=is_public(context.spec))
 
 
 def _constructor(
@@ -120,8 +128,10 @@ def _constructor(
 
 def _settings(context: Context, name: str, options_class: OptionsClass) -> tuple[str, ...]:
     namespace = context.linker.project.cpp_namespace
-    named = [f"_libtorch_name = {literal(f'{namespace}::{name}Impl')}"] if namespace else []
-    return (*named, f"_options_class = {options_class.name}")
+    named = [f"_libtorch_name = {literal(f'{namespace}::{name}Impl')}"]
+    rank = [f"_dims = {context.constants.get('dims')}"]
+    is_named = bool(namespace) and not context.spec.get("abstract")
+    return (*named * is_named, f"_options_class = {options_class.name}", *rank * context.shares_ranks)
 
 
 def _annotations(context: Context) -> tuple[str, ...]:
@@ -131,6 +141,7 @@ def _annotations(context: Context) -> tuple[str, ...]:
         if option.attribute
     }
     types |= {name: _state_type(state) for name, state in context.state.items() if state.kind != "group"}
+    types |= {"_dims": "int"} if context.shares_ranks else {}
     return tuple(f"{name}: {text}" for name, text in types.items())
 
 
@@ -166,8 +177,12 @@ def _method(context: Context, key: Text, node: Any) -> Function:
         body = initialisers(context, node["resets"])
     else:
         scope = context.scope(["cls", *names]) if kind == "classmethod" else context.module_scope(names)
-        body = scope.block(node["body"])
-        body = tensor_conversions(arguments, scope, f"{context.name}.{name}") + body
+        owner = context.name if kind == "classmethod" else context.owner
+        body = [
+            line for check in node.get("checks", ()) for line in listed_check(context, check, scope, owner)
+        ]
+        body += scope.block(node["body"]) if "body" in node else []
+        body = tensor_conversions(arguments, scope, f"{owner}.{name}") + body
     gives_value = any(line.lstrip().startswith("return ") for line in body)
     return Function(
         name,

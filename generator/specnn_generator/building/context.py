@@ -26,6 +26,26 @@ class Context:
         self.inputs: dict[str, Input] = {}
         self.formulas: list[Formula] = []
 
+    @property
+    def owner(self) -> str:
+        """What the messages of methods call the module, as the content of an f-string."""
+        is_shared = self.spec.keys() & {"base", "common", "abstract"}
+        return "{self._get_name()}" if is_shared else self.name
+
+    @property
+    def shares_ranks(self) -> bool:
+        """Whether methods read the rank as `self._dims`, so that one text serves every rank."""
+        return "common" in self.spec and "dims" in self.constants
+
+    def length(self, option: Option) -> str:
+        """How many values a `sizes` holds, as a method finds it."""
+        if not self.shares_ranks:
+            return str(option.length)
+        scope = self.scope()
+        scope.names["dims"] = "self._dims"
+        given = self.spec["options"][option.name]
+        return scope.expression(given["length"]).text if "length" in given else scope.names["dims"]
+
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Note a failure and carry on, so that one run reports every independent problem."""
@@ -48,7 +68,8 @@ class Context:
         state = {name: f"self.{name}" for name in self.state}
         scope = self.scope(["self", *names])
         members = state | options if building else options | state
-        scope.names = {"training": "self.training"} | members | scope.names
+        rank = {"dims": "self._dims"} if self.shares_ranks else {}
+        scope.names = {"training": "self.training"} | rank | members | scope.names
         scope.options = options
         return scope
 
@@ -69,8 +90,10 @@ def tensor_conversions(arguments: Iterable[Argument], scope: Scope, owner: str) 
         name, types = argument.name, set(argument.types)
         if "tensor" not in types or name not in scope.inspected:
             continue
-        conversion = f'{name} = kit.as_operand({name}, "{owner}: {name}")'
-        if types == {"tensor"}:
+        conversion = f'{name} = kit.as_operand({name}, {"f" * ("{" in owner)}"{owner}: {name}")'
+        if types == {"tensor"} and "{" in owner:  # Only a conversion pays for working out the name.
+            lines += [f"if not isinstance({name}, Tensor):", f"    {conversion}"]
+        elif types == {"tensor"}:
             lines.append(conversion)
         elif types == {"tensor", "None"}:
             lines += [f"if {name} is not None:", f"    {conversion}"]

@@ -46,7 +46,7 @@ def declare(context: Context) -> None:
         with context.attempt():
             if context.applies(node):
                 context.options[str(key)] = _option(context, key, node)
-    for key, node in spec["forward"]["inputs"].items():
+    for key, node in spec.get("forward", {}).get("inputs", {}).items():
         with context.attempt():
             if key in context.options or key in context.state:
                 raise invalid(key.at, f"the input {key!r} has the name of an option or of state; rename one")
@@ -74,7 +74,8 @@ def order_arguments(context: Context) -> tuple[Argument, ...]:
     arguments = {name: arguments[name] for name in [*listed, *arguments]}
     ordered = sorted(arguments.values(), key=lambda argument: argument.keyword_only)
     require_defaults_last(ordered, spec.key("options"))
-    require_defaults_last(context.inputs.values(), spec["forward"].key("inputs"))
+    if context.inputs:
+        require_defaults_last(context.inputs.values(), spec["forward"].key("inputs"))
     context.options = {option.name: option for option in ordered if isinstance(option, Option)}
     return tuple(ordered)
 

@@ -19,7 +19,8 @@ def functional_name(spec: Mapping) -> Text | None:
     if isinstance(given, Text):
         return signature_name(given)
     groups = any("each" in node for node in spec.get("parameters", {}).values())
-    if "module" not in spec or given is False or (given is None and (groups or "submodules" in spec)):
+    has_none = groups or "submodules" in spec or spec.get("abstract")
+    if "module" not in spec or given is False or (given is None and has_none):
         return None
     return located(Text, snake_case(spec["module"]), spec["module"].at)
 
@@ -92,13 +93,13 @@ def extra_functional(context: Context, key: Text, node: Any) -> Function:
 def forward_method(context: Context, functional: Function | None, returns: str) -> Function:
     forward, inputs = context.spec["forward"], tuple(context.inputs.values())
     scope = context.module_scope(context.inputs)
-    body = checks(context, "forward", scope, context.name)
+    body = checks(context, "forward", scope, context.owner)
     if "setup" in forward:
         body += scope.block(forward["setup"])
     if body and body[-1].startswith("return "):
         pass  # The setup calls the functional in its own way.
     elif functional is None:
-        body += checks(context, "call", scope, context.name)
+        body += checks(context, "call", scope, context.owner)
         body += pass_lines(context, forward, scope, snake_case(context.name), inputs)
     else:
         passed = {argument.name for argument in functional.arguments}
@@ -106,7 +107,7 @@ def forward_method(context: Context, functional: Function | None, returns: str) 
             message = f"nothing uses the input {name!r}; add it to the functional, or use it in 'setup'"
             raise invalid(forward["inputs"].key(name), message)
         body.append(f"return {_call(context, functional, scope.names, context.spec.key('functional'))}")
-    body = tensor_conversions(inputs, scope, context.name) + body
+    body = tensor_conversions(inputs, scope, context.owner) + body
     return Function("forward", inputs, returns, tuple(body), receiver="self")
 
 

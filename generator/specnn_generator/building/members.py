@@ -3,30 +3,37 @@
 from typing import NamedTuple
 
 from specnn_generator.building import cases, functionals
-from specnn_generator.building.classes import lazy_class, module_class
+from specnn_generator.building.classes import is_public, lazy_class, module_class
 from specnn_generator.building.context import Context
 from specnn_generator.building.declarations import declare, order_arguments
 from specnn_generator.building.signatures import signature_name
 from specnn_generator.language.source import checked_global
-from specnn_generator.model import Function, Output, Spec
+from specnn_generator.model import Function, ModuleClass, Output, Spec
 from specnn_generator.problems import invalid
 from specnn_generator.reading.document import Mapping, Text, located
 from specnn_generator.reading.format import KINDS
 
 _MODULE_ONLY = (
     "constructors factory options_class ignores_arguments attributes buffers submodules initialize methods "
-    "lazy repr pretty_print"
+    "lazy repr pretty_print base common abstract"
 )
 
 
 class Built(NamedTuple):
     spec: Spec | None
     functions: list[Function]
+    classes: list[ModuleClass]
+
+
+def module_names(spec: Mapping) -> list[Text]:
+    return [name for name in (spec.get("module"), spec.get("lazy", {}).get("module")) if name]
 
 
 def class_names(spec: Mapping) -> list[Text]:
     """The names that a member adds to `nn`."""
-    modules = [name for name in (spec.get("module"), spec.get("lazy", {}).get("module")) if name]
+    if not is_public(spec):
+        return []
+    modules = module_names(spec)
     builders = [located(Text, f"{name}Options", name.at) for name in modules]
     return modules + builders + ([spec["options_class"]] if "options_class" in spec else [])
 
@@ -39,10 +46,13 @@ def function_names(spec: Mapping) -> list[Text]:
 
 
 def build_member(context: Context) -> Built:
-    spec, functions = None, []
+    spec, functions, classes = None, [], []
     with context.attempt():
-        if context.spec.keys() - {"functionals", "doc", "dims", "constants"}:
+        if context.spec.get("abstract") and "module" in context.spec:
+            classes += _build_base(context)
+        elif context.spec.keys() - {"functionals", "doc", "dims", "constants"}:
             spec = _build_spec(context)
+            classes += filter(None, (spec.module, spec.lazy)) if spec else ()
         if spec and spec.functional:
             functions.append(spec.functional)
         if spec and "inplace_functional" in context.spec:
@@ -50,7 +60,7 @@ def build_member(context: Context) -> Built:
     for key, node in context.spec.get("functionals", {}).items():
         with context.attempt():
             functions.append(functionals.extra_functional(context, key, node))
-    return Built(spec, functions)
+    return Built(spec, functions, classes)
 
 
 def _require_outline(node: Mapping) -> None:
@@ -61,6 +71,20 @@ def _require_outline(node: Mapping) -> None:
             raise invalid(node.key(key), f"{key!r} needs a module; add 'module', or remove this key")
     if "forward" not in node:
         raise invalid(node.at, "the key 'forward' is missing; add it, with 'inputs' and the computation")
+
+
+def _build_base(context: Context) -> list[ModuleClass]:
+    node, problems_before = context.spec, len(context.problems)
+    for key in ("functional", "inplace_functional", "lazy"):
+        if node.get(key):
+            raise invalid(node.key(key), f"an abstract module cannot have {key!r}; remove it")
+    context.name = checked_global(node["module"])
+    declare(context)
+    if len(context.problems) > problems_before:
+        return []
+    arguments = order_arguments(context)
+    forward = functionals.forward_method(context, None, "Any") if "forward" in node else None
+    return [module_class(context, arguments, forward)]
 
 
 def _build_spec(context: Context) -> Spec | None:

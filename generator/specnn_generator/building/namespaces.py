@@ -8,7 +8,7 @@ from specnn_generator.language.linker import BUILT_IN
 from specnn_generator.model import Export, Namespace
 from specnn_generator.problems import Position, Problem
 from specnn_generator.project import is_dotted_name
-from specnn_generator.reading.document import Mapping
+from specnn_generator.reading.document import Mapping, Text
 
 MODULES = "_modules"  # The subpackage that holds one file for each spec file.
 
@@ -30,10 +30,7 @@ class Namespaces:
     def add_manifest(self, document: Mapping) -> None:
         for key in ("exports", "lazy_exports"):
             for namespace, sources in document.get(key, {}).items():
-                inner = f"{namespace}.".removeprefix(f"{self.package}.")
-                if not is_dotted_name(namespace) or inner == f"{namespace}." or "._" in f".{inner}":
-                    message = f"expected {self.package} or a public namespace inside it, got {namespace!r}"
-                    self.problems.append(Problem(namespace.at, message))
+                if not self.is_inside(namespace):
                     continue
                 for export, at in self._entries(sources, lazy=key == "lazy_exports"):
                     self.add(str(namespace), export, at)
@@ -46,6 +43,15 @@ class Namespaces:
                 self.tensor_members.add("methods" if kind == "functions" else str(kind), export, at)
                 if kind == "functions":
                     self.add(self.package, export, at)
+
+    def is_inside(self, namespace: Text) -> bool:
+        """Whether a manifest may add to `namespace`. If not, that is noted as a problem."""
+        inner = f"{namespace}.".removeprefix(f"{self.package}.")
+        if not is_dotted_name(namespace) or inner == f"{namespace}." or "._" in f".{inner}":
+            message = f"expected {self.package} or a public namespace inside it, got {namespace!r}"
+            self.problems.append(Problem(namespace.at, message))
+            return False
+        return True
 
     def names(self) -> dict[str, set[str]]:
         return {name: {*exports, *self._children(name)} for name, exports in self.exports.items()}

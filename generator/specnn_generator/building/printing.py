@@ -30,7 +30,7 @@ def _joined(context: Context, fields: list[Any], *, cpp: bool) -> str | None:
         option = context.options.get(field.removeprefix("options."))
         code = scope.expression(field)
         if option and option.length is not None:
-            return Code(f"kit.cpp_sizes({code.text}, {option.length})")
+            return Code(f"kit.cpp_sizes({code.text}, {context.length(option)})")
         if option and "float" in option.types and "int" not in option.types:
             return Code(f"kit.cpp_float({code.text})")
         return Code(f"kit.cpp_text({code.text})")

@@ -58,7 +58,7 @@ def initialisers(context: Context, names: Iterable[str]) -> list[str]:
 
 def _construction(context: Context) -> list[str]:
     spec, scope = context.spec, context.module_scope(["dtype"], building=True)
-    lines = checks(context, "construction", scope, context.name)
+    lines = checks(context, "construction", scope, context.owner)
     for name, state in context.state.items():
         with context.attempt():
             if state.kind == "attribute":

@@ -70,7 +70,7 @@ class Scope(Translator):
 
     def template(self, text: Text, prefix: str = "", show: Callable[[Text], Code] | None = None) -> str:
         """Translate text with `{expression}` fields into a string literal. `show` translates plain fields."""
-        pieces, end, has_fields = [prefix], 0, False
+        pieces, end, has_fields = [prefix], 0, "{" in prefix
         for match in _FIELD.finditer(text):
             pieces.append(text[end : match.start()])
             end = match.end()

@@ -148,9 +148,10 @@ METHOD = Record(
         "signature": (TEXT, "Its arguments after self, and its result."),
         "body": (TEXT, "Its statements."),
         "resets": (ListOf(TEXT), "Parameters and buffers that it initialises again."),
+        **_CHECKS,
         **_DOC,
     },
-    one_of=("body", "resets"),
+    one_of=("body", "resets", "checks"),
 )
 LAZY = Record(
     {
@@ -194,6 +195,9 @@ _TENSOR = Record(
 _MEMBER = {
     "module": (TEXT, "The class name."),
     **_DOC,
+    "base": (TEXT, "A class of this project from which this one inherits."),
+    "common": (TEXT, "The name of a base class that holds what the family's members have in common."),
+    "abstract": (FLAG, "It only serves as a base: it needs no forward, and has no functional or examples."),
     "dims": (ListOf(INTEGER), "One module for each of these ranks."),
     "constants": (map_of(LITERAL), "Values known when generating."),
     "options": (map_of(OPTION), "The constructor's arguments."),
@@ -229,6 +233,7 @@ FILE_FIELDS = {
     "variants": (ListOf(Rule("a mapping", Mapping)), "Changes to this spec, each giving further modules."),
     "exports": (_EXPORTS, "Hand-written names, by namespace and source module."),
     "lazy_exports": (_EXPORTS, "The same, imported on first use."),
+    "gathers": (_SOURCES, "Namespaces that also hold the classes of the spec files that match."),
     "tensor": (_TENSOR, "For specnn itself: the functions that Tensor has, by source module."),
 }
 FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS})

@@ -27,13 +27,14 @@ _FIELD = re.compile(r"\{\{|\{([^{}]*)\}")
 _GLOBAL = re.compile(r"(?<![\w.])[A-Za-z_]\w*+(?!=)")
 
 
-def imports_for(project: Project, code: str, *libraries: str) -> str:
+def imports_for(project: Project, code: str, *libraries: str, bases: Iterable[tuple[str, str]] = ()) -> str:
     bare = _TEXT.sub(lambda m: " ".join(_FIELD.findall(m[0])) if m[0][0] == "f" else " ", code)
     used = set(_GLOBAL.findall(bare))
     standard = [(source, name) for name, source in _STANDARD.items() if name in used]
     if "@typing.overload" in bare:
         standard.append(("", "typing"))
     others = [(source, name) for name, source in _LIBRARY.items() if name in used]
+    others += bases
     if "F" in used:
         others.append(("specnn.nn", "functional as F"))
     if project.package != "specnn" and re.search(rf"(?<![\w.]){re.escape(project.package)}\.nn\.", bare):

@@ -64,7 +64,9 @@ def render(project: Project, catalog: Catalog) -> dict[Path, str]:
     for file in catalog.files:
         body = text("modules.py", file=file)
         gap = "\n\n\n" if body.startswith(("@", "def ", "class ")) else "\n\n"
-        add(folder / MODULES / f"{file.stem}.py", file.source, imports_for(project, body) + gap + body)
+        bases = [(f"{project.package}.{MODULES}.{stem}", name) for stem, name in file.imports]
+        imports = imports_for(project, body, bases=bases)
+        add(folder / MODULES / f"{file.stem}.py", file.source, imports + gap + body)
         add(project.reference / f"{file.stem}.md", file.source, text("reference.md", file=file))
     add(folder / MODULES / "__init__.py", specs, "")
     add(folder / "py.typed", specs, "")

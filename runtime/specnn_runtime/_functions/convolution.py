@@ -10,8 +10,9 @@ def explicit_padding(
 ) -> list[int]:
     """Return `padding` as `pad` takes it: before and after each axis, from the last axis to the first."""
     if isinstance(padding, str):
+        # Sizes that do not go together are the operator's to refuse.
         totals = [
-            step * (size - 1) * (padding == "same") for size, step in zip(kernel_size, dilation, strict=True)
+            step * (size - 1) * (padding == "same") for size, step in zip(kernel_size, dilation, strict=False)
         ]
     else:
         totals = [2 * side for side in padding]

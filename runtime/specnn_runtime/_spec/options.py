@@ -166,17 +166,20 @@ def accepts(options_class: type[Options]) -> Callable[[_Init], _Init]:
     def decorate(init: _Init) -> _Init:
         @functools.wraps(init)
         def construct(self: Module, *args: Any, **kwargs: Any) -> None:
+            # Where a family shares this constructor, each member has a subclass of `options_class`.
+            own = getattr(self, "_options_class", options_class)
+            expected = own if issubclass(own, options_class) else options_class
             if args and isinstance(args[0], Options):
-                _require_alone(type(self).__name__, options_class, args, kwargs)
+                _require_alone(type(self).__name__, expected, args, kwargs)
                 init(self, **args[0]._as_dict(), **kwargs)
             else:
                 if any(map(_holds_module, (*args, *kwargs.values()))):
-                    _blame_option(type(self).__name__, options_class, init, args, kwargs, _holds_module)
+                    _blame_option(type(self).__name__, expected, init, args, kwargs, _holds_module)
                 try:
                     init(self, *args, **kwargs)
                 except (AttributeError, TypeError):
                     # Constructors take whatever works, as torch's do, so types are checked only on failure.
-                    _blame_option(type(self).__name__, options_class, init, args, kwargs)
+                    _blame_option(type(self).__name__, expected, init, args, kwargs)
                     raise
 
         return construct

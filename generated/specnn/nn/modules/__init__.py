@@ -5,9 +5,583 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["module", "utils"]
+__all__: list[str] = [
+    "CELU",
+    "ELU",
+    "GELU",
+    "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
+    "SELU",
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AdaptiveLogSoftmaxWithLoss",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
+    "AlphaDropout",
+    "AvgPool1d",
+    "AvgPool2d",
+    "AvgPool3d",
+    "BCELoss",
+    "BCEWithLogitsLoss",
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "Bilinear",
+    "CTCLoss",
+    "ChannelShuffle",
+    "CircularPad1d",
+    "CircularPad2d",
+    "CircularPad3d",
+    "ConstantPad1d",
+    "ConstantPad2d",
+    "ConstantPad3d",
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "CosineEmbeddingLoss",
+    "CosineSimilarity",
+    "CrossEntropyLoss",
+    "Dropout",
+    "Dropout1d",
+    "Dropout2d",
+    "Dropout3d",
+    "Embedding",
+    "EmbeddingBag",
+    "FeatureAlphaDropout",
+    "Flatten",
+    "Fold",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
+    "GRUCell",
+    "GaussianNLLLoss",
+    "GroupNorm",
+    "Hardshrink",
+    "Hardsigmoid",
+    "Hardswish",
+    "Hardtanh",
+    "HingeEmbeddingLoss",
+    "HuberLoss",
+    "Identity",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "KLDivLoss",
+    "L1Loss",
+    "LPPool1d",
+    "LPPool2d",
+    "LPPool3d",
+    "LSTMCell",
+    "LayerNorm",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "LazyConv1d",
+    "LazyConv2d",
+    "LazyConv3d",
+    "LazyConvTranspose1d",
+    "LazyConvTranspose2d",
+    "LazyConvTranspose3d",
+    "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d",
+    "LazyLinear",
+    "LeakyReLU",
+    "Linear",
+    "LinearCrossEntropyLoss",
+    "LocalResponseNorm",
+    "LogSigmoid",
+    "LogSoftmax",
+    "MSELoss",
+    "MarginRankingLoss",
+    "MaxPool1d",
+    "MaxPool2d",
+    "MaxPool3d",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
+    "Mish",
+    "Module",
+    "ModuleDict",
+    "ModuleList",
+    "MultiLabelMarginLoss",
+    "MultiLabelSoftMarginLoss",
+    "MultiMarginLoss",
+    "MultiheadAttention",
+    "NLLLoss",
+    "PReLU",
+    "PairwiseDistance",
+    "ParameterDict",
+    "ParameterList",
+    "PixelShuffle",
+    "PixelUnshuffle",
+    "PoissonNLLLoss",
+    "RMSNorm",
+    "RNNBase",
+    "RNNCell",
+    "RNNCellBase",
+    "RReLU",
+    "ReLU",
+    "ReLU6",
+    "ReflectionPad1d",
+    "ReflectionPad2d",
+    "ReflectionPad3d",
+    "ReplicationPad1d",
+    "ReplicationPad2d",
+    "ReplicationPad3d",
+    "Sequential",
+    "SiLU",
+    "Sigmoid",
+    "SmoothL1Loss",
+    "SoftMarginLoss",
+    "Softmax",
+    "Softmax2d",
+    "Softmin",
+    "Softplus",
+    "Softshrink",
+    "Softsign",
+    "SyncBatchNorm",
+    "Tanh",
+    "Tanhshrink",
+    "Threshold",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
+    "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss",
+    "Unflatten",
+    "Unfold",
+    "Upsample",
+    "UpsamplingBilinear2d",
+    "UpsamplingNearest2d",
+    "ZeroPad1d",
+    "ZeroPad2d",
+    "ZeroPad3d",
+    "_AdaptiveAvgPoolNd",
+    "_AdaptiveMaxPoolNd",
+    "_AvgPoolNd",
+    "_BatchNorm",
+    "_CircularPadNd",
+    "_ConstantPadNd",
+    "_Conv",
+    "_ConvNd",
+    "_ConvTranspose",
+    "_ConvTransposeNd",
+    "_DropoutNd",
+    "_FractionalMaxPoolNd",
+    "_InstanceNorm",
+    "_LPPoolNd",
+    "_Loss",
+    "_MaxPoolNd",
+    "_MaxUnpoolNd",
+    "_NormBase",
+    "_ReflectionPadNd",
+    "_ReplicationPadNd",
+    "_WeightedLoss",
+    "_ZeroPadNd",
+    "activation",
+    "adaptive",
+    "batchnorm",
+    "channelshuffle",
+    "container",
+    "conv",
+    "distance",
+    "dropout",
+    "flatten",
+    "fold",
+    "instancenorm",
+    "linear",
+    "loss",
+    "module",
+    "normalization",
+    "padding",
+    "pixelshuffle",
+    "pooling",
+    "rnn",
+    "sparse",
+    "transformer",
+    "upsampling",
+    "utils",
+]
 
 if _typing.TYPE_CHECKING:
-    from specnn.nn.modules import module, utils
+    from specnn._modules.activation_elu import CELU, ELU
+    from specnn._modules.activation_gelu import GELU
+    from specnn._modules.activation_glu import GLU
+    from specnn._modules.activation_hardshrink import Hardshrink
+    from specnn._modules.activation_hardsigmoid import Hardsigmoid
+    from specnn._modules.activation_hardswish import Hardswish
+    from specnn._modules.activation_hardtanh import Hardtanh
+    from specnn._modules.activation_leaky_relu import LeakyReLU
+    from specnn._modules.activation_log_sigmoid import LogSigmoid
+    from specnn._modules.activation_mish import Mish
+    from specnn._modules.activation_prelu import PReLU
+    from specnn._modules.activation_relu import ReLU
+    from specnn._modules.activation_relu6 import ReLU6
+    from specnn._modules.activation_rrelu import RReLU
+    from specnn._modules.activation_selu import SELU
+    from specnn._modules.activation_sigmoid import Sigmoid
+    from specnn._modules.activation_silu import SiLU
+    from specnn._modules.activation_softplus import Softplus
+    from specnn._modules.activation_softshrink import Softshrink
+    from specnn._modules.activation_softsign import Softsign
+    from specnn._modules.activation_tanh import Tanh
+    from specnn._modules.activation_tanhshrink import Tanhshrink
+    from specnn._modules.activation_threshold import Threshold
+    from specnn._modules.attention_multihead_attention import MultiheadAttention
+    from specnn._modules.attention_transformer import Transformer
+    from specnn._modules.attention_transformer_decoder import TransformerDecoder
+    from specnn._modules.attention_transformer_encoder import TransformerEncoder
+    from specnn._modules.attention_transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
+    from specnn._modules.convolution_bases import _ConvNd, _ConvTransposeNd
+    from specnn._modules.convolution_convolution import (
+        Conv1d,
+        Conv2d,
+        Conv3d,
+        ConvTranspose1d,
+        ConvTranspose2d,
+        ConvTranspose3d,
+        LazyConv1d,
+        LazyConv2d,
+        LazyConv3d,
+        LazyConvTranspose1d,
+        LazyConvTranspose2d,
+        LazyConvTranspose3d,
+        _Conv,
+        _ConvTranspose,
+    )
+    from specnn._modules.distance_cosine_similarity import CosineSimilarity
+    from specnn._modules.distance_pairwise_distance import PairwiseDistance
+    from specnn._modules.dropout_alpha_dropout import AlphaDropout, FeatureAlphaDropout, _DropoutNd
+    from specnn._modules.dropout_channel_dropout import Dropout1d, Dropout2d, Dropout3d
+    from specnn._modules.dropout_dropout import Dropout
+    from specnn._modules.embedding_embedding import Embedding
+    from specnn._modules.embedding_embedding_bag import EmbeddingBag
+    from specnn._modules.linear_bilinear import Bilinear
+    from specnn._modules.linear_linear import LazyLinear, Linear
+    from specnn._modules.loss_adaptive_log_softmax import AdaptiveLogSoftmaxWithLoss
+    from specnn._modules.loss_bases import _Loss, _WeightedLoss
+    from specnn._modules.loss_bce import BCELoss
+    from specnn._modules.loss_bce_with_logits import BCEWithLogitsLoss
+    from specnn._modules.loss_cosine_embedding import CosineEmbeddingLoss
+    from specnn._modules.loss_ctc import CTCLoss
+    from specnn._modules.loss_gaussian_nll import GaussianNLLLoss
+    from specnn._modules.loss_hinge_embedding import HingeEmbeddingLoss
+    from specnn._modules.loss_huber import HuberLoss
+    from specnn._modules.loss_kl_div import KLDivLoss
+    from specnn._modules.loss_linear_cross_entropy import LinearCrossEntropyLoss
+    from specnn._modules.loss_margin_ranking import MarginRankingLoss
+    from specnn._modules.loss_mse import L1Loss, MSELoss
+    from specnn._modules.loss_multi_margin import MultiMarginLoss
+    from specnn._modules.loss_multilabel_margin import MultiLabelMarginLoss
+    from specnn._modules.loss_multilabel_soft_margin import MultiLabelSoftMarginLoss
+    from specnn._modules.loss_nll import CrossEntropyLoss, NLLLoss
+    from specnn._modules.loss_poisson_nll import PoissonNLLLoss
+    from specnn._modules.loss_smooth_l1 import SmoothL1Loss
+    from specnn._modules.loss_soft_margin import SoftMarginLoss
+    from specnn._modules.loss_triplet_margin import TripletMarginLoss
+    from specnn._modules.loss_triplet_margin_with_distance import TripletMarginWithDistanceLoss
+    from specnn._modules.normalization_batch_norm import (
+        BatchNorm1d,
+        BatchNorm2d,
+        BatchNorm3d,
+        LazyBatchNorm1d,
+        LazyBatchNorm2d,
+        LazyBatchNorm3d,
+        _BatchNorm,
+    )
+    from specnn._modules.normalization_group_norm import GroupNorm
+    from specnn._modules.normalization_instance_norm import (
+        InstanceNorm1d,
+        InstanceNorm2d,
+        InstanceNorm3d,
+        LazyInstanceNorm1d,
+        LazyInstanceNorm2d,
+        LazyInstanceNorm3d,
+        _InstanceNorm,
+    )
+    from specnn._modules.normalization_layer_norm import LayerNorm
+    from specnn._modules.normalization_local_response_norm import LocalResponseNorm
+    from specnn._modules.normalization_norm_base import _NormBase
+    from specnn._modules.normalization_rms_norm import RMSNorm
+    from specnn._modules.normalization_sync_batch_norm import SyncBatchNorm
+    from specnn._modules.padding_pad import (
+        CircularPad1d,
+        CircularPad2d,
+        CircularPad3d,
+        ConstantPad1d,
+        ConstantPad2d,
+        ConstantPad3d,
+        ReflectionPad1d,
+        ReflectionPad2d,
+        ReflectionPad3d,
+        ReplicationPad1d,
+        ReplicationPad2d,
+        ReplicationPad3d,
+        ZeroPad1d,
+        ZeroPad2d,
+        ZeroPad3d,
+        _CircularPadNd,
+        _ConstantPadNd,
+        _ReflectionPadNd,
+        _ReplicationPadNd,
+        _ZeroPadNd,
+    )
+    from specnn._modules.pooling_adaptive_pool import (
+        AdaptiveAvgPool1d,
+        AdaptiveAvgPool2d,
+        AdaptiveAvgPool3d,
+        AdaptiveMaxPool1d,
+        AdaptiveMaxPool2d,
+        AdaptiveMaxPool3d,
+        _AdaptiveAvgPoolNd,
+        _AdaptiveMaxPoolNd,
+    )
+    from specnn._modules.pooling_avg_pool import AvgPool1d, AvgPool2d, AvgPool3d, _AvgPoolNd
+    from specnn._modules.pooling_fractional_max_pool import (
+        FractionalMaxPool2d,
+        FractionalMaxPool3d,
+        _FractionalMaxPoolNd,
+    )
+    from specnn._modules.pooling_lp_pool import LPPool1d, LPPool2d, LPPool3d, _LPPoolNd
+    from specnn._modules.pooling_max_pool import MaxPool1d, MaxPool2d, MaxPool3d, _MaxPoolNd
+    from specnn._modules.pooling_max_unpool import MaxUnpool1d, MaxUnpool2d, MaxUnpool3d, _MaxUnpoolNd
+    from specnn._modules.recurrent_cells import GRUCell, LSTMCell, RNNCell, RNNCellBase
+    from specnn._modules.recurrent_layers import GRU, LSTM, RNN, RNNBase
+    from specnn._modules.resampling_upsample import Upsample
+    from specnn._modules.resampling_upsampling2d import UpsamplingBilinear2d, UpsamplingNearest2d
+    from specnn._modules.shape_channel_shuffle import ChannelShuffle
+    from specnn._modules.shape_flatten import Flatten
+    from specnn._modules.shape_fold import Fold
+    from specnn._modules.shape_pixel_shuffle import PixelShuffle, PixelUnshuffle
+    from specnn._modules.shape_unflatten import Unflatten
+    from specnn._modules.shape_unfold import Unfold
+    from specnn._modules.softmax_softmax import LogSoftmax, Softmax, Softmin
+    from specnn._modules.softmax_softmax2d import Softmax2d
+    from specnn._modules.utility_identity import Identity
+    from specnn.nn.modules import (
+        activation,
+        adaptive,
+        batchnorm,
+        channelshuffle,
+        container,
+        conv,
+        distance,
+        dropout,
+        flatten,
+        fold,
+        instancenorm,
+        linear,
+        loss,
+        module,
+        normalization,
+        padding,
+        pixelshuffle,
+        pooling,
+        rnn,
+        sparse,
+        transformer,
+        upsampling,
+        utils,
+    )
+    from specnn_runtime._nn.containers import ModuleDict, ModuleList, Sequential
+    from specnn_runtime._nn.module import Module
+    from specnn_runtime._nn.parameter_containers import ParameterDict, ParameterList
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.nn.modules": ["module", "utils"]})
+    __getattr__, __dir__ = _kit.lazy_names(
+        __name__,
+        {
+            "specnn._modules.activation_elu": ["CELU", "ELU"],
+            "specnn._modules.activation_gelu": ["GELU"],
+            "specnn._modules.activation_glu": ["GLU"],
+            "specnn._modules.activation_hardshrink": ["Hardshrink"],
+            "specnn._modules.activation_hardsigmoid": ["Hardsigmoid"],
+            "specnn._modules.activation_hardswish": ["Hardswish"],
+            "specnn._modules.activation_hardtanh": ["Hardtanh"],
+            "specnn._modules.activation_leaky_relu": ["LeakyReLU"],
+            "specnn._modules.activation_log_sigmoid": ["LogSigmoid"],
+            "specnn._modules.activation_mish": ["Mish"],
+            "specnn._modules.activation_prelu": ["PReLU"],
+            "specnn._modules.activation_relu": ["ReLU"],
+            "specnn._modules.activation_relu6": ["ReLU6"],
+            "specnn._modules.activation_rrelu": ["RReLU"],
+            "specnn._modules.activation_selu": ["SELU"],
+            "specnn._modules.activation_sigmoid": ["Sigmoid"],
+            "specnn._modules.activation_silu": ["SiLU"],
+            "specnn._modules.activation_softplus": ["Softplus"],
+            "specnn._modules.activation_softshrink": ["Softshrink"],
+            "specnn._modules.activation_softsign": ["Softsign"],
+            "specnn._modules.activation_tanh": ["Tanh"],
+            "specnn._modules.activation_tanhshrink": ["Tanhshrink"],
+            "specnn._modules.activation_threshold": ["Threshold"],
+            "specnn._modules.attention_multihead_attention": ["MultiheadAttention"],
+            "specnn._modules.attention_transformer": ["Transformer"],
+            "specnn._modules.attention_transformer_decoder": ["TransformerDecoder"],
+            "specnn._modules.attention_transformer_encoder": ["TransformerEncoder"],
+            "specnn._modules.attention_transformer_layers": [
+                "TransformerDecoderLayer", "TransformerEncoderLayer"
+            ],
+            "specnn._modules.convolution_bases": ["_ConvNd", "_ConvTransposeNd"],
+            "specnn._modules.convolution_convolution": [
+                "Conv1d",
+                "Conv2d",
+                "Conv3d",
+                "ConvTranspose1d",
+                "ConvTranspose2d",
+                "ConvTranspose3d",
+                "LazyConv1d",
+                "LazyConv2d",
+                "LazyConv3d",
+                "LazyConvTranspose1d",
+                "LazyConvTranspose2d",
+                "LazyConvTranspose3d",
+                "_Conv",
+                "_ConvTranspose",
+            ],
+            "specnn._modules.distance_cosine_similarity": ["CosineSimilarity"],
+            "specnn._modules.distance_pairwise_distance": ["PairwiseDistance"],
+            "specnn._modules.dropout_alpha_dropout": ["AlphaDropout", "FeatureAlphaDropout", "_DropoutNd"],
+            "specnn._modules.dropout_channel_dropout": ["Dropout1d", "Dropout2d", "Dropout3d"],
+            "specnn._modules.dropout_dropout": ["Dropout"],
+            "specnn._modules.embedding_embedding": ["Embedding"],
+            "specnn._modules.embedding_embedding_bag": ["EmbeddingBag"],
+            "specnn._modules.linear_bilinear": ["Bilinear"],
+            "specnn._modules.linear_linear": ["LazyLinear", "Linear"],
+            "specnn._modules.loss_adaptive_log_softmax": ["AdaptiveLogSoftmaxWithLoss"],
+            "specnn._modules.loss_bases": ["_Loss", "_WeightedLoss"],
+            "specnn._modules.loss_bce": ["BCELoss"],
+            "specnn._modules.loss_bce_with_logits": ["BCEWithLogitsLoss"],
+            "specnn._modules.loss_cosine_embedding": ["CosineEmbeddingLoss"],
+            "specnn._modules.loss_ctc": ["CTCLoss"],
+            "specnn._modules.loss_gaussian_nll": ["GaussianNLLLoss"],
+            "specnn._modules.loss_hinge_embedding": ["HingeEmbeddingLoss"],
+            "specnn._modules.loss_huber": ["HuberLoss"],
+            "specnn._modules.loss_kl_div": ["KLDivLoss"],
+            "specnn._modules.loss_linear_cross_entropy": ["LinearCrossEntropyLoss"],
+            "specnn._modules.loss_margin_ranking": ["MarginRankingLoss"],
+            "specnn._modules.loss_mse": ["L1Loss", "MSELoss"],
+            "specnn._modules.loss_multi_margin": ["MultiMarginLoss"],
+            "specnn._modules.loss_multilabel_margin": ["MultiLabelMarginLoss"],
+            "specnn._modules.loss_multilabel_soft_margin": ["MultiLabelSoftMarginLoss"],
+            "specnn._modules.loss_nll": ["CrossEntropyLoss", "NLLLoss"],
+            "specnn._modules.loss_poisson_nll": ["PoissonNLLLoss"],
+            "specnn._modules.loss_smooth_l1": ["SmoothL1Loss"],
+            "specnn._modules.loss_soft_margin": ["SoftMarginLoss"],
+            "specnn._modules.loss_triplet_margin": ["TripletMarginLoss"],
+            "specnn._modules.loss_triplet_margin_with_distance": ["TripletMarginWithDistanceLoss"],
+            "specnn._modules.normalization_batch_norm": [
+                "BatchNorm1d",
+                "BatchNorm2d",
+                "BatchNorm3d",
+                "LazyBatchNorm1d",
+                "LazyBatchNorm2d",
+                "LazyBatchNorm3d",
+                "_BatchNorm",
+            ],
+            "specnn._modules.normalization_group_norm": ["GroupNorm"],
+            "specnn._modules.normalization_instance_norm": [
+                "InstanceNorm1d",
+                "InstanceNorm2d",
+                "InstanceNorm3d",
+                "LazyInstanceNorm1d",
+                "LazyInstanceNorm2d",
+                "LazyInstanceNorm3d",
+                "_InstanceNorm",
+            ],
+            "specnn._modules.normalization_layer_norm": ["LayerNorm"],
+            "specnn._modules.normalization_local_response_norm": ["LocalResponseNorm"],
+            "specnn._modules.normalization_norm_base": ["_NormBase"],
+            "specnn._modules.normalization_rms_norm": ["RMSNorm"],
+            "specnn._modules.normalization_sync_batch_norm": ["SyncBatchNorm"],
+            "specnn._modules.padding_pad": [
+                "CircularPad1d",
+                "CircularPad2d",
+                "CircularPad3d",
+                "ConstantPad1d",
+                "ConstantPad2d",
+                "ConstantPad3d",
+                "ReflectionPad1d",
+                "ReflectionPad2d",
+                "ReflectionPad3d",
+                "ReplicationPad1d",
+                "ReplicationPad2d",
+                "ReplicationPad3d",
+                "ZeroPad1d",
+                "ZeroPad2d",
+                "ZeroPad3d",
+                "_CircularPadNd",
+                "_ConstantPadNd",
+                "_ReflectionPadNd",
+                "_ReplicationPadNd",
+                "_ZeroPadNd",
+            ],
+            "specnn._modules.pooling_adaptive_pool": [
+                "AdaptiveAvgPool1d",
+                "AdaptiveAvgPool2d",
+                "AdaptiveAvgPool3d",
+                "AdaptiveMaxPool1d",
+                "AdaptiveMaxPool2d",
+                "AdaptiveMaxPool3d",
+                "_AdaptiveAvgPoolNd",
+                "_AdaptiveMaxPoolNd",
+            ],
+            "specnn._modules.pooling_avg_pool": ["AvgPool1d", "AvgPool2d", "AvgPool3d", "_AvgPoolNd"],
+            "specnn._modules.pooling_fractional_max_pool": [
+                "FractionalMaxPool2d", "FractionalMaxPool3d", "_FractionalMaxPoolNd"
+            ],
+            "specnn._modules.pooling_lp_pool": ["LPPool1d", "LPPool2d", "LPPool3d", "_LPPoolNd"],
+            "specnn._modules.pooling_max_pool": ["MaxPool1d", "MaxPool2d", "MaxPool3d", "_MaxPoolNd"],
+            "specnn._modules.pooling_max_unpool": [
+                "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d", "_MaxUnpoolNd"
+            ],
+            "specnn._modules.recurrent_cells": ["GRUCell", "LSTMCell", "RNNCell", "RNNCellBase"],
+            "specnn._modules.recurrent_layers": ["GRU", "LSTM", "RNN", "RNNBase"],
+            "specnn._modules.resampling_upsample": ["Upsample"],
+            "specnn._modules.resampling_upsampling2d": ["UpsamplingBilinear2d", "UpsamplingNearest2d"],
+            "specnn._modules.shape_channel_shuffle": ["ChannelShuffle"],
+            "specnn._modules.shape_flatten": ["Flatten"],
+            "specnn._modules.shape_fold": ["Fold"],
+            "specnn._modules.shape_pixel_shuffle": ["PixelShuffle", "PixelUnshuffle"],
+            "specnn._modules.shape_unflatten": ["Unflatten"],
+            "specnn._modules.shape_unfold": ["Unfold"],
+            "specnn._modules.softmax_softmax": ["LogSoftmax", "Softmax", "Softmin"],
+            "specnn._modules.softmax_softmax2d": ["Softmax2d"],
+            "specnn._modules.utility_identity": ["Identity"],
+            "specnn.nn.modules": [
+                "activation",
+                "adaptive",
+                "batchnorm",
+                "channelshuffle",
+                "container",
+                "conv",
+                "distance",
+                "dropout",
+                "flatten",
+                "fold",
+                "instancenorm",
+                "linear",
+                "loss",
+                "module",
+                "normalization",
+                "padding",
+                "pixelshuffle",
+                "pooling",
+                "rnn",
+                "sparse",
+                "transformer",
+                "upsampling",
+                "utils",
+            ],
+            "specnn_runtime._nn.containers": ["ModuleDict", "ModuleList", "Sequential"],
+            "specnn_runtime._nn.module": ["Module"],
+            "specnn_runtime._nn.parameter_containers": ["ParameterDict", "ParameterList"],
+        },
+    )
