@@ -9,6 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 import specnn
+from specnn_generator.model import ExampleObject
 from specnn_generator.torch_target.refusals import refusals
 from specnn_generator.trials.case import Call, Case, Subject
 from specnn_generator.trials.comparison import require_same
@@ -16,9 +17,11 @@ from support.built_in_specs import CATALOG, PROJECT
 from support.projects import command, generated_package, snapshot, write_project
 from support.user_projects import edit, python, starter_project
 
-BUILT_IN = [spec for spec in CATALOG.specs if not any(refusals(PROJECT, spec))]
+BUILT_IN = [spec for spec in CATALOG.specs if not any(refusals(spec))]
 CASES = {
     "Swish(3)": (2, 3, 5),
+    "Block(4, 6)": (3, 4),
+    "BatchNorm1d(3)": (4, 3),
     "UnitLength()": (3, 19),
     "LocalResponseNorm(3, alpha=0.5)": (2, 5, 3, 4),
     "AvgPool2d(3, 2, 1, ceil_mode=True)": (2, 3, 6, 7),
@@ -26,6 +29,27 @@ CASES = {
     "MaxPool2d(2, return_indices=True)": (2, 4, 6),
     "LayerNorm(5, bias=False)": (3, 5),
 }
+
+
+TOWER = """
+format: 1
+module: Tower
+doc: Layers with running statistics and dropout.
+options:
+  width: {type: int}
+  p: {type: float, default: 0}
+parameters:
+  gain: {shape: [], init: ones}
+submodules:
+  layers: nn.Sequential(nn.Linear(width, width, bias=False), nn.BatchNorm1d(width), nn.ReLU(inplace=True))
+  drop: nn.Dropout(p)
+forward:
+  inputs: {input: [N, width]}
+  output: input.shape
+  compose: gain * drop(layers(input))
+examples:
+  - {options: {width: 2}, input: [3, 2]}
+"""
 
 
 def with_settings(root, settings):
@@ -41,7 +65,9 @@ def listing(root, *names):
 @pytest.fixture(scope="module")
 def layers(tmp_path_factory):
     root = starter_project(tmp_path_factory.mktemp("target"), "for_torch")
-    with generated_package(listing(root, "Swish", "UnitLength", *(s.name for s in BUILT_IN)), "for_torch"):
+    (root / "specs/tower.yaml").write_text(TOWER)
+    own = ["Swish", "UnitLength", "Block", "Tower"]
+    with generated_package(listing(root, *own, *(s.name for s in BUILT_IN)), "for_torch"):
         yield importlib.import_module("for_torch.torch")
 
 
@@ -55,6 +81,7 @@ def network(layers):
         torch.nn.ReLU(inplace=True),
         torch.nn.Flatten(),
         layers.UnitLength(),
+        layers.Block(36, 4),
         torch.nn.Linear(36, 1),
     )
 
@@ -62,11 +89,16 @@ def network(layers):
 @pytest.mark.parametrize("spec", BUILT_IN, ids=lambda spec: spec.name)
 def test_built_in_specs_give_specnn_s_results_and_their_declared_shapes(layers, spec):
     for example in spec.examples:
-        if example.options.get("inplace"):
+        if example.options.get("inplace") or any(
+            isinstance(v, ExampleObject) for v in example.options.values()
+        ):
             continue
         case = Case(PROJECT, spec, example)
         call = Call(case, "float32", Subject(torch, getattr(layers, spec.name)))
-        require_same(call.result(), Call(case, "float32").result(), "in torch", "in specnn")
+        plain, before = Call(case, "float32"), specnn.manual_seed(0).get_state()
+        expected = plain.result()
+        if specnn.equal(specnn.get_rng_state(), before):  # Random numbers come from torch's seed instead.
+            require_same(call.result(), expected, "in torch", "in specnn")
         with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
             inferred = call.forward()
         assert [(t.shape, t.dtype) for t in inferred] == [(t.shape, t.dtype) for t in call.forward()]
@@ -181,16 +213,53 @@ def test_a_tangent_that_cannot_be_computed_is_refused(layers):
             function(forward_ad.make_dual(x, x))
 
 
+def test_submodules_keep_their_names_and_update_their_buffers(layers):
+    ours = layers.Tower(3).double()
+    theirs = torch.nn.Sequential(torch.nn.Linear(3, 3, bias=False), torch.nn.BatchNorm1d(3), torch.nn.ReLU())
+    theirs.double().load_state_dict(ours.layers.state_dict())
+    ours.layers[1].momentum = theirs[1].momentum = 0.5
+    ours = pickle.loads(pickle.dumps(ours))
+    compiled = torch.compile(ours, fullgraph=True, backend="aot_eager")
+    for run, training in ((ours, True), (compiled, True), (ours, False)):
+        x = torch.randn(5, 3, dtype=torch.float64)
+        outputs = run.train(training)(x), theirs.train(training)(x)
+        torch.testing.assert_close(*outputs)
+        pairs = zip(outputs, (ours.layers, theirs), strict=True)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(y.square().sum(), [*m.parameters()]) for y, m in pairs)
+        )
+        torch.testing.assert_close(ours.layers.state_dict(), theirs.state_dict())
+    assert "(0): Linear(in_features=3, out_features=3, bias=False)" in repr(ours)
+
+
+def test_dropout_follows_torch_s_seed_and_backward_uses_the_same_mask(layers):
+    x, masks = torch.ones(200, requires_grad=True), []
+    for seed in (1, 1, 2):
+        torch.manual_seed(seed)
+        masks.append(layers.Dropout(0.5)(x))
+        assert torch.equal(torch.autograd.grad(masks[-1].sum(), x)[0], masks[-1])
+    assert [torch.equal(masks[0], other) for other in masks[1:]] == [True, False]
+
+
+def test_what_would_be_ignored_on_a_submodule_is_refused(layers):
+    block = layers.Block(2)
+    with pytest.raises(RuntimeError, match="takes no calls or hooks"):
+        block.up.register_forward_hook(print)
+    block.up = torch.nn.Linear(2, 32)
+    with pytest.raises(TypeError, match="Block: up runs inside a custom op"):
+        block(torch.ones(1, 2))
+
+
 def test_unfit_specs_are_refused_together_and_nothing_is_written(tmp_path):
-    root = listing(starter_project(tmp_path), "Block", "BatchNorm2d", "Dropout", "Fodl", "Swish")
+    root = listing(starter_project(tmp_path), "Block", "CTCLoss", "Fodl", "Swish")
+    edit(root / "specs/block.yaml", "  output: input.shape\n", "")
     before = snapshot(root)
     outcome = command(root, "generate")
     assert outcome.code == 2
     expected = [
-        r"pyproject.toml:\d+:1: BatchNorm2d cannot target torch: .*mutates",
-        r"pyproject.toml:\d+:1: Dropout cannot target torch: .*draws random numbers",
+        r"pyproject.toml:\d+:1: CTCLoss cannot target torch: .*cannot take 'input_lengths'",
         r"pyproject.toml:\d+:1: unknown module 'Fodl'; did you mean 'Fold'",
-        r"specs/block.yaml:3:9: Block cannot target torch: it is a 'compose' spec",
+        r"specs/block.yaml:\d+:9: Block cannot target torch: it has no 'output'",
     ]
     assert all(re.match(*pair) for pair in zip(expected, outcome.errors, strict=True)), outcome.errors
     assert snapshot(root) == before
@@ -212,20 +281,12 @@ def test_a_write_to_an_input_is_refused_before_it_happens(tmp_path):
     assert x.tolist() == [1, 1, 1]
 
 
-def test_a_name_that_ends_like_an_in_place_method_is_no_mutation(tmp_path):
-    root = listing(starter_project(tmp_path), "Swish")
-    edit(root / "specs/swish.yaml", "beta", "lambda_")
-    assert command(root, "generate").errors == []
-    edit(root / "specs/swish.yaml", "  elementwise:", "  setup: lambda_.mul_(2)\n  elementwise:")
-    assert "mutates the module's state" in command(root, "generate").errors[0]
-
-
 def test_without_a_list_every_spec_is_taken_and_specnn_s_side_needs_no_torch(tmp_path):
     root = with_settings(starter_project(tmp_path), 'targets = ["torch"]')
-    assert "list the others in torch_modules" in command(root, "generate").errors[0]
-    (root / "specs/block.yaml").unlink()
     assert command(root, "generate").code == 0
-    assert re.findall(r"class (\w+)", (root / "starter/torch.py").read_text()) == ["Swish", "UnitLength"]
+    assert {"Block", "Swish", "UnitLength"} <= {
+        *re.findall(r"class (\w+)", (root / "starter/torch.py").read_text())
+    }
     script = "import sys, starter; starter.nn.Swish(2); print('torch' in sys.modules)"
     assert python(root, "-c", script).stdout == "False\n"
 

@@ -10,7 +10,7 @@ from specnn_generator.language.source import annotation, literal
 from specnn_generator.model import Argument, Catalog, Input, Lines, Spec
 from specnn_generator.problems import InvalidInput, Problem, unknown
 from specnn_generator.project import Project, built_in_project
-from specnn_generator.torch_target.refusals import in_place_options, refusals, schema_type
+from specnn_generator.torch_target.refusals import in_place_options, is_composed, refusals, schema_type
 
 _TORCH_NAMES = {"Tensor": "torch.Tensor", "kit.DType": "torch.dtype", "kit.DeviceLike": "torch.device | str"}
 
@@ -36,7 +36,7 @@ def torch_classes(project: Project, catalog: Catalog) -> list[TorchClass]:
     for name in names:
         if name not in found:
             problems.append(Problem(listed_at, unknown("module", name, found)))
-        elif reason := next(refusals(*found[name]), None):
+        elif reason := next(refusals(found[name][1]), None):
             owner, spec = found[name]
             advice = "list the others in" if project.torch_modules is None else "remove it from"
             message = f"{name} cannot target torch: {reason}; {advice} torch_modules, under [tool.specnn]"
@@ -64,7 +64,13 @@ def _torch_class(project: Project, owner: Project, spec: Spec) -> TorchClass:
         "{" + ", ".join(f'"{input.name}": "{schema_type(input)}"' for input in spec.inputs) + "}",
     ]
     state = tuple(state.name for state in spec.state if state.kind in ("parameter", "buffer"))
-    optional = {"state": state, "in_place": in_place_options(spec), "several": len(spec.outputs) > 1}
+    composed = is_composed(owner, spec)
+    optional = {
+        "state": () if composed else state,
+        "in_place": in_place_options(spec),
+        "several": len(spec.outputs) > 1,
+        "composed": composed,
+    }
     parts += [f"{key}={literal(value)}" for key, value in optional.items() if value]
     operator = f"_operator = kit.TorchOperator({', '.join(parts)})"
     return TorchClass(spec.name, spec.doc, arguments, _shape_function(spec), operator, tuple(methods))

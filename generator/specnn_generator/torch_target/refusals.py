@@ -1,4 +1,4 @@
-"""Why a spec cannot become a torch custom op. Operators are read as source, never imported."""
+"""What kind of torch custom op a spec needs, or why it cannot be one. Operators are read, never imported."""
 
 import ast
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from specnn_generator.model import Argument, Spec
 from specnn_generator.operator_calls import dispatches, forward_code, named_operator
 from specnn_generator.project import Project
 
-_PLAIN = frozenset({"int", "float", "bool", "str", "None", "ints", "floats", "sizes", "partial_sizes"})
 _SCHEMA_TYPES = {
     "tensor": "Tensor",
     "int": "SymInt",
@@ -34,24 +33,25 @@ def in_place_options(spec: Spec) -> tuple[str, ...]:
     return tuple(option.name for option in spec.options if option.name in names)
 
 
-def refusals(project: Project, spec: Spec) -> Iterator[str]:
+def is_composed(project: Project, spec: Spec) -> bool:
+    """Whether the op must be ready for submodules, for updates to buffers, or for random numbers."""
+    paths = filter(None, map(named_operator, dispatches(spec)))
+    return (
+        spec.kind == "compose"
+        or any(state.kind in ("group", "submodule") for state in spec.state)
+        or any(map(_changes_module, forward_code(spec)))
+        or any(_has_side_effects(project, *path) for path in paths)
+    )
+
+
+def refusals(spec: Spec) -> Iterator[str]:
     if spec.module is None:
         yield "it has no module"
-    if spec.kind == "compose":
-        yield "it is a 'compose' spec, which has no kernel of its own"
-    for path in filter(None, map(named_operator, dispatches(spec))):
-        yield from _side_effects(project, *path)
-    if any(map(_changes_module, forward_code(spec))):
-        yield "its forward pass mutates the module's state"
     if any(_targets(spec)) and not in_place_options(spec):
         yield "it overwrites its input"
     if not spec.outputs:
         yield "it has no 'output', from which torch infers shapes"
-    held = {state.name for state in spec.state if state.kind == "buffer"}
-    for state in spec.state:
-        if state.kind in ("group", "submodule"):
-            yield f"it holds the {state.kind} {state.name!r}"
-    unfit: list[Argument] = [o for o in spec.options if not _PLAIN.issuperset(o.types) and o.name not in held]
+    unfit: list[Argument] = [option for option in spec.options if option.types == ("module",)]
     for argument in unfit + [input for input in spec.inputs if not schema_type(input)]:
         yield f"a custom op cannot take {argument.name!r}, of type {' | '.join(argument.types)}"
 
@@ -71,20 +71,18 @@ def _changes_module(node: ast.AST) -> bool:
     return ast.unparse(node).startswith("self.")
 
 
-def _side_effects(project: Project, file: str, name: str) -> Iterator[str]:
-    """What cannot be seen here is refused when the module is called."""
+def _has_side_effects(project: Project, file: str, name: str) -> bool:
+    """Whether an operator is random or mutates. What cannot be seen here is refused when it is called."""
     path = (source_files(project.root, project.operators or "") or {}).get(file)
     try:
         definitions = ast.parse(path.read_bytes()).body if path else []
-    except (SyntaxError, ValueError) as error:
-        yield f"the source of {file}.{name} is not valid Python: {error}"
-        return
+    except (SyntaxError, ValueError):  # Importing it will say where.
+        return False
     for node in definitions:
         if isinstance(node, ast.FunctionDef) and node.name == name:
-            if any(argument.arg == "seed" for argument in node.args.kwonlyargs):
-                yield f"its operator {name} draws random numbers"
             keywords = [
                 k for call in node.decorator_list if isinstance(call, ast.Call) for k in call.keywords
             ]
-            if any(keyword.arg == "mutates" and ast.unparse(keyword.value) != "()" for keyword in keywords):
-                yield f"its operator {name} mutates state"
+            mutates = any(k.arg == "mutates" and ast.unparse(k.value) != "()" for k in keywords)
+            return mutates or any(argument.arg == "seed" for argument in node.args.kwonlyargs)
+    return False

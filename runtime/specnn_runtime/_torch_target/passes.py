@@ -7,34 +7,36 @@ backward reads nothing but inputs.
 
 import copy
 import functools
-import json
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._native import Array
-from specnn_runtime._nn.module import Module
 from specnn_runtime._operators.contract import Operator
-from specnn_runtime._tensor import Tensor, dispatch, enable_grad, tracing
+from specnn_runtime._tensor import Tensor, default_generator, dispatch, enable_grad, tracing
 from specnn_runtime._tensor.autograd import grad
+from specnn_runtime._torch_target.settings import Rebuilt
 
 _MOST_SHORTCUTS = 256
-BARE_MODULE: Mapping[str, Any] = vars(Module())
+_seeding = threading.RLock()
 
 
-def encode_settings(values: Mapping[str, Any]) -> str:
-    """A module's mode, options and attributes as text, which is one constant to `torch.compile`."""
-    return json.dumps(values, default=np.generic.item)
-
-
-@functools.lru_cache(maxsize=1024)
-def _decoded(settings: str) -> dict[str, Any]:
-    return {name: _with_tuples(value) for name, value in json.loads(settings).items()}
-
-
-def _with_tuples(value: Any) -> Any:
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Draw from `seed` inside, and leave specnn's own stream as it was."""
+    if seed is None:
+        yield
+        return
+    with _seeding:
+        before = dict(vars(default_generator))
+        default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            vars(default_generator).update(before)
 
 
 class _Shortcut(NamedTuple):
@@ -46,8 +48,8 @@ class _Shortcut(NamedTuple):
 class _Listener:
     """Refuses side effects that the generator could not see, and notes the steps of a pass."""
 
-    def __init__(self, name: str, arguments: Sequence[Any]) -> None:
-        self.name, self.arguments = name, arguments
+    def __init__(self, name: str, arguments: Sequence[Any], has_seed: bool) -> None:
+        self.name, self.arguments, self.has_seed = name, arguments, has_seed
         self.steps: list[tuple[Operator, tuple[Any, ...], dict[str, Any], Any]] = []
         self.depends_on_values = False
 
@@ -55,16 +57,18 @@ class _Listener:
         self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
     ) -> None:
         if op.random or "generator" in settings:
-            raise self._refusal(op, "draws random numbers")
+            if not self.has_seed or settings.get("generator") not in (None, default_generator):
+                raise self._refusal(op, "draws random numbers, except in training and outside torch.func")
+            self.depends_on_values = True
         self.steps.append((op, inputs, settings, result))
 
     def will_write(self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any) -> None:
-        if op.mutates:
-            raise self._refusal(op, "mutates state")
         # The arguments are torch's own memory, which the custom op has promised not to change.
-        target = into._array if isinstance(into, Tensor) else into
-        if any(isinstance(a, np.ndarray) and np.may_share_memory(a, target) for a in self.arguments):
-            raise self._refusal(op, "would overwrite an input, a parameter or a buffer")
+        arrays = [argument for argument in self.arguments if isinstance(argument, np.ndarray)]
+        for target in (into, *(inputs[op.inputs.index(name)] for name in op.mutates)):
+            memory = target._array if isinstance(target, Tensor) else target
+            if memory is not None and any(np.may_share_memory(array, memory) for array in arrays):
+                raise self._refusal(op, "would overwrite an input, a parameter or a buffer")
 
     def _refusal(self, op: Operator, effect: str) -> RuntimeError:
         return RuntimeError(f"{self.name}: the torch target cannot run {op.name}, which {effect}")
@@ -96,26 +100,30 @@ def _without_forward(op: Operator) -> Operator:
 
 
 class Passes:
-    """Their arguments are those of the module's `forward`, followed by its parameters and buffers."""
+    """Their arguments are those of the module's `forward`, followed by its parameters and buffers.
 
-    def __init__(self, original: type[Any], state: Sequence[str]) -> None:
-        self.original, self.state = original, state
+    A `composed` module's end with a seed or None, and its outputs are followed by the new
+    values of the buffers that training may update.
+    """
+
+    def __init__(self, original: type[Any], input_count: int, state: Sequence[str], composed: bool) -> None:
+        self.original, self.input_count, self.state, self.composed = original, input_count, state, composed
         self._shortcuts: dict[tuple[Any, ...], _Shortcut | None] = {}
 
-    def module(self, settings: str, state: Sequence[Any]) -> Any:
-        """An instance of the original class around `state`, to be used once."""
-        module = object.__new__(self.original)
-        vars(module).update(BARE_MODULE, **_decoded(settings), **dict(zip(self.state, state, strict=True)))
-        return module
+    def rebuilt(self, settings: str, tensors: Sequence[Any]) -> Rebuilt:
+        state = dict(zip(self.state, tensors, strict=False))
+        return Rebuilt(self.original, settings, state, tensors[len(self.state) :])
 
     def forward(self, arguments: Sequence[Any], settings: str) -> list[Array]:
-        tensors, listener = _wrapped(arguments), _Listener(self.original.__name__, arguments)
-        with tracing(listener):
-            result = self._run(tensors, settings)
+        tensors = _wrapped(arguments)
+        listener = _Listener(self.original.__name__, arguments, self._seed(arguments) is not None)
+        with seeded(self._seed(arguments)), tracing(listener):
+            outputs = self._run(tensors, settings)
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
             self._shortcuts.clear()
-        self._shortcuts[_signature(arguments, settings)] = listener.shortcut(tensors, result)
-        return [output._array for output in _listed(result)]
+        shortcut = listener.shortcut(tensors, outputs[0]) if len(outputs) == 1 else None
+        self._shortcuts[_signature(arguments, settings)] = shortcut
+        return [output._array for output in outputs]
 
     def backward(
         self, gradients: Sequence[Array], wanted: list[list[int]], arguments: Sequence[Any], settings: str
@@ -130,20 +138,36 @@ class Passes:
         numbered = [*(value for value in tensors if isinstance(value, Tensor)), *upstream]
         leaves = [[numbered[number].requires_grad_() for number in numbers] for numbers in wanted]
         shortcut = self._shortcuts.get(_signature(arguments, settings)) if len(wanted) == 1 else None
-        with enable_grad():
+        with seeded(self._seed(arguments)), enable_grad():
             if shortcut:
                 inputs = [None if place is None else tensors[place] for place in shortcut.places]
-                result = dispatch(shortcut.operator, *inputs, _output=gradients[0], **shortcut.settings)
+                outputs = [dispatch(shortcut.operator, *inputs, _output=gradients[0], **shortcut.settings)]
             else:
-                result = self._run(tensors, settings)
-            results, unused = [t for t in _listed(result) if t._array.dtype.kind == "f"], iter(upstream)
+                outputs = self._run(tensors, settings)
+            results, unused = [t for t in outputs if t._array.dtype.kind == "f"], iter(upstream)
             for order, inputs in enumerate(leaves, 1):
                 results = _gradients(results, inputs, unused, create_graph=order < len(leaves))
         return [found._array for found in results]
 
-    def _run(self, tensors: Sequence[Any], settings: str) -> Any:
-        count = len(tensors) - len(self.state)
-        return self.module(settings, tensors[count:]).forward(*tensors[:count])
+    def _seed(self, arguments: Sequence[Any]) -> int | None:
+        return int(arguments[-1]) if self.composed and arguments[-1] is not None else None
+
+    def _run(self, tensors: Sequence[Any], settings: str) -> list[Tensor]:
+        modules = self.rebuilt(settings, tensors[self.input_count :])
+        buffers = modules.training_buffers()
+        for module, name in buffers:
+            vars(module)[name] = vars(module)[name].clone()
+        result = modules.root.forward(*tensors[: self.input_count])
+        owner, outputs = self.original.__name__, list(result) if isinstance(result, tuple) else [result]
+        for name in modules.changed_attributes():
+            raise RuntimeError(
+                f"{owner}: the torch target cannot run a pass that assigns the attribute {name}"
+            )
+        if not self.composed:
+            return [output for output in outputs if output is not None]
+        if not all(isinstance(output, Tensor) for output in outputs):
+            raise RuntimeError(f"{owner}: the torch target can return only a tensor or a tuple of tensors")
+        return outputs + [vars(module)[name] for module, name in buffers]
 
 
 def _gradients(
@@ -160,11 +184,5 @@ def _wrapped(arguments: Sequence[Any]) -> list[Any]:
     return [Tensor._wrap(value) if isinstance(value, np.ndarray) else value for value in arguments]
 
 
-def _listed(result: Any) -> list[Tensor]:
-    return [output for output in result if output is not None] if isinstance(result, tuple) else [result]
-
-
 def _signature(arguments: Sequence[Any], settings: str) -> tuple[Any, ...]:
-    return settings, *[
-        (a.shape, a.dtype) if isinstance(a, np.ndarray) else _with_tuples(a) for a in arguments
-    ]
+    return settings, *[(a.shape, a.dtype) if isinstance(a, np.ndarray) else repr(a) for a in arguments]
