@@ -148,6 +148,11 @@ def copies_and_buffers():
     apart = DistributedDataParallel(Branches(), broadcast_buffers=False)
     apart(RANK, 0), apart(RANK, 0)
     assert apart.module.calls == 2 + 2 * RANK
+    local = Branches()
+    local.calls += RANK
+    local._ddp_params_and_buffers_to_ignore = ["scale"]
+    DistributedDataParallel(local, forward_sync_buffers=False)(RANK, 0)["loss"].backward()
+    assert local.calls == 1 + RANK and len(set(everyones(local.scale.grad.item()))) == SIZE
     with pytest.raises(RuntimeError, match=r"rank 0 has weight of \S+ \[2, 1\] where rank 1 has .* \[2, 2\]"):
         DistributedDataParallel(nn.Linear(1 + RANK, 2))
 
@@ -189,6 +194,47 @@ def collectives():
     with pytest.raises(ValueError, match="expected an output of 4 x float32"):
         dist.all_gather([specnn.empty(3)] * SIZE, weight)
     dist.barrier()
+
+
+def extremes_are_the_same_everywhere():
+    nan, inf = np.nan, np.inf
+    rows = [
+        [nan, 1, -nan, 0.0, -0.0, -inf, -2],
+        [1, nan, inf, -0.0, 0.0, -1, -3],
+        [2, 2, 2, 0.0, 0.0, -1, -3],
+    ]
+    for dtype in (specnn.float16, specnn.float32, specnn.float64):
+        for op, expected in {"MAX": [0.0, 0.0, -1.0, -2.0], "MIN": [-0.0, -0.0, -inf, -3.0]}.items():
+            tensor = specnn.tensor(rows[RANK], dtype=dtype)
+            dist.all_reduce(tensor, dist.ReduceOp[op])
+            assert repr(tensor.tolist()) == repr([nan, nan, nan, *expected])
+
+
+def long_messages_go_in_parts():
+    from specnn_runtime._distributed import job
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(job, "_MESSAGE_BYTES", 8)
+        collectives()
+        assert everyones("x" * 20 * RANK) == ["x" * 20 * rank for rank in range(SIZE)]
+
+
+def more_than_two_gibibytes():
+    count = 2**31 + 5
+    values = np.full(count, RANK + 1, np.uint8)
+    tensor = specnn.from_numpy(values)
+    dist.broadcast(tensor, 1)
+    assert values.min() == values.max() == 2
+    dist.all_reduce(tensor)
+    assert values.min() == values.max() == 2 * SIZE
+    objects = [values if RANK == 0 else None]
+    del tensor, values
+    dist.broadcast_object_list(objects)
+    assert objects[0].size == count and objects[0].min() == 2 * SIZE
+    own, joined = objects.pop(), np.empty((SIZE, count), np.uint8)
+    own += RANK
+    dist.all_gather_into_tensor(specnn.from_numpy(joined), specnn.from_numpy(own))
+    assert joined.min(1).tolist() == joined.max(1).tolist() == [2 * SIZE + rank for rank in range(SIZE)]
 
 
 def cores_are_shared():

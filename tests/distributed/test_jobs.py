@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ CHECKS = [
     "unused_parameters_and_accumulation",
     "copies_and_buffers",
     "collectives",
+    "extremes_are_the_same_everywhere",
+    "long_messages_go_in_parts",
     "cores_are_shared",
 ]
 
@@ -20,6 +23,11 @@ CHECKS = [
 @pytest.mark.parametrize("count", [2, 3])
 def test_ranks_agree_with_one_process(count):
     assert sorted(output_of(start_ranks(count, RANKS, *CHECKS)).split()) == sorted(CHECKS * count)
+
+
+@pytest.mark.skipif(not os.environ.get("SPECNN_TEST_LARGE"), reason="needs 24 GiB; set SPECNN_TEST_LARGE=1")
+def test_messages_of_more_than_two_gibibytes():
+    assert len(output_of(start_ranks(2, RANKS, "more_than_two_gibibytes")).split()) == 2
 
 
 @pytest.mark.parametrize(
@@ -55,6 +63,7 @@ def test_the_example_trains(tmp_path):
             "ImportError: specnn.distributed needs MPI: pip install mpi4py mpich",
         ),
         ("os.environ['WORLD_SIZE'] = '4'", "WORLD_SIZE is 4, but MPI made this process rank 0 of 1"),
+        ("os.environ['SLURM_STEP_NUM_TASKS'] = '4'", "SLURM_STEP_NUM_TASKS is 4, but MPI made this process"),
     ],
 )
 def test_without_mpiexec(setup, expected):

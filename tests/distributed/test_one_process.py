@@ -1,4 +1,8 @@
+import inspect
+import os
+from contextlib import nullcontext
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,6 +10,7 @@ import torch
 import specnn
 from specnn import nn
 from specnn.utils.data import DistributedSampler
+from specnn_runtime._distributed.process_group import _require_one_job
 
 
 @pytest.mark.parametrize("drop_last", [False, True])
@@ -42,6 +47,39 @@ def test_conversion_keeps_tensors_options_and_mode():
     assert [m.training for m in converted.modules()] == [m.training for m in expected.modules()]
     assert list(converted.state_dict()) == list(expected.state_dict())
     assert all(tensor is tensors[key] for key, tensor in converted.state_dict(keep_vars=True).items())
+
+
+def test_the_wrapper_takes_torchs_arguments():
+    ours, theirs = (
+        [
+            (p.name, p.default)
+            for p in inspect.signature(lib.nn.parallel.DistributedDataParallel).parameters.values()
+        ]
+        for lib in (specnn, torch)
+    )
+    assert ours == theirs
+    with pytest.raises(NotImplementedError, match="mixed_precision"):
+        nn.parallel.DistributedDataParallel(nn.Linear(1, 1), mixed_precision=object())
+
+
+@pytest.mark.parametrize(
+    ("variables", "world_size", "blamed"),
+    [
+        ("SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=4", -1, "SLURM_STEP_NUM_TASKS"),
+        ("SLURM_NTASKS=4 SLURM_PROCID=0", -1, "SLURM_NTASKS"),
+        ("PMIX_RANK=1", -1, "PMIX_RANK"),
+        ("OMPI_COMM_WORLD_SIZE=2", 1, "OMPI_COMM_WORLD_SIZE"),
+        # A batch script, a step of one task, and tasks that are meant to work alone.
+        ("SLURM_JOB_ID=7 SLURM_NTASKS=4 SLURM_PROCID=0", -1, None),
+        ("SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1", -1, None),
+        ("SLURM_STEP_NUM_TASKS=4 PMI_SIZE=1", -1, None),
+        ("SLURM_STEP_NUM_TASKS=4", 1, None),
+    ],
+)
+def test_one_of_several_tasks_may_not_train_alone(variables, world_size, blamed, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(pair.split("=") for pair in variables.split()))
+    with pytest.raises(RuntimeError, match=f"{blamed} is") if blamed else nullcontext():
+        _require_one_job(SimpleNamespace(rank=0, size=1), world_size, -1)
 
 
 def test_misuse_is_explained():

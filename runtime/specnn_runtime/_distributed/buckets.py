@@ -17,7 +17,7 @@ def average(job: Job, arrays: Iterable[Array], bucket_bytes: float) -> None:
         share = np.array(1 / job.size, message.dtype)
         for part, array in zip(parts, bucket, strict=True):
             multiply(array, share, out=part)
-        job.meet("the averaging of gradients", message).Allreduce(job.mpi.IN_PLACE, message)
+        job.all_reduce("the averaging of gradients", message)
         for part, array in zip(parts, bucket, strict=True):
             copy_to(array, part)
 
@@ -29,7 +29,7 @@ def broadcast(job: Job, arrays: Iterable[Array], bucket_bytes: float) -> None:
         if job.rank == 0:
             for part, array in zip(parts, bucket, strict=True):
                 copy_to(part, array)
-        job.meet("the broadcast of a model's state", message).Bcast(message.view(np.uint8))
+        job.broadcast("the broadcast of a model's state", message, 0)
         if job.rank != 0:
             for part, array in zip(parts, bucket, strict=True):
                 copy_to(array, part)

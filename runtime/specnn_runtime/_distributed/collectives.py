@@ -67,7 +67,7 @@ def reduce(
 def broadcast(tensor: Tensor, src: int, group: Any = None, async_op: bool = False) -> Work | None:
     """Replace `tensor` by that of rank `src`."""
     job, values = job_of("broadcast", group), _flat("broadcast", tensor)
-    job.meet(f"broadcast from {_rank(job, 'broadcast', src)}", values).Bcast(values.view(np.uint8), src)
+    job.broadcast(f"broadcast from {_rank(job, 'broadcast', src)}", values, src)
     if job.rank != src:
         _store(tensor, values)
     return Work() if async_op else None
@@ -99,37 +99,44 @@ def all_gather_into_tensor(
 
 def all_gather_object(object_list: list[Any], obj: Any, group: Any = None) -> None:
     """Fill `object_list` with every rank's `obj`, which is pickled."""
-    job, pickled = job_of("all_gather_object", group), pickle.dumps(obj)
-    _require_one_each(job, "all_gather_object", object_list)
-    object_list[:] = map(pickle.loads, job.meet("all_gather_object").allgather(pickled))
+    name = "all_gather_object"
+    job, pickled = job_of(name, group), pickle.dumps(obj)
+    _require_one_each(job, name, object_list)
+    longest = np.array([len(pickled)])
+    job.all_reduce(name, longest, "MAX")
+    # Unpickling ignores the padding.
+    padded = np.frombuffer(pickled.ljust(longest[0]), np.uint8)
+    object_list[:] = [pickle.loads(row.data) for row in job.all_gather(name, padded)]
 
 
 def broadcast_object_list(object_list: list[Any], src: int = 0, group: Any = None) -> None:
     """Replace the items of `object_list` by those on rank `src`, which are pickled."""
     name = "broadcast_object_list"
     job = job_of(name, group)
-    pickled = pickle.dumps(object_list if job.rank == _rank(job, name, src) else None)
-    pickled = job.meet(f"{name} of {len(object_list)} from {src}").bcast(pickled, src)
-    if job.rank != src:
-        object_list[:] = pickle.loads(pickled)
+    is_source = job.rank == _rank(job, name, src)
+    pickled = np.frombuffer(bytearray(pickle.dumps(object_list) if is_source else b""), np.uint8)
+    length = np.array([pickled.size])
+    job.broadcast(f"{name} of {len(object_list)} from {src}", length, src)
+    if not is_source:
+        pickled = np.empty(length[0], np.uint8)
+    job.broadcast(name, pickled, src)
+    if not is_source:
+        object_list[:] = pickle.loads(pickled.data)
 
 
 def _combined(job: Job, name: str, tensor: Tensor, op: ReduceOp) -> Array:
     values = _flat(name, tensor)
     if not isinstance(op, ReduceOp):
         raise TypeError(f"{name}: op must be a ReduceOp, got {op!r}")
-    if op is ReduceOp.AVG and values.dtype.kind != "f":
+    if op is ReduceOp.AVG and values.dtype.kind in "biu":
         raise TypeError(f"{name}: ReduceOp.AVG needs floating-point values, got {tensor.dtype}")
-    operation = getattr(job.mpi, (_FOR_BOOLS if values.dtype == bool else _FOR_NUMBERS)[op.name])
-    job.meet(f"{name} by {op.name}", values).Allreduce(job.mpi.IN_PLACE, values, operation)
+    operation = (_FOR_BOOLS if values.dtype == bool else _FOR_NUMBERS)[op.name]
+    job.all_reduce(f"{name} by {op.name}", values, operation)
     return values / job.size if op is ReduceOp.AVG else values
 
 
 def _gathered(job: Job, name: str, tensor: Tensor) -> Array:
-    values = _flat(name, tensor)
-    gathered = np.empty((job.size, values.size), values.dtype)
-    job.meet(name, values).Allgather(values.view(np.uint8), gathered.view(np.uint8))
-    return gathered
+    return job.all_gather(name, _flat(name, tensor))
 
 
 def _array(name: str, tensor: Tensor) -> Array:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from functools import cache, partial
 from types import TracebackType
 from typing import Any
@@ -17,6 +18,8 @@ _LABEL = np.dtype("S96")
 _EXITING = "has exited"
 # A rank that has waited this long sleeps between polls, and leaves its core to those that still work.
 _EAGER_SECONDS, _NAP_SECONDS = 0.002, 0.0002
+# Open MPI counts in 32 bits, so more than this goes in several messages.
+_MESSAGE_BYTES = 2**28
 
 
 class Job:
@@ -54,6 +57,47 @@ class Job:
             )
         return self._ranks
 
+    def all_reduce(self, call: str, values: Array, operation: str = "SUM") -> None:
+        """Replace contiguous `values` by their combination over the ranks, by the named MPI operation."""
+        ranks = self.meet(call, values)
+        for part in _messages(values):
+            # MPI has no 16-bit floats.
+            sent = part.astype(np.float32) if part.itemsize == 2 and part.dtype.kind not in "iu" else part
+            if sent.dtype.kind == "f" and operation in ("MIN", "MAX"):
+                self._extreme(sent, operation)
+            else:
+                ranks.Allreduce(self.mpi.IN_PLACE, sent, getattr(self.mpi, operation))
+            part[...] = sent
+
+    def broadcast(self, call: str, values: Array, source: int) -> None:
+        """Replace contiguous `values` by those of rank `source`."""
+        self.meet(call, values)
+        self._broadcast(values, source)
+
+    def all_gather(self, call: str, values: Array) -> Array:
+        """Return every rank's contiguous `values`, along a new first axis."""
+        gathered = np.empty((self.size, values.size), values.dtype)
+        ranks = self.meet(call, values)
+        if gathered.nbytes <= _MESSAGE_BYTES:
+            ranks.Allgather(values.ravel().view(np.uint8), gathered.view(np.uint8))
+        else:
+            gathered[self.rank] = values.ravel()
+            for source, row in enumerate(gathered):
+                self._broadcast(row, source)
+        return gathered.reshape(self.size, *values.shape)
+
+    def _broadcast(self, values: Array, source: int) -> None:
+        for part in _messages(values):
+            self._ranks.Bcast(part.view(np.uint8), source)
+
+    def _extreme(self, values: Array, operation: str) -> None:
+        """With NaN or zeros of both signs, MPI's result depends on the rank. So compare as integers."""
+        values[np.isnan(values)] = np.copysign(np.nan, 1 if operation == "MAX" else -1)
+        bits = values.view(f"i{values.itemsize}")
+        _reverse_negatives(bits)
+        self._ranks.Allreduce(self.mpi.IN_PLACE, bits, getattr(self.mpi, operation))
+        _reverse_negatives(bits)
+
     def _agree(self, label: str, timeout: float) -> bool:
         self._label[0], self._is_meeting = label, True
         request = self._ranks.Iallgather(self._label.view(np.uint8), self._labels.view(np.uint8))
@@ -87,6 +131,16 @@ class Job:
                 _flush_output()
             finally:
                 self._ranks.Abort(1)
+
+
+def _messages(values: Array) -> Iterator[Array]:
+    flat, step = values.reshape(-1, copy=False), _MESSAGE_BYTES // values.itemsize
+    return (flat[start : start + step] for start in range(0, flat.size, step))
+
+
+def _reverse_negatives(bits: Array) -> None:
+    """The bits of negative floats run backwards."""
+    np.bitwise_xor(bits, np.iinfo(bits.dtype).max, out=bits, where=bits < 0)
 
 
 def _flush_output() -> None:

@@ -3,16 +3,16 @@
 import os
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
+from specnn_runtime._distributed import launchers
 from specnn_runtime._distributed.job import Job, join_job
 from specnn_runtime._native.cpu import allowed_cores
 from specnn_runtime._native.launcher import share_cores
+from specnn_runtime._operators import ranks
+from specnn_runtime._tensor import require_cpu
 
 _DEFAULT_TIMEOUT = timedelta(minutes=30)
-# Where torchrun, MPICH and Open MPI say how many processes they started.
-_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
-_job: Job | None = None
 
 
 class group:
@@ -28,7 +28,7 @@ def is_available() -> bool:
 
 def is_initialized() -> bool:
     """Return whether `init_process_group` has been called, and the group not yet destroyed."""
-    return _job is not None
+    return ranks.joined is not None
 
 
 def init_process_group(
@@ -37,6 +37,10 @@ def init_process_group(
     timeout: timedelta | None = None,
     world_size: int = -1,
     rank: int = -1,
+    store: Any = None,
+    group_name: str = "",
+    pg_options: Any = None,
+    device_id: Any = None,
 ) -> None:
     """Join the processes that `mpiexec` started. Without `mpiexec`, this process is the only rank.
 
@@ -49,24 +53,19 @@ def init_process_group(
         timeout: How long a rank waits for the others to reach a call. Default: 30 minutes.
         world_size: If given, it must be the number that `mpiexec` started.
         rank: If given, it must be the one that `mpiexec` assigned.
+        store: Ignored, as are `group_name` and `pg_options`.
+        device_id: None, or the CPU.
     """
-    global _job
     name = "init_process_group"
-    if _job is not None:
+    if ranks.joined is not None:
         raise ValueError(f"{name}: the process group is already initialised")
     if backend is not None and str(backend).lower() not in ("mpi", "gloo"):
         raise ValueError(f"{name}: backend must be None, 'mpi' or 'gloo' on the CPU, got {backend!r}")
     if not isinstance(timeout, timedelta | None):
         raise TypeError(f"{name}: timeout must be a datetime.timedelta, got {type(timeout).__name__}")
+    require_cpu(device_id)
     job = join_job()
-    claims = {"world_size": (world_size, job.size), "rank": (rank, job.rank)}
-    claims |= {variable: (int(os.environ.get(variable) or -1), job.size) for variable in _SIZE_VARIABLES}
-    for source, (claimed, actual) in claims.items():
-        if claimed not in (-1, actual):
-            raise RuntimeError(
-                f"{name}: {source} is {claimed}, but MPI made this process rank {job.rank} of {job.size}; "
-                "start the ranks with the mpiexec that belongs to mpi4py's MPI library"
-            )
+    _require_one_job(job, world_size, rank)
     job.timeout = (_DEFAULT_TIMEOUT if timeout is None else timeout).total_seconds()
     host, cores = job.meet(name).Split_type(job.mpi.COMM_TYPE_SHARED), allowed_cores()
     share_cores(sum(not cores.isdisjoint(theirs) for theirs in host.allgather(cores)))
@@ -78,14 +77,27 @@ def init_process_group(
     }
     os.environ.update({variable: str(value) for variable, value in places.items()})
     host.Free()
-    _job = job
+    ranks.joined = job
+
+
+def _require_one_job(job: Job, world_size: int, rank: int) -> None:
+    """Under a launcher that MPI does not know, each process would train alone."""
+    claims = {"world_size": (world_size, job.size), "rank": (rank, job.rank)} | launchers.claims(job.size)
+    if job.size == 1 and world_size == -1 and not launchers.claims(1):
+        claims |= launchers.scheduler_claims()
+    for source, (claimed, actual) in claims.items():
+        if claimed not in (-1, actual):
+            raise RuntimeError(
+                f"init_process_group: {source} is {claimed}, but MPI made this process rank {job.rank} of "
+                f"{job.size}; start the ranks with the mpiexec that belongs to mpi4py's MPI library, or with "
+                "srun and the --mpi option that suits that library"
+            )
 
 
 def destroy_process_group(group: Any = None) -> None:
     """Leave the group, without waiting for the other ranks. Calling this is optional."""
-    global _job
     job_of("destroy_process_group", group)
-    _job = None
+    ranks.joined = None
     share_cores(1)
 
 
@@ -106,8 +118,4 @@ def get_backend(group: Any = None) -> str:
 
 
 def job_of(caller: str, group: Any = None) -> Job:
-    if _job is None:
-        raise ValueError(f"{caller}: there is no process group; call specnn.distributed.init_process_group()")
-    if group is not None:
-        raise ValueError(f"{caller}: the only process group is group.WORLD, got {group!r}")
-    return _job
+    return cast(Job, ranks.ranks_of(caller, group))

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from specnn_runtime._distributed.process_group import is_initialized, job_of
 from specnn_runtime._nn.module import Module
+from specnn_runtime._operators import ranks
 
 
 def has_other_ranks(process_group: Any) -> bool:
-    return is_initialized() and job_of("SyncBatchNorm", process_group).size > 1
+    return ranks.joined is not None and ranks.ranks_of("SyncBatchNorm", process_group).size > 1
 
 
 def converted(module: Any, kinds: tuple[type, ...], replacement: type, process_group: Any) -> Any:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from specnn_runtime._distributed.process_group import job_of
 from specnn_runtime._native import Array
 from specnn_runtime._operators.arguments import number
 from specnn_runtime._operators.batch_norm import (
@@ -16,6 +15,7 @@ from specnn_runtime._operators.batch_norm import (
 )
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.large.formulas import threaded
+from specnn_runtime._operators.ranks import ranks_of
 
 _NAME = "SyncBatchNorm"
 _scaled_and_added = threaded(lambda grad, scale, rest: grad * scale + rest)
@@ -37,10 +37,7 @@ def sync_batch_norm(
     momentum, eps = number(_NAME, "momentum", momentum), number(_NAME, "eps", eps)
     if eps <= 0:
         raise ValueError(f"{_NAME}: eps must be positive in training, got {eps}")
-    job, own = job_of(_NAME), _moments(input)
-    everyones = np.empty((job.size, *own.shape))
-    job.meet(_NAME, own).Allgather(own, everyones)
-    counts, means, variances = everyones.swapaxes(0, 1)
+    counts, means, variances = ranks_of(_NAME).all_gather(_NAME, _moments(input)).swapaxes(0, 1)
     count = int(counts.sum(0).max(initial=0))
     if count == 1:
         raise ValueError(f"{_NAME}: training needs more than 1 value per channel over all ranks")
@@ -73,8 +70,8 @@ def _backward(
     )
     by_input = None
     if needs[0]:
-        job, sums = job_of(_NAME), np.array([by_weight, by_bias], np.float64)
-        job.meet(f"{_NAME}'s backward", sums).Allreduce(job.mpi.IN_PLACE, sums)
+        sums = np.array([by_weight, by_bias], np.float64)
+        ranks_of(_NAME).all_reduce(f"{_NAME}'s backward", sums)
         scale = _scale(weight, variance, eps)
         slope, offset = -scale * sums / max(count, 1)
         rest = as_planes(_affine(input, mean, slope / np.sqrt(variance + eps), offset))
