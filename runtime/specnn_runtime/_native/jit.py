@@ -6,6 +6,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from llvmlite.binding import ffi
+from numba.core import config
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -15,6 +16,7 @@ from specnn_runtime._native.cache import KernelCache
 from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.entry import KernelCompiler
 from specnn_runtime._native.fingerprint import fingerprint
+from specnn_runtime._native.interrupts import uninterrupted
 from specnn_runtime._native.locks import computed_once, hold_across_forks
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -32,15 +34,28 @@ hold_across_forks(ffi.lib._lock._lock)  # around every call of LLVM
 hold_across_forks(global_compiler_lock)
 
 
+class _Dispatcher(CPUDispatcher):
+    """Numba imports and registers its parts as it first needs them, and cannot resume if it is stopped."""
+
+    compile = uninterrupted(CPUDispatcher.compile)
+    _compile_for_args = uninterrupted(CPUDispatcher._compile_for_args)
+
+
+@uninterrupted
 def compile_cached(function: Any, pipeline: Any = Compiler) -> Any:
     """Return a dispatcher that releases the GIL and keeps its variants on disk."""
+    if config.DISABLE_JIT:
+        raise RuntimeError(
+            "specnn cannot run with NUMBA_DISABLE_JIT set: its kernels are built on vector instructions, "
+            "which have no Python form. Unset that variable"
+        )
     identity = fingerprint(function)
     # Variants from one factory share a name, and Numba derives its symbols from the name.
     renamed = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
     renamed.__qualname__ = f"{function.__qualname__}#{identity[:12]}"
-    dispatcher = CPUDispatcher(renamed, {}, {**_OPTIONS, "nogil": True}, pipeline_class=pipeline)
+    dispatcher = _Dispatcher(renamed, {}, {**_OPTIONS, "nogil": True}, pipeline_class=pipeline)
     dispatcher._cache = KernelCache(function.__name__.strip("_<>"), identity + repr(_OPTIONS))
     return dispatcher
 

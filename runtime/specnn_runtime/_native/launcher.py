@@ -14,6 +14,7 @@ from numba.core import types
 
 from specnn_runtime._native.cpu import usable_cores
 from specnn_runtime._native.entry import LEAD
+from specnn_runtime._native.interrupts import uninterrupted
 from specnn_runtime._native.jit import Kernel, compile_cached
 from specnn_runtime._native.locks import run_in_children
 from specnn_runtime._native.work_queue import THREADS, queue_size, take_part
@@ -39,20 +40,26 @@ class _Team:
         self.queue = np.zeros(queue_size(size), np.int64)
         self.address: int = self.queue.ctypes.data
         self.asleep = True
+        self._has_started = False
         self._wakeups: list[SimpleQueue[bool]] = []
 
     def wake(self) -> None:
-        if not self.queue[LEAD]:
+        if not self._has_started:
             self._start()
-        self.asleep = False
-        for wakeup in self._wakeups:
-            wakeup.put(True)
+        try:
+            self.asleep = False
+            for wakeup in self._wakeups:
+                wakeup.put(True)
+        except BaseException:
+            self.asleep = True
+            raise
 
     def dismiss(self) -> None:
         with self.busy:
             for wakeup in self._wakeups:
                 wakeup.put(False)
 
+    @uninterrupted
     def _start(self) -> None:
         compiled = compile_threading()
         self.queue[THREADS] = self.size
@@ -65,6 +72,7 @@ class _Team:
             except RuntimeError:  # out of threads: the others steal the missing threads' pieces
                 break
             self._wakeups.append(wakeup)
+        self._has_started = True
 
     def _serve(self, poll: Any, thread: int, wakeup: SimpleQueue[bool]) -> None:
         while wakeup.get():
@@ -144,15 +152,14 @@ def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> N
     team = _team
     try:
         shares = team.size > 1 and is_worth_sharing(count, count if work is None else work)
-        if not shares or not team.busy.acquire(False):
+        # Not `acquire(False)`, after which Ctrl-C could leave the lock held.
+        if not shares or team.busy.locked():
             kernel._entry(0, count, *args)
             return
-        try:
+        with team.busy:
             if team.asleep:
                 team.wake()
             kernel._entry(team.address, count, *args)
-        finally:
-            team.busy.release()
     except IndexError as error:
         raise IndexError(f"{error}, in {kernel!r}") from None
     except AttributeError:

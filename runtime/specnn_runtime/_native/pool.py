@@ -7,10 +7,13 @@ than the layer that fills it. So a bounded amount is kept for the next array of 
 import ctypes
 import threading
 import weakref
+from collections import OrderedDict
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from specnn_runtime._native.interrupts import interrupt_again
 from specnn_runtime._native.locks import run_in_children
 
 _CACHE_LINE = 64
@@ -28,41 +31,54 @@ def aligned_block(nbytes: int) -> memoryview:
 
 
 class _Shelf:
-    """Idle blocks. Nobody waits for the lock: an array can die at any moment, even while it is held."""
+    """Idle blocks. Whoever finds the lock held goes without: an array can die even while it is held.
+
+    Ctrl-C strikes after a call, so the count of bytes changes just before the call that it accounts for.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         # By size, with the size that was used last at the end.
-        self._blocks: dict[int, list[memoryview]] = {}
+        self._blocks: OrderedDict[int, list[memoryview]] = OrderedDict()
         self._bytes = 0
 
     def take(self, size: int) -> memoryview | None:
-        block = None
-        if self._lock.acquire(False):
-            if self._blocks.get(size):
-                block = self._blocks[size].pop()
-                self._bytes -= size
-            self._lock.release()
-        return block
+        if not self._lock.locked():
+            with self._lock:
+                if blocks := self._blocks.get(size):
+                    self._bytes -= size
+                    return blocks.pop()
+        return None
 
     def put(self, block: memoryview) -> None:
-        if self._lock.acquire(False):
-            blocks = self._blocks[len(block)] = self._blocks.pop(len(block), [])
+        if self._lock.locked():
+            return
+        with self._lock:
+            size = len(block)
+            blocks = self._blocks.setdefault(size, [])
+            self._blocks.move_to_end(size)
+            self._bytes += size
             blocks.append(block)
-            self._bytes += len(block)
             while self._bytes > _MOST_IDLE_BYTES:
                 size, oldest = next(iter(self._blocks.items()))
                 if oldest:
-                    self._bytes -= len(oldest.pop(0))
+                    self._bytes -= size
+                    del oldest[0]
                 else:
                     del self._blocks[size]
-            self._lock.release()
+
+
+class _Watcher(weakref.ref[NDArray[np.uint8]]):
+    """A weak reference to an array that can be a key, as the array cannot."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
 
 
 class _Pool:
     def __init__(self) -> None:
         self.shelf = _Shelf()
-        self._lent: dict[int, tuple[weakref.ref[NDArray[np.uint8]], memoryview]] = {}
+        self._loans: dict[object, Iterator[None]] = {}
         self._unused_halves: dict[int, int] = {}
 
     def borrow(self, nbytes: int) -> NDArray[np.uint8]:
@@ -70,21 +86,32 @@ class _Pool:
         grain = (1 << nbytes.bit_length() - 1) // _SIZES_PER_DOUBLING
         size = -(-nbytes // grain) * grain
         block = self.shelf.take(size) or self._twice(size) or aligned_block(size)
-        owner = np.frombuffer(block, np.uint8)
-        watcher = weakref.ref(owner, self._take_back)
-        self._lent[id(watcher)] = (watcher, block)
-        if len(block) > size:
-            self._unused_halves[id(watcher)] = size
+        owner, loan = np.frombuffer(block, np.uint8), self._loan(block, size)
+        next(loan)
+        self._loans[_Watcher(owner, self._loans.pop)] = loan
         return owner
+
+    def _loan(self, block: memoryview, size: int) -> Iterator[None]:
+        """Takes the block back when it is dropped.
+
+        A callback would swallow a Ctrl-C that was waiting as it began, before it could enter a `try`.
+        """
+        key = id(block)
+        try:
+            if len(block) > size:
+                self._unused_halves[key] = size
+            yield
+        except GeneratorExit:
+            try:
+                self._unused_halves.pop(key, None)
+                self.shelf.put(block)
+            except KeyboardInterrupt:
+                interrupt_again()
 
     def _twice(self, size: int) -> memoryview | None:
         """A network's activations halve from stage to stage, so the last stage's blocks can serve."""
         may_waste = size + sum([*self._unused_halves.values()]) <= _MOST_UNUSED_BYTES
         return self.shelf.take(2 * size) if may_waste and size >= _WORTH_HALVING else None
-
-    def _take_back(self, watcher: object) -> None:
-        self._unused_halves.pop(id(watcher), None)
-        self.shelf.put(self._lent.pop(id(watcher))[1])
 
 
 _pool = _Pool()
