@@ -6,6 +6,7 @@ import typing as _typing
 from specnn_runtime import kit as _kit
 from specnn_runtime._native.launcher import get_num_threads, set_num_threads
 from specnn_runtime._native.pool import empty_cache
+from specnn_runtime._tensor.anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
 from specnn_runtime._tensor.constants import e, inf, nan, newaxis, pi
 from specnn_runtime._tensor.dtypes import (
     bfloat16,
@@ -239,6 +240,8 @@ __all__: list[str] = [
     "int16",
     "int32",
     "int64",
+    "is_anomaly_check_nan_enabled",
+    "is_anomaly_enabled",
     "is_complex",
     "is_floating_point",
     "is_grad_enabled",
@@ -462,6 +465,8 @@ _kit.publish(
     int32,
     int64,
     int8,
+    is_anomaly_check_nan_enabled,
+    is_anomaly_enabled,
     is_grad_enabled,
     is_inference_mode_enabled,
     long,

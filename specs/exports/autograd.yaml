@@ -7,3 +7,12 @@ exports:
   specnn.autograd:
     specnn_runtime._tensor.autograd: [backward, grad]
     specnn_runtime._tensor.custom: [Function, FunctionCtx]
+    specnn_runtime._tensor.anomaly: [detect_anomaly, set_detect_anomaly]
+    specnn_runtime._tensor.modes: [no_grad, enable_grad, set_grad_enabled, inference_mode]
+  specnn.autograd.function:
+    specnn_runtime._tensor.custom: [Function, FunctionCtx, once_differentiable]
+  specnn.autograd.graph:
+    specnn_runtime._tensor.graph: [Node]
+    specnn_runtime._tensor.saving: [saved_tensors_hooks, save_on_cpu]
+  specnn:
+    specnn_runtime._tensor.anomaly: [is_anomaly_enabled, is_anomaly_check_nan_enabled]

@@ -130,8 +130,6 @@ def test_grad_and_inputs_touch_only_what_they_name():
     assert grad(loss, unused, allow_unused=True, retain_graph=True) == (None,)
     with pytest.raises(RuntimeError, match="allow_unused"):
         grad(loss, unused, retain_graph=True)
-    with pytest.raises(RuntimeError, match="first order"):
-        loss.backward(create_graph=True)
     loss.backward(inputs=[b])
     assert (a.grad, b.grad.item()) == (None, 24)
 

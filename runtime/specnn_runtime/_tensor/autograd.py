@@ -8,12 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
-from specnn_runtime._tensor.engine import accumulate, private, run_backward
-from specnn_runtime._tensor.finishing import backward_pass
+from specnn_runtime._tensor.dtypes import dtype_of
+from specnn_runtime._tensor.engine import Walk
+from specnn_runtime._tensor.finishing import run_and_finish
+from specnn_runtime._tensor.functions.joining import stack
 from specnn_runtime._tensor.graph import Edge
-from specnn_runtime._tensor.tensor import Tensor, wrap
+from specnn_runtime._tensor.modes import enable_grad
+from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
 
 def backward(
@@ -25,15 +27,15 @@ def backward(
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf, or only of `inputs`."""
     roots = _roots("backward", tensors, grad_tensors, create_graph)
-    with backward_pass(bool(retain_graph)):
-        if inputs is None:
-            run_backward(roots, bool(retain_graph))
-            return
-        chosen = list({id(tensor): tensor for tensor in _listed(inputs)}.values())
-        gradients = run_backward(roots, bool(retain_graph), _edges("backward", "inputs", chosen))
-        for tensor, gradient in zip(chosen, gradients, strict=True):
+    chosen = [] if inputs is None else list({id(tensor): tensor for tensor in _listed(inputs)}.values())
+    walk = _walk(retain_graph, create_graph, None if inputs is None else _edges("backward", "inputs", chosen))
+
+    def backward_pass() -> None:
+        for tensor, gradient in zip(chosen, walk.run(roots), strict=True):
             if gradient is not None:
-                accumulate(tensor, gradient)
+                walk.accumulate(tensor, gradient)
+
+    run_and_finish(backward_pass, walk.retain_graph)
 
 
 def tensor_backward(
@@ -53,26 +55,54 @@ def grad(
     grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
-    """Return the gradient of `outputs` with respect to each of `inputs`, leaving every `.grad` alone."""
+    """Return the gradient of `outputs` with respect to each of `inputs`, leaving every `.grad` alone.
+
+    With `is_grads_batched`, the first axis of `grad_outputs` and of the results counts separate passes.
+    `only_inputs` is ignored, as it is in torch.
+    """
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
-    roots = _roots("grad", outputs, grad_outputs, create_graph)
     edges = _edges("grad", "inputs", _listed(inputs))
-    results: list[Tensor | None] = []
-    for position, gradient in enumerate(run_backward(roots, bool(retain_graph), edges)):
-        if gradient is not None:
-            results.append(wrap(private(gradient)))
-        elif materialize_grads:
-            results.append(wrap(np.zeros(*edges[position][2:])))
-        elif allow_unused:
-            results.append(None)
-        else:
-            raise RuntimeError(f"grad: the outputs do not depend on input {position}; pass allow_unused=True")
-    return tuple(results)
+
+    def one_pass(gradients: Any, retain: bool | None) -> tuple[Any, ...]:
+        walk, results = _walk(retain, create_graph, edges), list[Tensor | None]()
+        for position, gradient in enumerate(walk.run(_roots("grad", outputs, gradients, create_graph))):
+            if gradient is not None:
+                results.append(walk.as_tensor(gradient))
+            elif materialize_grads:
+                results.append(wrap(np.zeros(*edges[position][2:])).requires_grad_(bool(create_graph)))
+            elif allow_unused:
+                results.append(None)
+            else:
+                raise RuntimeError(
+                    f"grad: the outputs do not depend on input {position}; pass allow_unused=True"
+                )
+        return tuple(results)
+
+    if not is_grads_batched:
+        return one_pass(grad_outputs, retain_graph)
+    batches = [] if grad_outputs is None else _listed(grad_outputs)
+    lengths = {len(batch) if batch is not None and batch.ndim else 0 for batch in batches}
+    if len(lengths) != 1 or not (count := lengths.pop()):
+        raise RuntimeError("grad: with is_grads_batched, all grad_outputs need one first axis, not empty")
+    passes = [
+        one_pass([batch[n] for batch in batches], retain_graph if n == count - 1 else True)
+        for n in range(count)
+    ]
+    return tuple(None if column[0] is None else stack(column) for column in zip(*passes, strict=True))
+
+
+def _walk(retain_graph: bool | None, create_graph: bool, wanted: list[Edge] | None) -> Walk:
+    if not create_graph:
+        return Walk(bool(retain_graph), wanted)
+    from specnn_runtime._tensor.higher_order.walk import RecordedWalk
+
+    return RecordedWalk(retain_graph is None or bool(retain_graph), wanted)
 
 
 def _listed(values: Any) -> list[Any]:
@@ -93,9 +123,8 @@ def _edges(name: str, argument: str, tensors: list[Any]) -> list[Edge]:
     return edges
 
 
-def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Edge, Array]]:
-    if create_graph:
-        raise NotImplementedError(f"{name}: gradients are first order, so create_graph=True is not supported")
+def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Edge, Any]]:
+    """Pair each output's edge with its gradient: a tensor under `create_graph`, and otherwise an array."""
     edges = _edges(name, "the outputs", _listed(outputs))
     given = [None] * len(edges) if gradients is None else _listed(gradients)
     if len(given) != len(edges):
@@ -108,16 +137,21 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
                 raise RuntimeError(
                     f"{name}: the gradient may be left out only for scalar outputs, got shape {list(shape)}"
                 )
+            if dtype.kind == "c":
+                raise RuntimeError(f"{name}: the gradient may be left out only for real outputs, got {dtype}")
             gradient = np.ones(shape, dtype)
-        elif isinstance(gradient, Tensor):
-            gradient = gradient._array
-        elif not isinstance(gradient, np.ndarray):
+        elif not isinstance(gradient, Tensor | np.ndarray):
             raise TypeError(f"{name}: a gradient must be a Tensor or None, got {type_name(gradient)}")
-        if gradient.shape != shape:
-            raise RuntimeError(
-                f"{name}: expected a gradient of shape {list(shape)}, got {list(gradient.shape)}"
-            )
-        roots.append((edge, gradient.astype(dtype, copy=False)))
+        array = gradient._array if isinstance(gradient, Tensor) else gradient
+        if array.shape != shape:
+            raise RuntimeError(f"{name}: expected a gradient of shape {list(shape)}, got {list(array.shape)}")
+        if (array.dtype.kind == "c") != (dtype.kind == "c"):
+            raise RuntimeError(f"{name}: a gradient of {array.dtype} does not suit an output of {dtype}")
+        if create_graph:
+            with enable_grad():
+                roots.append((edge, as_operand(gradient).to(dtype_of(dtype))))
+        else:
+            roots.append((edge, array.astype(dtype, copy=False)))
     return roots
 
 
@@ -169,5 +203,7 @@ def register_post_accumulate_grad_hook(self: Tensor, hook: Callable[[Tensor], No
 def retain_grad(self: Tensor) -> None:
     """Have backward fill in `.grad` although this tensor is not a leaf."""
     _require_grad("retain_grad", self)
-    if self._node is not None:
-        self._node.retained = {**(self._node.retained or {}), self._output: weakref.ref(self)}
+    node = self._node
+    if node is not None:
+        node.retained = node.retained or {}
+        node.retained[self._output] = weakref.ref(self)

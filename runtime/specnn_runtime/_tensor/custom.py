@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import writing
-from specnn_runtime._tensor.graph import Node
+from specnn_runtime._tensor.graph import Clock, Edge, Node
+from specnn_runtime._tensor.history import carries_gradient, differentiable_once, with_history
 from specnn_runtime._tensor.modes import no_grad, state
+from specnn_runtime._tensor.saving import PackedValues, installed
 from specnn_runtime._tensor.tensor import Tensor, wrap
 
 
@@ -18,17 +23,28 @@ class FunctionCtx:
 
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
-        self.saved_tensors: tuple[Any, ...] = ()
+        self._to_save: tuple[Any, ...] = ()
+        # By thread, while it runs backward.
+        self._restored: dict[int, tuple[Any, ...]] = {}
+        self._node: Callable[[], Node | None] = lambda: None
         self._dirty: tuple[Tensor, ...] = ()
         self._constant: tuple[Tensor, ...] = ()
         self._materialize = True
+
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]:
+        """What `save_for_backward` was given."""
+        return self._restored.get(threading.get_ident(), self._to_save)
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Do nothing: `jvp` is derived from `backward`, so that of a Function is never called."""
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors as `saved_tensors`. Backward raises if one has been overwritten by then."""
         for tensor in tensors:
             if tensor is not None and not isinstance(tensor, Tensor):
                 raise TypeError(f"save_for_backward: expected Tensors or None, got {type_name(tensor)}")
-        self.saved_tensors = tensors
+        self._to_save = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Declare the inputs that forward has written in place. It must return them."""
@@ -70,7 +86,12 @@ class Function:
             return result
 
         outputs = list(result) if isinstance(result, tuple) else [result]
-        node = Node(cls.__name__, _backward, edges, {"function": cls, "ctx": ctx, "outputs": len(outputs)})
+        backward = FunctionBackward(cls, ctx, len(outputs))
+        node = Node(cls.__name__, backward, edges, {})
+        ctx._node = weakref.ref(node)
+        made = [
+            output if _among(output, ctx._dirty) or not _among(output, args) else None for output in outputs
+        ]
         node.outputs = [
             (output._array.shape, output._array.dtype)
             if ctx._materialize and isinstance(output, Tensor)
@@ -82,11 +103,9 @@ class Function:
         for position, output in enumerate(outputs):
             if isinstance(output, Tensor):
                 outputs[position] = _adopted(output, node, position, ctx, args)
-        if ctx.saved_tensors:
-            # Detached, or a saved output would hold the node that holds it.
-            node.saved = [tensor if tensor is None else tensor.detach() for tensor in ctx.saved_tensors]
-            node.watched = [(t._clock(), t._version, "saved tensor") for t in node.saved if t is not None]
-        ctx.saved_tensors = ctx._dirty = ctx._constant = ()
+        if ctx._to_save:
+            backward.save(node, ctx._to_save, made)
+        ctx._to_save = ctx._dirty = ctx._constant = ()
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
 
 
@@ -102,7 +121,7 @@ def _adopted(output: Tensor, node: Node, position: int, ctx: FunctionCtx, args: 
         writing.record_write(output, node, position)
         return output
     adopted = output.detach()
-    if output.is_floating_point() and not _among(output, ctx._constant):
+    if carries_gradient(output._array.dtype) and not _among(output, ctx._constant):
         adopted._set_node(node, position)
         for arg in args:
             if isinstance(arg, Tensor) and arg._shared_clock is adopted._shared_clock:
@@ -111,34 +130,85 @@ def _adopted(output: Tensor, node: Node, position: int, ctx: FunctionCtx, args: 
     return adopted
 
 
-def _backward(*values: Any, function: type[Function], ctx: FunctionCtx, outputs: int) -> list[Array | None]:
-    if not hasattr(function, "backward"):
-        raise NotImplementedError(
-            f"{function.__name__}: a Function must define backward to be differentiated"
-        )
-    arrays, ctx.saved_tensors = values[:outputs], values[outputs:]
-    try:
+class FunctionBackward:
+    """The backward function of a Function's node."""
+
+    def __init__(self, function: type[Function], ctx: FunctionCtx, outputs: int) -> None:
+        self.function, self.ctx, self.outputs = function, ctx, outputs
+        # For each saved tensor: its clock, and its edge or which output it is. An output's own edge
+        # would hold the node that holds it.
+        self.origins: list[tuple[Clock | None, Edge | int | None]] = []
+
+    def save(self, node: Node, tensors: Sequence[Tensor | None], outputs: Sequence[Any]) -> None:
+        positions = {id(output): position for position, output in enumerate(outputs)}
+        for tensor in tensors:
+            if tensor is None or _among(tensor, self.ctx._constant):
+                origin = None
+            else:
+                origin = positions[id(tensor)] if id(tensor) in positions else tensor._edge()
+            self.origins.append((None if tensor is None else tensor._clock(), origin))
+        arrays = [None if tensor is None else tensor._array for tensor in tensors]
+        node.saved = PackedValues(arrays, [True] * len(arrays)) if installed.hooks else arrays
+        node.watched = [(clock, clock[0], "saved tensor") for clock, _ in self.origins if clock]
+
+    def __call__(self, *arrays: Any) -> list[Array | None]:
         # Copies, because users' code may well write to its gradients.
-        results = function.backward(
-            ctx, *(array if array is None else wrap(array.copy()) for array in arrays)
-        )
-    finally:
-        ctx.saved_tensors = ()
-    results = results if isinstance(results, tuple) else (results,)
-    if len(results) < len(ctx.needs_input_grad):
-        raise RuntimeError(
-            f"{function.__name__}: backward must return {len(ctx.needs_input_grad)} gradients, "
-            f"one for each argument, got {len(results)}"
-        )
-    return [result if result is None else _borrowed(function, result) for result in results]
+        gradients = [None if array is None else wrap(array.copy()) for array in arrays[: self.outputs]]
+        results = self._run(gradients, arrays[self.outputs :])
+        return [None if result is None else _borrowed(result) for result in results]
+
+    def on_tensors(self, gradients: Sequence[Tensor | None], saved: Sequence[Any]) -> Sequence[Tensor | None]:
+        return self._run([None if gradient is None else gradient.clone() for gradient in gradients], saved)
+
+    def _restore(self, array: Array | None, clock: Clock | None, origin: Edge | int | None) -> Tensor | None:
+        if array is None:
+            return None
+        if isinstance(origin, int):
+            edge = self.ctx._node(), origin, array.shape, array.dtype
+            return with_history(array, edge if carries_gradient(array.dtype) else None, clock)
+        return with_history(array, origin, clock)
+
+    def _run(self, gradients: Sequence[Tensor | None], saved: Sequence[Any]) -> Sequence[Tensor | None]:
+        name, ctx, thread = self.function.__name__, self.ctx, threading.get_ident()
+        backward = getattr(self.function, "backward", None) or getattr(self.function, "vjp", None)
+        if backward is None:
+            raise NotImplementedError(f"{name}: a Function must define backward to be differentiated")
+        try:
+            pairs = zip(saved, self.origins, strict=True)
+            ctx._restored[thread] = tuple(self._restore(array, *origin) for array, origin in pairs)
+            results = backward(ctx, *gradients)
+        finally:
+            ctx._restored.pop(thread, None)
+        results = results if isinstance(results, tuple) else (results,)
+        if len(results) < len(ctx.needs_input_grad):
+            raise RuntimeError(
+                f"{name}: backward must return {len(ctx.needs_input_grad)} gradients, "
+                f"one for each argument, got {len(results)}"
+            )
+        for result in results:
+            if result is not None and not isinstance(result, Tensor):
+                raise TypeError(f"{name}: backward must return Tensors or None, got {type_name(result)}")
+        return results
 
 
-def _borrowed(function: type[Function], gradient: object) -> Array:
+def _borrowed(gradient: Tensor) -> Array:
     """Return a user's gradient as read-only, since they may still hold it and the engine must not keep it."""
-    if not isinstance(gradient, Tensor):
-        raise TypeError(
-            f"{function.__name__}: backward must return Tensors or None, got {type_name(gradient)}"
-        )
     array = gradient._array.view()
     array.flags.writeable = False
     return array
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a Function's backward that autograd cannot follow, so that differentiating it raises."""
+
+    @functools.wraps(backward)
+    def guarded(ctx: FunctionCtx, *gradients: Tensor | None) -> Any:
+        with no_grad():
+            results = backward(ctx, *gradients)
+        node = ctx._node()
+        if not state.grad_enabled or node is None:
+            return results
+        results = results if isinstance(results, tuple) else (results,)
+        return tuple(differentiable_once(node, gradients, results, "its backward is once_differentiable"))
+
+    return guarded

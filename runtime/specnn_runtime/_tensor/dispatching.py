@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextvars
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,8 +13,9 @@ from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._tensor import writing
 from specnn_runtime._tensor.generator import default_generator
-from specnn_runtime._tensor.graph import Edge, Node
+from specnn_runtime._tensor.graph import Edge
 from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.recording import attach, is_differentiable, record
 from specnn_runtime._tensor.tensor import Tensor, native, wrap
 
 _ndarray = np.ndarray
@@ -76,7 +76,7 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
         else:
             results, outputs = _wrap_outputs(op, results)
             if edges is not None:
-                _attach(_record(op, edges, [*inputs], arrays, outputs, results, settings), outputs)
+                attach(record(op, edges, inputs, arrays, outputs, results, settings), outputs)
             result = outputs[0] if len(outputs) == 1 else tuple(outputs)
         if op.view and isinstance(inputs[0], Tensor):
             _mark_view(op, result, inputs[0])
@@ -128,76 +128,6 @@ def _mark_view(op: Operator, view: Tensor, source: Any) -> None:
             view._unrecorded_view = True
 
 
-@functools.cache
-def _saved_places(op: Operator) -> tuple[tuple[str, bool, int | slice], ...]:
-    """For each saved value: its name, whether it is an input, and its place among inputs or results."""
-    places: list[tuple[str, bool, int | slice]] = []
-    for name in op.saves:
-        if name in op.inputs:
-            position = op.inputs.index(name)
-            rest = op.variadic and name == op.inputs[-1]
-            places.append((name, True, slice(position, None) if rest else position))
-        else:
-            places.append((name, False, (op.outputs + op.extras).index(name)))
-    return tuple(places)
-
-
-def _record(
-    op: Operator,
-    edges: list[Edge | None],
-    inputs: list[Any],
-    arrays: list[Any],
-    outputs: list[Any],
-    results: Sequence[Any],
-    settings: dict[str, Any],
-) -> Node:
-    """Build the node of one call, saving what backward names and watching the tensors that own it."""
-    omitted = len(op.inputs) - op.variadic - len(arrays)
-    if omitted > 0:
-        edges, inputs, arrays = (items + [None] * omitted for items in (edges, inputs, arrays))
-    keywords: dict[str, Any] = {}
-    for name in op.backward_keywords:
-        if name == "needs":
-            keywords[name] = tuple([edge is not None for edge in edges])
-        elif name == "shapes":
-            keywords[name] = tuple([None if array is None else array.shape for array in arrays])
-        else:
-            keywords[name] = settings[name] if name in settings else (op.forward.__kwdefaults__ or {})[name]
-    assert op.backward is not None
-    node = Node(op.name, op.backward, edges, keywords, op.strided_gradients)
-    if op.saves:
-        saved, watched = [], []
-        for name, is_input, place in _saved_places(op):
-            if isinstance(place, slice):
-                saved.append(tuple(arrays[place]))
-                owners = inputs[place]
-            elif is_input:
-                saved.append(arrays[place])
-                owners = [inputs[place]]
-            else:
-                saved.append(results[place])
-                owners = outputs[place : place + 1]
-            for owner in owners:
-                if isinstance(owner, Tensor):
-                    clock = owner._clock()
-                    watched.append((clock, clock[0], name))
-        node.saved, node.watched = saved, watched
-    if len(outputs) > 1:
-        node.outputs = [(t._array.shape, t._array.dtype) if _differentiable(t) else None for t in outputs]
-    return node
-
-
-def _differentiable(output: Tensor | None) -> bool:
-    return output is not None and output._array.dtype.kind == "f"
-
-
-def _attach(node: Node, outputs: list[Any], start: int = 0) -> None:
-    for position in range(start, len(outputs)):
-        output = outputs[position]
-        if _differentiable(output):
-            output._node, output._output, output._requires_grad = node, position, True
-
-
 def _run_writing(
     op: Operator,
     inputs: tuple[Any, ...],
@@ -235,10 +165,12 @@ def _run_writing(
         into._bump_version()
         outputs[0] = into
     if edges is not None:
-        node = _record(op, edges, owners, arrays, outputs, results, settings)
-        if into is not None and _differentiable(into):
+        if op.takes_out:
+            settings["out"] = None  # The node keeps the settings.
+        node = record(op, edges, owners, arrays, outputs, results, settings)
+        if into is not None and is_differentiable(into):
             writing.record_write(into, node)
-        _attach(node, outputs, start=into is not None)
+        attach(node, outputs, start=into is not None)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 

@@ -1,8 +1,7 @@
 """Work that waits until a backward pass has left all its gradients."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 
 class _Waiting(threading.local):
@@ -19,14 +18,13 @@ def after_backward(callback: Callable[[bool], None]) -> None:
         _waiting.callbacks[callback] = None
 
 
-@contextmanager
-def backward_pass(graph_retained: bool) -> Iterator[None]:
+def run_and_finish(backward_pass: Callable[[], None], graph_retained: bool) -> None:
     if _waiting.callbacks is not None:
-        yield
+        backward_pass()
         return
-    callbacks = _waiting.callbacks = {}
     try:
-        yield
+        callbacks = _waiting.callbacks = {}
+        backward_pass()
     finally:
         _waiting.callbacks = None
     for callback in callbacks:

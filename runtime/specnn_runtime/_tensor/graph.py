@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.contract import Operator
+from specnn_runtime._tensor import anomaly
 
 # Where an input's gradient goes: a Node or a leaf tensor, which of its outputs, and its shape and dtype.
 Edge: TypeAlias = tuple[Any, int, tuple[int, ...], np.dtype[Any]]
@@ -30,14 +32,17 @@ class Node:
     __slots__ = (
         "__weakref__",
         "backward",
+        "callers",
         "edges",
         "hooks",
         "keywords",
         "label",
+        "op",
         "order",
         "outputs",
         "retained",
         "saved",
+        "settings",
         "strided",
         "watched",
     )
@@ -49,12 +54,18 @@ class Node:
         edges: Sequence[Edge | None],
         keywords: dict[str, Any],
         strided: bool = True,
+        op: Operator | None = None,
+        settings: Any = None,
     ) -> None:
         self.label = label
         self.backward = backward
         self.edges = edges
         self.keywords = keywords
         self.strided = strided
+        # For higher orders: the operator that was called, if one was, and all its settings.
+        self.op = op
+        self.settings = settings
+        self.callers = anomaly.callers() if anomaly.enabled else None
         # Later nodes have higher numbers, so descending order is a topological order.
         self.order = next_order()
         # None once backward has freed them.
@@ -73,23 +84,41 @@ class Node:
     def __repr__(self) -> str:
         return f"<{self.name()}>"
 
-    def require_saved(self) -> Iterable[Any]:
+    def require_saved(self, create_graph: bool = False) -> Iterable[Any]:
         """Return the saved values, provided that they are still what forward saw."""
-        if self.saved is None:
+        saved = self.saved  # Read once, since another thread's pass may free them.
+        if saved is None:
             raise RuntimeError(
                 f"backward: cannot go through {self.label} a second time, since its saved values were freed; "
                 "pass retain_graph=True to the first call"
             )
         for clock, version, name in self.watched:
-            if clock[0] != version:
+            if clock[0] != version and (
+                create_graph or not self.op or name not in self.op.higher_order_saves
+            ):
                 raise RuntimeError(
                     f"backward: {self.label} needs its {name!r}, which has been modified by an inplace "
                     f"operation: expected version {version}, got {clock[0]}"
                 )
-        return self.saved
+        return saved
 
 
-class Window:
+class LinearMap(NamedTuple):
+    """A backward function that is linear and saves nothing, with its transpose, which is its own backward."""
+
+    apply: Callable[..., Any]
+    transpose: Callable[..., Any]
+    # The arrays that the two read, besides their arguments.
+    constants: Sequence[Any] = ()
+
+    def __call__(self, *gradients: Array | None) -> Any:
+        return self.apply(*gradients)
+
+    def transposed(self) -> LinearMap:
+        return LinearMap(self.transpose, self.apply, self.constants)
+
+
+class ViewGeometry:
     """Where a view lies in its base, so that the same elements can be found in the base's gradient."""
 
     def __init__(self, view: Array, base: Array) -> None:
@@ -100,6 +129,14 @@ class Window:
             for array in (base, view)
         )
 
+    def read_backward(self) -> LinearMap:
+        """Return the map from the view's gradient to the base's."""
+        return LinearMap(self._scatter, lambda base: self._split(base)[1])
+
+    def write_backward(self) -> LinearMap:
+        """Return the map that shares the base's gradient between its old values and the written ones."""
+        return LinearMap(self._split, self._merge)
+
     def _zeros(self) -> tuple[Array, Array]:
         """Return zeros laid out like the base, and the view's part of them."""
         memory = np.zeros(self.nbytes, np.uint8)
@@ -109,8 +146,7 @@ class Window:
         )
         return whole, part
 
-    def read_backward(self, gradient: Array) -> Array:
-        """Turn the view's gradient into the base's."""
+    def _scatter(self, gradient: Array) -> Array:
         whole, part = self._zeros()
         if not _may_repeat_elements(part):
             part[...] = gradient
@@ -120,13 +156,19 @@ class Window:
             np.add.at(memory.view(self.dtype), (self.view[1] + sum(steps)) // self.dtype.itemsize, gradient)
         return whole
 
-    def write_backward(self, gradient: Array) -> tuple[Array, Array]:
-        """Share the base's gradient between its old values and those written through the view."""
+    def _split(self, gradient: Array) -> tuple[Array, Array]:
         whole, part = self._zeros()
         whole[...] = gradient
         written = part.copy()
         part[...] = 0
         return whole, written
+
+    def _merge(self, old: Array | None, written: Array) -> Array:
+        whole, part = self._zeros()
+        if old is not None:
+            whole[...] = old
+        part[...] = written
+        return whole
 
 
 def _may_repeat_elements(view: Array) -> bool:

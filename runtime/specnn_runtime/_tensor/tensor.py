@@ -13,7 +13,7 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import dtypes, methods, placement
-from specnn_runtime._tensor.graph import Clock, Edge, Node, Window
+from specnn_runtime._tensor.graph import Clock, Edge, Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.placement import DeviceLike, Size, require_cpu
 
@@ -98,9 +98,9 @@ class Tensor(methods.Methods):
         base = self._base
         if base is not None and base._node is not self._base_node and not self._unrecorded_view:
             # The base has been written in place, so this view's history now runs through that write.
-            self._base_node = base._node
-            window = Window(self._array, base._array)
-            self._set_node(Node("view", window.read_backward, (base._edge(),), {}))
+            origin, backward = base._node, ViewGeometry(self._array, base._array).read_backward()
+            self._set_node(Node("view", backward, (base._edge(),), {}))
+            self._base_node = origin  # Last, so that another thread never takes the old node for the new.
         if not self._requires_grad:
             return None
         array = self._array

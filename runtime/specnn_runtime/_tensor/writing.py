@@ -9,7 +9,7 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import copy_to
 from specnn_runtime._tensor.dtypes import CATEGORY, dtype_of
-from specnn_runtime._tensor.graph import Node, Window
+from specnn_runtime._tensor.graph import Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.tensor import Tensor, native
 
@@ -98,7 +98,7 @@ def record_write(tensor: Tensor, node: Node, output: int = 0) -> None:
         return
     edges = (base._edge(), (node, output, array.shape, array.dtype))
     # Every view of the base, this one too, catches up when it is next used.
-    base._set_node(Node("write_through_view", Window(array, base._array).write_backward, edges, {}))
+    base._set_node(Node("write_through_view", ViewGeometry(array, base._array).write_backward(), edges, {}))
 
 
 def prepare_mutated(op: Operator, inputs: Sequence[Any], arrays: list[Any]) -> list[int]:

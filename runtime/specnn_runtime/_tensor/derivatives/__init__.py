@@ -1,0 +1,26 @@
+"""What the built-in operators need for gradients of higher order: derivative rules, and definitions.
+
+An operator that is declared `linear` needs neither. A definition is also its tuned kernel's oracle in tests.
+"""
+
+from specnn_runtime._tensor.derivatives import (
+    arithmetic,
+    attention,
+    layers,
+    layout,
+    normalization,
+    products,
+    recurrence,
+    reductions,
+)
+
+__all__ = [
+    "arithmetic",
+    "attention",
+    "layers",
+    "layout",
+    "normalization",
+    "products",
+    "recurrence",
+    "reductions",
+]
