@@ -18,11 +18,6 @@ from specnn.nn.parallel import DistributedDataParallel
 from specnn.utils.data import DataLoader, TensorDataset
 from specnn.utils.data.distributed import DistributedSampler
 
-if sys.argv[1] == "raises_before_joining" and os.environ["PMI_RANK"] == "1":
-    raise FileNotFoundError("no data on this host")
-dist.init_process_group("gloo")
-RANK, SIZE = dist.get_rank(), dist.get_world_size()
-
 
 def assert_close(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual.detach().numpy(), expected.detach().numpy(), tolerance, tolerance)
@@ -55,7 +50,8 @@ def training_equals_one_process():
     assert list(model.state_dict()) == [f"module.{key}" for key in alone.state_dict()]
     specnn.manual_seed(5)
     data = TensorDataset(specnn.randn(12 * SIZE, 2, 6, 6), specnn.randint(3, (12 * SIZE,)))
-    shares = DataLoader(data, 4, sampler=DistributedSampler(data, shuffle=False), num_workers=1)
+    sampler, method = DistributedSampler(data, shuffle=False), "spawn" if RANK == 2 else None
+    shares = DataLoader(data, 4, sampler=sampler, num_workers=1, multiprocessing_context=method)
     for network, batches in ((alone, DataLoader(data, 4 * SIZE)), (model, shares)):
         optimizer = specnn.optim.SGD(network.parameters(), lr=0.1, momentum=0.9)
         for images, labels in batches:
@@ -231,8 +227,7 @@ def more_than_two_gibibytes():
     del tensor, values
     dist.broadcast_object_list(objects)
     assert objects[0].size == count and objects[0].min() == 2 * SIZE
-    own, joined = objects.pop(), np.empty((SIZE, count), np.uint8)
-    own += RANK
+    own, joined = objects.pop()[: count // 2] + RANK, np.empty((SIZE, count // 2), np.uint8)
     dist.all_gather_into_tensor(specnn.from_numpy(joined), specnn.from_numpy(own))
     assert joined.min(1).tolist() == joined.max(1).tolist() == [2 * SIZE + rank for rank in range(SIZE)]
 
@@ -277,6 +272,12 @@ def stalls():
     dist.barrier()
 
 
-for name in sys.argv[1:]:
-    globals()[name]()
-    os.write(1, f"{name}\n".encode())
+# A spawned loader worker imports this file too.
+if __name__ == "__main__":
+    if sys.argv[1] == "raises_before_joining" and os.environ["PMI_RANK"] == "1":
+        raise FileNotFoundError("no data on this host")
+    dist.init_process_group("gloo")
+    RANK, SIZE = dist.get_rank(), dist.get_world_size()
+    for name in sys.argv[1:]:
+        globals()[name]()
+        os.write(1, f"{name}\n".encode())

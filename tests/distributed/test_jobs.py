@@ -25,7 +25,7 @@ def test_ranks_agree_with_one_process(count):
     assert sorted(output_of(start_ranks(count, RANKS, *CHECKS)).split()) == sorted(CHECKS * count)
 
 
-@pytest.mark.skipif(not os.environ.get("SPECNN_TEST_LARGE"), reason="needs 24 GiB; set SPECNN_TEST_LARGE=1")
+@pytest.mark.skipif(not os.environ.get("SPECNN_TEST_LARGE"), reason="needs 13 GiB; set SPECNN_TEST_LARGE=1")
 def test_messages_of_more_than_two_gibibytes():
     assert len(output_of(start_ranks(2, RANKS, "more_than_two_gibibytes")).split()) == 2
 

@@ -20,6 +20,8 @@ assert "torch" not in sys.modules, "the example imported torch"
 def run(name, *arguments):
     command = [sys.executable, "-c", WITHOUT_TORCH, EXAMPLES / name, *arguments]
     result = subprocess.run(command, capture_output=True, encoding="utf-8")
+    if result.returncode and "LocalEntryNotFoundError" in result.stderr:
+        pytest.skip("the model has not been downloaded, and there is no network")
     assert result.returncode == 0, result.stderr
     return result
 
@@ -45,6 +47,13 @@ def test_classify_image():
     chance, name = best.split("%")
     assert "sea anemone" in name and "anemone fish" in second
     assert float(chance) == pytest.approx(30.4, abs=0.5)
+
+
+def test_without_a_network_a_download_is_skipped(monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(pytest.skip.Exception):
+        run("embed_sentences.py")
 
 
 def test_embed_sentences():

@@ -35,6 +35,7 @@ def start_python(*arguments, **options):
 
 
 def start_ranks(count, *arguments):
-    mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts"))
+    installed = shutil.which("mpiexec", path=sysconfig.get_path("scripts"))
+    mpiexec = os.environ.get("SPECNN_TEST_MPIEXEC", installed)
     unset = {"SPECNN_NUM_THREADS": None, "OMP_NUM_THREADS": None}
     return start(mpiexec, "-n", count, sys.executable, *arguments, **unset)

@@ -114,7 +114,7 @@ def broadcast_object_list(object_list: list[Any], src: int = 0, group: Any = Non
     name = "broadcast_object_list"
     job = job_of(name, group)
     is_source = job.rank == _rank(job, name, src)
-    pickled = np.frombuffer(bytearray(pickle.dumps(object_list) if is_source else b""), np.uint8)
+    pickled = np.frombuffer(pickle.dumps(object_list) if is_source else b"", np.uint8)
     length = np.array([pickled.size])
     job.broadcast(f"{name} of {len(object_list)} from {src}", length, src)
     if not is_source:
