@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from specnn_formula.derivatives import Seed, gradients
-from specnn_formula.tree import REDUCTIONS, Node, substitute, variable, variables_in, walk
+from specnn_formula.tree import REDUCTIONS, Node, as_node, substitute, variable, variables_in, walk
 
 # A tensor's axes in order: names, at most one `*group` of any number of axes, and UNIT.
 Axes: TypeAlias = tuple[str, ...]
@@ -92,7 +92,7 @@ class Formula:
                 [found[name]] = gradients(
                     [Seed(node, seeds[0].axes | node.axes, seeds[0].gradient, slope)], [node]
                 )
-        return {name: found[name] for name in wanted}
+        return {name: found.get(name, as_node(0)) for name in wanted}
 
     def _through_results(self, values: list[Node]) -> list[Node]:
         """Read the result rather than compute it again where that frees the operand, as for exp and tanh."""

@@ -73,7 +73,9 @@ def _phrase(node: Node, args: list[_Phrase], python: bool) -> _Phrase:
         right = _binding(args[1], _PREFIX if strength == _POWER else strength + 1)
         return f"{left} {symbol} {right}", strength
     words = [phrase for phrase, _ in args]
-    if node.op in REDUCTIONS:
+    if node.op not in REDUCTIONS and node.payload is not None:
+        words.append(repr(node.payload))
+    elif node.op in REDUCTIONS:
         words += [f'"{axis}"' if python else axis for axis in node.payload]
     return f"{'maths.' if python else ''}{node.op}({', '.join(words)})", _ATOM
 

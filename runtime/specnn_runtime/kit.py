@@ -3,10 +3,13 @@
 from copy import deepcopy
 from typing import TYPE_CHECKING
 
+from specnn_formula import maths
+from specnn_formula.tree import Node
 from specnn_runtime._native import Array, Kernel, dense, empty, helper, kernel, launch, vector
 from specnn_runtime._nn.module import Module
 from specnn_runtime._operators.contract import Operator, operator
-from specnn_runtime._operators.elementwise import elementwise
+from specnn_runtime._operators.formula.defining import formula
+from specnn_runtime._operators.formula.helpers import elementwise
 from specnn_runtime._spec.lazy import LazyModule
 from specnn_runtime._spec.module import SpecModule
 from specnn_runtime._spec.namespaces import lazy_names, publish
@@ -43,6 +46,7 @@ __all__ += ["DType", "DeviceLike", "Module", "Parameter", "Tensor", "TensorLike"
 __all__ += ["as_operand", "dispatch", "expand", "no_grad"]
 # For generated code.
 __all__ += ["Field", "LazyModule", "Options", "SpecModule", "accepts", "elementwise", "lazy_names", "publish"]
+__all__ += ["Node", "formula", "maths"]
 __all__ += [
     "cpp_float",
     "cpp_sizes",

@@ -3,7 +3,7 @@ import pytest
 
 from specnn_runtime._native import get_num_threads, helper, set_num_threads
 from specnn_runtime._native.vector import maximum, where
-from specnn_runtime._operators.elementwise import elementwise
+from specnn_runtime._operators.formula.helpers import elementwise
 from specnn_runtime._tensor import Parameter, Tensor, dispatch
 
 rectify = elementwise(

@@ -50,7 +50,9 @@ def _absorbed(product: Call, result: Value, follower: Call) -> Call | None:
     if is_unary and (formula := as_elementwise(follower.op)):
         constants = [operand for operand in follower.inputs if isinstance(operand, Constant)]
         by_channel = (
-            has_channels and product.op is convolution and len(constants) == len(formula._channel_parameters)
+            has_channels
+            and product.op is convolution
+            and len(constants) == [*formula.along.values()].count(1)
         )
         fits = by_channel or all(constant.array.size == 1 for constant in constants)
         return replace(product, activation=replace(follower, op=formula)) if fits else None

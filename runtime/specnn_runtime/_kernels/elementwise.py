@@ -15,7 +15,7 @@ from specnn_runtime._kernels import wide
 from specnn_runtime._kernels.layouts import Shape, merged_axes
 from specnn_runtime._native import Array, Kernel, kernel, vector
 from specnn_runtime._native.vector.emit import Lanes
-from specnn_runtime._native.vector.primitive import Operand, primitive
+from specnn_runtime._native.vector.primitive import Argument, primitive
 
 # An item is a piece of a row: long enough to hide its set-up, and short enough to sum in float32. Sums do
 # not depend on the number of threads, because the pieces do not.
@@ -86,7 +86,7 @@ def backward_kernel(derivatives: dict[int, Formula], signature: Signature) -> Ke
 
 
 @primitive(lambda gradient, derivative: gradient)
-def chain(gradient: Operand, derivative: Operand) -> Lanes:
+def chain(gradient: Argument, derivative: Argument) -> Lanes:
     """Multiply a gradient by a derivative. A mask selects instead, so that it stops infinity and NaN."""
     if getattr(derivative.type, "dtype", None) == types.boolean:
         return derivative.lanes.select(gradient.lanes, gradient.lanes.like(0))

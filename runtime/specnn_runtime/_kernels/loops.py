@@ -9,12 +9,12 @@ from numba.core import types
 from specnn_runtime._native import Array, helper
 from specnn_runtime._native.vector import lanes, prefetch
 from specnn_runtime._native.vector.emit import Lanes
-from specnn_runtime._native.vector.primitive import Operand, lane_numbers_of, no_result, primitive
+from specnn_runtime._native.vector.primitive import Argument, lane_numbers_of, no_result, primitive
 from specnn_runtime._native.vector.types import VectorType, vector_like
 
 
 @primitive(no_result)
-def rolled(counter: Operand) -> None:
+def rolled(counter: Argument) -> None:
     """Keep the enclosing loops as written. Unrolling one of a few turns costs more than it saves."""
     # LLVM does not unroll by a run-time count around a call, and this one has no instructions.
     nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
@@ -29,7 +29,7 @@ def _wide(like: Any, registers: Any, *rest: Any) -> VectorType | None:
 
 
 @primitive(_wide)
-def splat_wide(like: Operand, registers: Operand, value: Operand) -> Lanes:
+def splat_wide(like: Argument, registers: Argument, value: Argument) -> Lanes:
     """`splat` into a vector of a constant number of registers. Their instructions interleave."""
     wide = _wide(like.type, registers.type)
     assert wide is not None
@@ -38,11 +38,11 @@ def splat_wide(like: Operand, registers: Operand, value: Operand) -> Lanes:
 
 @primitive(_wide)
 def load_wide(
-    array: Operand,
-    registers: Operand,
-    index: Operand,
-    count: Operand | None = None,
-    fill: Operand | None = None,
+    array: Argument,
+    registers: Argument,
+    index: Argument,
+    count: Argument | None = None,
+    fill: Argument | None = None,
 ) -> Lanes:
     """`load` into a vector of a constant number of registers. `store` takes it like any other."""
     wide = _wide(array.type, registers.type)
@@ -59,7 +59,7 @@ def _wide_positions(like: Any, registers: Any) -> VectorType | None:
 
 
 @primitive(_wide_positions)
-def wide_lane_numbers(like: Operand, registers: Operand) -> Lanes:
+def wide_lane_numbers(like: Argument, registers: Argument) -> Lanes:
     """0, 1, 2 and so on as uint32, one for each lane of a wide vector."""
     positions = _wide_positions(like.type, registers.type)
     assert positions is not None
@@ -67,7 +67,7 @@ def wide_lane_numbers(like: Operand, registers: Operand) -> Lanes:
 
 
 @primitive(lambda array, index: array.dtype)
-def element(array: Operand, index: Operand) -> Any:
+def element(array: Argument, index: Argument) -> Any:
     """Read one element at a flat index, without the test for negative ones that `array[index]` makes."""
     return array.memory.element(index.integer)
 

@@ -11,7 +11,7 @@ from numba.core import types
 from numba.np.numpy_support import from_dtype
 
 from specnn_runtime._native.jit import compile_cached
-from specnn_runtime._native.vector.primitive import Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import Argument, no_result, primitive
 
 # Kept alive, because nothing else shows that their code is in use.
 _routines: list[Any] = []
@@ -39,7 +39,7 @@ def emit_call(context: Any, builder: Any, address: Any, given: Sequence[Any], va
 
 
 @primitive(no_result)
-def call_routine(address: Operand, *args: Operand) -> None:
+def call_routine(address: Argument, *args: Argument) -> None:
     """Call the routine at `address`. Nothing checks that the arguments have the types it was compiled for."""
     given = [types.unliteral(arg.type) for arg in args]
     emit_call(address.context, address.builder, address.integer, given, [arg.value for arg in args])

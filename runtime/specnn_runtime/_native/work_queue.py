@@ -16,7 +16,7 @@ from specnn_runtime._native.cpu import IS_X86
 from specnn_runtime._native.entry import COUNT, EXCEPTION, FRAME, STATUS, TASK, TASK_TYPE
 from specnn_runtime._native.jit import helper
 from specnn_runtime._native.vector.emit import call
-from specnn_runtime._native.vector.primitive import INT32, INT64, Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT32, INT64, Argument, no_result, primitive
 
 THREADS, PIECES = 6, 7
 # Slots that threads write to get a cache line each: the unfinished count, then each thread's pieces left.
@@ -40,34 +40,34 @@ def _integer(*args: Any) -> Any:
     return types.int64
 
 
-def _pointer(queue: Operand, slot: Operand) -> Any:
+def _pointer(queue: Argument, slot: Argument) -> Any:
     return queue.builder.gep(queue.builder.inttoptr(queue.integer, INT64.as_pointer()), [slot.integer])
 
 
 @primitive(_integer)
-def read_slot(queue: Operand, slot: Operand) -> Any:
+def read_slot(queue: Argument, slot: Argument) -> Any:
     return queue.builder.load_atomic(_pointer(queue, slot), "acquire", 8)
 
 
 @primitive(no_result)
-def write_slot(queue: Operand, slot: Operand, value: Operand) -> None:
+def write_slot(queue: Argument, slot: Argument, value: Argument) -> None:
     queue.builder.store_atomic(value.integer, _pointer(queue, slot), "release", 8)
 
 
 @primitive(_integer)
-def _decrement(queue: Operand, slot: Operand) -> Any:
+def _decrement(queue: Argument, slot: Argument) -> Any:
     return queue.builder.atomic_rmw("sub", _pointer(queue, slot), INT64(1), "acq_rel")
 
 
 @primitive(_integer)
-def run_task(task: Operand, frame: Operand, start: Operand, stop: Operand, exception: Operand) -> Any:
+def run_task(task: Argument, frame: Argument, start: Argument, stop: Argument, exception: Argument) -> Any:
     function = task.builder.inttoptr(task.integer, TASK_TYPE.as_pointer())
     status = task.builder.call(function, [operand.integer for operand in (frame, start, stop, exception)])
     return task.builder.sext(status, INT64)
 
 
 @primitive(no_result)
-def _pause(yields: Operand) -> None:
+def _pause(yields: Argument) -> None:
     builder = yields.builder
     if IS_X86:
         call(builder, "llvm.x86.sse2.pause", ir.VoidType(), [])

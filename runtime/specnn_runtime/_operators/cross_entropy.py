@@ -5,21 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from specnn_formula import maths
+from specnn_formula.tree import Node
 from specnn_runtime._kernels import cross_entropy as kernels
-from specnn_runtime._native import Array, empty, helper, launch
-from specnn_runtime._native.vector import exp
+from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.arguments import companion, integer, placeholder_for
 from specnn_runtime._operators.contract import operator
-from specnn_runtime._operators.elementwise import elementwise
+from specnn_runtime._operators.formula.defining import formula
 from specnn_runtime._operators.large.copying import zeros
 from specnn_runtime._operators.loss_checks import require_classes
 
-_softmax = elementwise(
-    "cross_entropy",
-    helper(lambda score, peak, log_total, scale: exp(score - peak - log_total) * scale),
-    {},
-    inputs=("score", "peak", "log_total", "scale"),
-)
+
+@formula("cross_entropy")
+def _softmax(score: Node, peak: Node, log_total: Node, scale: Node) -> Node:
+    return maths.exp(score - peak - log_total) * scale
 
 
 class _Saved(NamedTuple):

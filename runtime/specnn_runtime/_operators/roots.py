@@ -1,18 +1,15 @@
 """The last step of power-average pooling: `(scale * input) ** exponent`, whose gradient at 0 is 0."""
 
-from specnn_runtime._native import helper
-from specnn_runtime._native.vector import Vector, where
-from specnn_runtime._operators.elementwise import elementwise
+from specnn_formula import maths
+from specnn_formula.tree import Node
+from specnn_runtime._operators.formula.defining import formula
 
 
-@helper
-def _value(input: Vector, scale: Vector, exponent: Vector) -> Vector:
+@formula("root")
+def root(input: Node, *, scale: Node, exponent: Node) -> Node:
     return (scale * input) ** exponent
 
 
-@helper
-def _slope(input: Vector, output: Vector, exponent: Vector) -> Vector:
-    return where(input == 0, 0, exponent * output / input)
-
-
-root = elementwise("root", _value, {"input": _slope}, settings=("scale", "exponent"))
+@root.derivative_in("input")
+def _slope(input: Node, output: Node, exponent: Node) -> Node:
+    return maths.where(input != 0, exponent * output / input, 0)

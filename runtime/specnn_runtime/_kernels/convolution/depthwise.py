@@ -16,14 +16,16 @@ from specnn_runtime._native import Array, kernel
 from specnn_runtime._native.routines import call_routine
 from specnn_runtime._native.vector import broadcast, lanes, load, scratch, splat, store, sum_lanes
 from specnn_runtime._native.vector.emit import Lanes
-from specnn_runtime._native.vector.primitive import INT64, Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, no_result, primitive
 
 # A vector of sums for each of this many lines, and the most taps of a column that they take at once.
 LINES, TALLEST_COLUMN = 8, 4
 
 
 @primitive(no_result)
-def _sum_lines(staged: Operand, weight: Operand, columns: Operand, offset: Operand, target: Operand) -> None:
+def _sum_lines(
+    staged: Argument, weight: Argument, columns: Argument, offset: Argument, target: Argument
+) -> None:
     """Compute one vector of each line. The taps of a column, being a line apart, share each load.
 
     Args:

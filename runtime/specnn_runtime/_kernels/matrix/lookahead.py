@@ -12,7 +12,7 @@ from specnn_runtime._kernels.streams import STREAMS_NEED_HINTS
 from specnn_runtime._native import Array, helper
 from specnn_runtime._native.vector import lanes, scratch
 from specnn_runtime._native.vector.emit import call
-from specnn_runtime._native.vector.primitive import INT32, INT64, Operand, primitive
+from specnn_runtime._native.vector.primitive import INT32, INT64, Argument, primitive
 
 # The tile fetches once for this many steps down the depth.
 STEPS_PER_FETCH = 16
@@ -25,7 +25,7 @@ _MOST_PAIRS = 4 if STREAMS_NEED_HINTS else 12
 
 
 @primitive(lambda array, index: types.int64)
-def _address(array: Operand, index: Operand) -> Any:
+def _address(array: Argument, index: Argument) -> Any:
     return array.builder.ptrtoint(array.builder.gep(array.memory.data, [index.integer]), INT64)
 
 

@@ -11,7 +11,7 @@ from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.routines import emit_call
 from specnn_runtime._native.vector import lanes, scratch
 from specnn_runtime._native.vector.emit import call
-from specnn_runtime._native.vector.primitive import INT64, Memory, Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
 
 # As an index: leave this operand out.
 ABSENT = -1
@@ -19,15 +19,15 @@ ABSENT = -1
 
 @primitive(no_result)
 def multiply_panel(
-    engine: Operand,
-    size: Operand,
-    left: Operand,
-    right: Operand,
-    out: Operand,
-    addend: Operand | None = None,
-    row_bias: Operand | None = None,
-    lookahead: Operand | None = None,
-    row_scale: Operand | None = None,
+    engine: Argument,
+    size: Argument,
+    left: Argument,
+    right: Argument,
+    out: Argument,
+    addend: Argument | None = None,
+    row_bias: Argument | None = None,
+    lookahead: Argument | None = None,
+    row_scale: Argument | None = None,
 ) -> None:
     """Multiply any number of rows by one panel, which has up to `PANEL_VECTORS` vectors of columns.
 
@@ -65,15 +65,15 @@ def multiply_panel(
     arguments.run(members(engine)[0].integer)
 
 
-def members(group: Operand) -> list[Operand]:
+def members(group: Argument) -> list[Argument]:
     values = cgutils.unpack_tuple(group.builder, group.value)
-    return [Operand(group.context, group.builder, *pair) for pair in zip(group.type, values, strict=True)]
+    return [Argument(group.context, group.builder, *pair) for pair in zip(group.type, values, strict=True)]
 
 
 class _TileArguments:
     """The tile's arguments, on the stack. The tile checks no bounds, so in checked mode this does."""
 
-    def __init__(self, size: Operand) -> None:
+    def __init__(self, size: Argument) -> None:
         self.context, self.builder = size.context, size.builder
         layout = ir.ArrayType(INT64, len(FIELDS))
         self.fields = cgutils.alloca_once_value(self.builder, ir.Constant(layout, None))
@@ -84,7 +84,7 @@ class _TileArguments:
     def set(self, name: str, value: Any) -> None:
         self.builder.store(value, cgutils.gep_inbounds(self.builder, self.fields, 0, FIELDS.index(name)))
 
-    def if_present(self, at: Operand) -> Any:
+    def if_present(self, at: Argument) -> Any:
         return self.builder.if_then(self.builder.icmp_signed("!=", at.integer, INT64(ABSENT)))
 
     def set_array(self, name: str, memory: Memory, at: Any, count: Any = None) -> None:
@@ -92,7 +92,7 @@ class _TileArguments:
             memory.require(at, count)
         self.set(name, self.builder.ptrtoint(self.builder.gep(memory.data, [at]), INT64))
 
-    def set_left(self, array: Operand, at: Operand, step: Operand, depths: Operand) -> None:
+    def set_left(self, array: Argument, at: Argument, step: Argument, depths: Argument) -> None:
         if hasattr(step.type, "dtype"):
             self.set_array("left_rows", step.memory, INT64(0), self.rows)
         else:
@@ -101,7 +101,9 @@ class _TileArguments:
         self.set_array("left", array.memory, at.integer)
         self._require(array, at, [(step, self.rows), (depths, self.depth)], INT64(1))
 
-    def set_right(self, array: Operand, at: Operand, depths: Operand, step: Operand | None = None) -> None:
+    def set_right(
+        self, array: Argument, at: Argument, depths: Argument, step: Argument | None = None
+    ) -> None:
         if step is not None:
             self.set("right_step", step.integer)
         self.set_array("right_depths", depths.memory, INT64(0), self.depth)
@@ -110,7 +112,7 @@ class _TileArguments:
         whole_vectors = self.builder.and_(self.builder.add(self.columns, INT64(spare)), INT64(~spare))
         self._require(array, at, [(depths, self.depth)], whole_vectors)
 
-    def set_matrix(self, name: str, array: Operand, at: Operand, step: Operand) -> None:
+    def set_matrix(self, name: str, array: Argument, at: Argument, step: Argument) -> None:
         self.set_array(name, array.memory, at.integer)
         self.set(f"{name}_step", step.integer)
         self._require(array, at, [(step, self.rows)], self.columns)
@@ -120,7 +122,7 @@ class _TileArguments:
             self.context, self.builder, address, [types.int64], [self.builder.ptrtoint(self.fields, INT64)]
         )
 
-    def _require(self, array: Operand, at: Operand, axes: list[tuple[Operand, Any]], run: Any) -> None:
+    def _require(self, array: Argument, at: Argument, axes: list[tuple[Argument, Any]], run: Any) -> None:
         if not CHECK_BOUNDS:
             return
         builder, lowest, highest = self.builder, at.integer, at.integer
@@ -131,7 +133,7 @@ class _TileArguments:
         with builder.if_then(builder.icmp_signed(">", run, INT64(0))):
             array.memory.require(lowest, builder.add(builder.sub(highest, lowest), run))
 
-    def _extremes(self, step: Operand, count: Any) -> list[Any]:
+    def _extremes(self, step: Argument, count: Any) -> list[Any]:
         builder = self.builder
         slots = {
             "llvm.smin": cgutils.alloca_once_value(builder, INT64(2**60)),

@@ -7,7 +7,7 @@ from numba.core import cgutils, types
 
 from specnn_runtime._native.cpu import IS_X86
 from specnn_runtime._native.vector.emit import call
-from specnn_runtime._native.vector.primitive import INT32, Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT32, Argument, no_result, primitive
 
 _FLUSH_INPUTS_AND_RESULTS = 0x8040
 
@@ -28,11 +28,11 @@ def emit_mode(builder: Any, mode: Any) -> None:
 
 
 @primitive(lambda like: types.int32)
-def flush_subnormals(like: Operand) -> Any:
+def flush_subnormals(like: Argument) -> Any:
     """Start flushing in a kernel that works on `like`, and return the mode for `restore_subnormals`."""
     return emit_flush(like.builder)
 
 
 @primitive(no_result)
-def restore_subnormals(mode: Operand) -> None:
+def restore_subnormals(mode: Argument) -> None:
     emit_mode(mode.builder, mode.value)

@@ -17,7 +17,7 @@ from specnn_runtime._kernels.matrix.subnormals import emit_flush, emit_mode
 from specnn_runtime._native.cpu import IS_X86, VECTOR_BYTES, VECTOR_REGISTERS
 from specnn_runtime._native.routines import routine_address
 from specnn_runtime._native.vector.emit import Lanes, call
-from specnn_runtime._native.vector.primitive import INT64, Memory, Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
 from specnn_runtime._native.vector.types import vector_like
 
 # Rows of the tallest tile, by its width in vectors. The sums, one row of the right operand and a broadcast
@@ -55,7 +55,7 @@ class _Unchecked(Memory):
 class _Emitter:
     """Emits the code that multiplies all the rows of a call by its one panel of columns."""
 
-    def __init__(self, arguments: Operand, dtype: Any) -> None:
+    def __init__(self, arguments: Argument, dtype: Any) -> None:
         self.context, self.builder, self.vector = arguments.context, arguments.builder, vector_like(dtype)
         self.blank = Lanes(self.builder, self.vector, None)
         self.arguments = self.builder.inttoptr(arguments.integer, INT64.as_pointer())
@@ -213,7 +213,7 @@ class _Emitter:
 
 
 @primitive(no_result)
-def _multiply(arguments: Operand, like: Operand) -> None:
+def _multiply(arguments: Argument, like: Argument) -> None:
     _Emitter(arguments, vector_like(like.type).dtype).panel()
 
 

@@ -13,14 +13,14 @@ from numba.core import types
 
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, Kernel, kernel, launch
-from specnn_runtime._native.vector.primitive import INT64, Operand, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, primitive
 from specnn_runtime._native.work_queue import LINE, _decrement, _pointer, read_slot, wait_a_moment
 
 _ALWAYS_SHARE = 2**62
 
 
 @primitive(lambda *args: types.boolean)
-def _claim(counters: Operand, slot: Operand, phase: Operand) -> Any:
+def _claim(counters: Argument, slot: Argument, phase: Argument) -> Any:
     """Move a shard from `phase` to the next one, unless another thread has."""
     builder, following = counters.builder, counters.builder.add(phase.integer, INT64(1))
     swap = builder.cmpxchg(_pointer(counters, slot), phase.integer, following, "monotonic")

@@ -6,12 +6,14 @@ from numba.core import types
 from numba.np.arrayobj import populate_array
 
 from specnn_runtime._native.vector.emit import Lanes
-from specnn_runtime._native.vector.primitive import INT64, Operand, like_first, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, like_first, no_result, primitive
 from specnn_runtime._native.vector.types import vector_like
 
 
 @primitive(like_first)
-def load(array: Operand, index: Operand, count: Operand | None = None, fill: Operand | None = None) -> Lanes:
+def load(
+    array: Argument, index: Argument, count: Argument | None = None, fill: Argument | None = None
+) -> Lanes:
     """Load a vector. With `count`, only that many lanes are read and the rest hold `fill`, or zero."""
     memory = array.memory
     if count is None:
@@ -20,7 +22,7 @@ def load(array: Operand, index: Operand, count: Operand | None = None, fill: Ope
 
 
 @primitive(no_result)
-def store(array: Operand, index: Operand, vector: Operand, count: Operand | None = None) -> None:
+def store(array: Argument, index: Argument, vector: Argument, count: Argument | None = None) -> None:
     """Store a vector, or its first `count` lanes, converted to the array's dtype."""
     if count is None:
         array.memory.store(index.integer, vector.lanes)
@@ -29,45 +31,45 @@ def store(array: Operand, index: Operand, vector: Operand, count: Operand | None
 
 
 @primitive(lambda array, index, mask, *fill: mask.of(array.dtype))
-def load_where(array: Operand, index: Operand, mask: Operand, fill: Operand | None = None) -> Lanes:
+def load_where(array: Argument, index: Argument, mask: Argument, fill: Argument | None = None) -> Lanes:
     """Load the lanes under `mask`; the others may lie outside the array, and hold `fill`, or zero."""
     filler = fill.lanes_of(mask.type.of(array.type.dtype)) if fill else None
     return array.memory.load(index.integer, mask.lanes, filler)
 
 
 @primitive(no_result)
-def store_where(array: Operand, index: Operand, vector: Operand, mask: Operand) -> None:
+def store_where(array: Argument, index: Argument, vector: Argument, mask: Argument) -> None:
     """Store the lanes under `mask`."""
     array.memory.store(index.integer, vector.lanes, mask.lanes)
 
 
 @primitive(like_first)
-def broadcast(array: Operand, index: Operand) -> Lanes:
+def broadcast(array: Argument, index: Argument) -> Lanes:
     """Load one element into every lane."""
     memory = array.memory
     return Lanes(array.builder, memory.vector, None).filled(memory.element(index.integer))
 
 
 @primitive(lambda array, index, offsets, mask: offsets.of(array.dtype))
-def gather(array: Operand, index: Operand, offsets: Operand, mask: Operand) -> Lanes:
+def gather(array: Argument, index: Argument, offsets: Argument, mask: Argument) -> Lanes:
     """Load `array[index + offsets]` under `mask`, and zero elsewhere."""
     return array.memory.gather(index.integer, offsets.lanes, mask.lanes)
 
 
 @primitive(no_result)
-def scatter(array: Operand, index: Operand, offsets: Operand, vector: Operand, mask: Operand) -> None:
+def scatter(array: Argument, index: Argument, offsets: Argument, vector: Argument, mask: Argument) -> None:
     """Store to `array[index + offsets]` under `mask`. Of equal offsets, the last lane wins."""
     array.memory.scatter(index.integer, offsets.lanes, vector.lanes, mask.lanes)
 
 
 @primitive(no_result)
-def prefetch(array: Operand, index: Operand) -> None:
+def prefetch(array: Argument, index: Argument) -> None:
     """Start fetching the cache line at `index`, which may lie outside the array."""
     array.memory.prefetch(index.integer)
 
 
 @primitive(lambda like, count: types.Array(vector_like(like).dtype, 1, "C"))
-def scratch(like: Operand, count: Operand) -> Any:
+def scratch(like: Argument, count: Argument) -> Any:
     """Allocate `count` uninitialised elements of `like`'s dtype, starting on a cache line."""
     context, builder, dtype = like.context, like.builder, vector_like(like.type).dtype
     itemsize = INT64(dtype.bitwidth // 8)

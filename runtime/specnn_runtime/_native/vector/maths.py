@@ -132,14 +132,19 @@ def _sigmoid(x: Lanes) -> Lanes:
 def _wave(x: Lanes, name: str, phase: float) -> Lanes:
     """`sin(x + phase * pi)`. The angle is reduced in float64; huge ones go to the C library."""
     wide = x.converted(types.float64)
-    half_turns = (wide * (1 / math.pi) + phase).intrinsic("rint")
+    rounder = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits
+    shifted = (wide * (1 / math.pi) + phase if phase else wide * (1 / math.pi)) + rounder
+    half_turns = shifted - rounder
     angle = (wide - (half_turns - phase) * math.pi).converted(types.float32)
     square = angle * angle
     sine = angle * square * _polynomial(square, _SIN_TAIL) + angle
-    flipped = sine.reinterpreted(types.int32) ^ (half_turns.converted(types.int32) << 31)
+    flipped = sine.reinterpreted(types.int32) ^ (
+        shifted.reinterpreted(types.int64).converted(types.int32) << 31
+    )
     result = cgutils.alloca_once_value(x.builder, flipped.reinterpreted(types.float32).value)
-    with x.builder.if_then((~(abs(x) < _LARGEST_REDUCIBLE_ANGLE)).any(), likely=False):
-        x.builder.store(x.library(name).value, result)
+    is_huge = abs(x) >= _LARGEST_REDUCIBLE_ANGLE
+    with x.builder.if_then(is_huge.any(), likely=False):
+        x.builder.store(is_huge.select(x.library(name), x.holding(x.builder.load(result))).value, result)
     return x.holding(x.builder.load(result))
 
 
@@ -165,12 +170,15 @@ def _general_power(x: Lanes, y: Lanes) -> Lanes:
     return ((y == 0) | (x == 1) | ((x == -1) & even)).select(1, defined)
 
 
-def _power(x: Lanes, y: Lanes) -> Lanes:
+def power(x: Lanes, y: Lanes) -> Lanes:
+    """`x ** y`. A small whole constant `y` takes multiplications, and a half takes a square root."""
     exponent = y.constant
-    if not isinstance(exponent, int) or not 0 < abs(exponent) <= _LARGEST_MULTIPLIED_POWER:
+    if exponent in (0.5, -0.5):
+        return x.intrinsic("sqrt") if exponent > 0 else 1 / x.intrinsic("sqrt")
+    if exponent is None or not 0 < abs(exponent) <= _LARGEST_MULTIPLIED_POWER or exponent % 1:
         return _general_power(x, y)
     product = x
-    for bit in f"{abs(exponent):b}"[1:]:
+    for bit in f"{int(abs(exponent)):b}"[1:]:
         product = product * product * x if bit == "1" else product * product
     return product if exponent > 0 else 1 / product
 
@@ -183,4 +191,4 @@ def _exposed(emit: Callable[[Lanes], Lanes]) -> Callable[[Any], Any]:
 exp, expm1, log, log1p = map(_exposed, (_exp, _expm1, _log, _log1p))
 tanh, erf, sigmoid, sin, cos = map(_exposed, (_tanh, _erf, _sigmoid, _sin, _cos))
 for _target in (operator.pow, operator.ipow):
-    define(_target, _power, *BINARY, floats=True)
+    define(_target, power, *BINARY, floats=True)

@@ -15,7 +15,7 @@ INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 @dataclass(frozen=True)
-class Operand:
+class Argument:
     """One argument of a primitive, with the readings that a primitive may ask of it."""
 
     context: Any
@@ -164,7 +164,7 @@ def first_lanes(builder: Any, vector: VectorType, count: Any) -> Lanes:
 
 
 def primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Define a function from an emitter over `Operand`s. `result_type` types it from its arguments."""
+    """Define a function from an emitter over `Argument`s. `result_type` types it from its arguments."""
 
     def decorate(emit: Callable[..., Any]) -> Callable[..., Any]:
         def typed(*args: Any) -> Any:
@@ -173,7 +173,7 @@ def primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]],
 
         def lower(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
             result = emit(
-                *(Operand(context, builder, *pair) for pair in zip(signature.args, values, strict=True))
+                *(Argument(context, builder, *pair) for pair in zip(signature.args, values, strict=True))
             )
             if isinstance(result, tuple):
                 return context.make_tuple(builder, signature.return_type, [part.value for part in result])

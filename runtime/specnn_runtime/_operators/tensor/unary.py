@@ -10,7 +10,7 @@ from specnn_runtime._kernels import error_functions
 from specnn_runtime._native import Kernel, helper, launch, vector
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator, operator
-from specnn_runtime._operators.elementwise import elementwise
+from specnn_runtime._operators.formula.helpers import elementwise
 from specnn_runtime._operators.large.formulas import threaded
 
 _TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)

@@ -29,7 +29,7 @@ from specnn_runtime._native import Array
 from specnn_runtime._native.routines import routine_address
 from specnn_runtime._native.vector import lanes, scratch
 from specnn_runtime._native.vector.emit import Lanes, call
-from specnn_runtime._native.vector.primitive import INT64, Operand, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, no_result, primitive
 
 _ROW_POINTS = (0.0, A, -A, B, -B, 0.0)
 
@@ -42,7 +42,7 @@ def team_placing(channels: int, lanes: int) -> Placing:
 
 @primitive(no_result)
 def _multiply_row(
-    channels: Operand, point: Operand, taps: Operand, values: Operand, products: Operand, ahead: Operand
+    channels: Argument, point: Argument, taps: Argument, values: Argument, products: Argument, ahead: Argument
 ) -> None:
     """Add a block of channels to a team's sums at one row of points.
 

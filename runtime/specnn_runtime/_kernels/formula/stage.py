@@ -1,0 +1,183 @@
+"""Emitting one loop nest: any outer axes, then rows, then vectors along each row."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from specnn_formula.schedule.phases import Stage
+from specnn_formula.schedule.tasks import COMBINING, Task
+from specnn_formula.tree import Node, walk
+from specnn_runtime._kernels.formula.buffers import Span, View
+from specnn_runtime._kernels.formula.control import loop, pieces
+from specnn_runtime._kernels.formula.values import Values, emitter
+from specnn_runtime._native.cpu import VECTOR_REGISTERS
+from specnn_runtime._native.vector.emit import Lanes
+from specnn_runtime._native.vector.primitive import INT64, Memory, first_lanes
+from specnn_runtime._native.vector.types import VectorType, llvm_scalar, vector_like
+
+# A reduction runs in the working precision over at most this many columns or rows, and then joins a float64
+# total. That keeps long sums accurate, and the running row of a sum over rows in the first-level cache.
+_COLUMNS, _ROWS = 2048, 64
+
+
+@dataclass(frozen=True)
+class Tile:
+    """What the stages of a phase share while they work on one tile."""
+
+    context: Any
+    builder: Any
+    dtype: Any
+    exact: bool
+    bounds: Mapping[str, tuple[Any, Any]]
+    # The tile's position on the extra axes of partial totals.
+    position: Mapping[str, Any]
+    views: Mapping[str, View]
+    # Where each variable is: a buffer and a part of it. Those not here are `numbers`.
+    places: Mapping[Node, tuple[str, int]]
+    numbers: Mapping[Node, Lanes]
+
+
+class StageEmitter:
+    def __init__(self, tile: Tile, stage: Stage, is_hot: bool) -> None:
+        """A stage that is not hot has little to do, and gets only the loop that can finish a row."""
+        self.tile, self.builder, self.stage = tile, tile.builder, stage
+        *self.outer, self.row, self.column = [None] * (2 - len(stage.axes)) + [*stage.axes]
+        self.indices: dict[Any, Any] = dict(tile.position)
+        self.narrow = vector_like(tile.dtype).lanes if self.column else 1
+        self.wide = self.narrow * self._registers() if is_hot and self.column else None
+        reductions = [task for task in stage.tasks if task.reduction]
+        # Along a row, a reduction runs in a vector of each width. Down the rows, it runs in a whole row.
+        self.along = {task: {} for task in reductions if self.column not in task.target.axes}
+        self.down = {task: self._running_row() for task in reductions if self.column in task.target.axes}
+
+    def _registers(self) -> int:
+        """The steps of a long formula wait for each other, unless several registers take turns."""
+        if self.tile.dtype == types.float64 or any(view.parts > 1 for view in self.tile.views.values()):
+            return 1  # float64 maths goes lane by lane, and parts already take turns
+        return 4 if VECTOR_REGISTERS > 16 and len(self.stage.axes) == 1 else 2
+
+    def emit(self) -> None:
+        builder, reduces = self.builder, bool(self.along or self.down)
+        constants = self._outside({}, lambda node: not node.axes)
+        with ExitStack() as loops:
+            for axis in self.outer:
+                self.indices[axis] = loops.enter_context(loop(builder, *self._bounds(axis)))
+            columns = loops.enter_context(
+                pieces(builder, *self._bounds(self.column), _COLUMNS if reduces else None)
+            )
+            rows = loops.enter_context(pieces(builder, *self._bounds(self.row), _ROWS if self.down else None))
+            if self.down:
+                self.down = {
+                    task: replace(view, origin=builder.neg(columns[0])) for task, view in self.down.items()
+                }
+                self._vectors(*columns, None, self._clear_running_rows)
+            with loop(builder, *rows) as self.indices[self.row]:
+                self._row(self._outside(constants, lambda node: self.column not in node.axes), *columns)
+            if self.down:
+                self._vectors(*columns, None, self._add_running_rows)
+
+    def _row(self, known: dict[Node, Lanes], start: Any, stop: Any) -> None:
+        for task, running in self.along.items():
+            for lanes in filter(None, {self.narrow, self.wide}):
+                running[lanes] = cgutils.alloca_once_value(self.builder, self._start(task, lanes).value)
+        self._vectors(start, stop, self.wide, lambda span: self._body(known, span))
+        for task, running in self.along.items():
+            folded = [
+                self._folded(task, self._load(slot, lanes), self.narrow) for lanes, slot in running.items()
+            ]
+            total = self._folded(task, folded[0] if len(folded) == 1 else self._combined(task, *folded), 1)
+            self._add_to_total(task, Span(None, 1), total)
+
+    def _vectors(self, start: Any, stop: Any, wide: int | None, body: Callable[[Span], None]) -> None:
+        """Run `body` on whole wide vectors, and then on narrow ones under a mask."""
+        builder = self.builder
+        if self.column is None:
+            body(Span(None, 1))
+            return
+        if wide:
+            whole = builder.add(start, builder.and_(builder.sub(stop, start), INT64(-wide)))
+            with loop(builder, start, whole, wide) as self.indices[self.column]:
+                body(Span(self.column, wide))
+            start = whole
+        with loop(builder, start, stop, self.narrow) as self.indices[self.column]:
+            body(Span(self.column, self.narrow, builder.sub(stop, self.indices[self.column])))
+
+    def _body(self, known: dict[Node, Lanes], span: Span) -> None:
+        def load(node: Node) -> Lanes:
+            name, part = self.tile.places[node]
+            return self.tile.views[name].load(self.indices, span, part)
+
+        values = Values(self.tile.context, self._blank(span.lanes), load, known, self.tile.exact)
+        # Every load comes before any store, since a result may take the place of an operand.
+        computed = [values.compute(task.values) for task in self.stage.tasks]
+        for task, parts in zip(self.stage.tasks, computed, strict=True):
+            if task in self.down:
+                self._combine_into(task, self.down[task], span, parts[0])
+            elif task in self.along:
+                [term], slot = parts, self.along[task][span.lanes]
+                if span.count is not None:
+                    inside = first_lanes(self.builder, term.type, span.count)
+                    term = inside.select(term, self._start(task, span.lanes))
+                self.builder.store(self._combined(task, self._load(slot, span.lanes), term).value, slot)
+            else:
+                self.tile.views[task.target.name].store(self.indices, span, parts)
+
+    def _outside(self, known: dict[Node, Lanes], is_fixed: Callable[[Node], bool]) -> dict[Node, Lanes]:
+        """Compute, once and in one lane, the values that stay fixed in the loops to come."""
+
+        def load(node: Node) -> Lanes:
+            if node in self.tile.numbers:
+                return self.tile.numbers[node]
+            name, part = self.tile.places[node]
+            return self.tile.views[name].element(self.indices, part)
+
+        values = Values(self.tile.context, self._blank(1), load, known, self.tile.exact)
+        values.compute(node for node in walk(self.stage.values) if is_fixed(node))
+        return values.known
+
+    def _running_row(self) -> View:
+        row = cgutils.alloca_once(self.builder, ir.ArrayType(llvm_scalar(self.tile.dtype), _COLUMNS))
+        row.align = 64
+        data = cgutils.gep_inbounds(self.builder, row, 0, 0)
+        memory = Memory(self.tile.context, self.builder, vector_like(self.tile.dtype), data, INT64(_COLUMNS))
+        return View(memory, INT64(0), {self.column: INT64(1)})
+
+    def _clear_running_rows(self, span: Span) -> None:
+        for task, row in self.down.items():
+            row.store(self.indices, span, [self._start(task, span.lanes)])
+
+    def _add_running_rows(self, span: Span) -> None:
+        for task, row in self.down.items():
+            self._add_to_total(task, span, row.load(self.indices, span))
+
+    def _add_to_total(self, task: Task, span: Span, term: Lanes) -> None:
+        self._combine_into(task, self.tile.views[task.target.name], span, term.converted(types.float64))
+
+    def _combine_into(self, task: Task, view: View, span: Span, term: Lanes) -> None:
+        view.store(self.indices, span, [self._combined(task, view.load(self.indices, span), term)])
+
+    def _folded(self, task: Task, running: Lanes, lanes: int) -> Lanes:
+        while running.type.lanes > lanes:
+            half = running.type.lanes // 2
+            low, high = running.shuffle(None, range(half)), running.shuffle(None, range(half, 2 * half))
+            running = self._combined(task, low, high)
+        return running
+
+    def _combined(self, task: Task, first: Lanes, second: Lanes) -> Lanes:
+        return emitter(COMBINING[str(task.reduction)][0])(first, second)
+
+    def _start(self, task: Task, lanes: int) -> Lanes:
+        return self._blank(lanes).like(COMBINING[str(task.reduction)][1])
+
+    def _load(self, slot: Any, lanes: int) -> Lanes:
+        return self._blank(lanes).holding(self.builder.load(slot))
+
+    def _blank(self, lanes: int) -> Lanes:
+        return Lanes(self.builder, VectorType(self.tile.dtype, lanes), None)
+
+    def _bounds(self, axis: str | None) -> tuple[Any, Any]:
+        return self.tile.bounds[axis] if axis else (INT64(0), INT64(1))
