@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,16 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.large.copying import contiguous, copied
+from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._tensor import writing
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge
-from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.modes import Tracer, state, tracing
 from specnn_runtime._tensor.recording import attach, is_differentiable, record
+from specnn_runtime._tensor.sealing import resealed, unsealed
 from specnn_runtime._tensor.tensor import Tensor, native, wrap
 
 _ndarray = np.ndarray
-_SUPPLIED = ("out", "recording", "seed")
 _SYMPTOMS = (AttributeError, MemoryError)
 
 # NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
@@ -34,6 +35,9 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
 
     With `into`, the first output is written to that tensor, which is returned in its place.
     """
+    # The tracer must hear the call as it will run, so whatever converts the inputs comes before this.
+    if state.tracer is not None:
+        return _dispatch_traced(state.tracer, op, inputs, into, settings)
     arrays: list[Any] = []
     tracked = False
     strided = op.strided
@@ -62,8 +66,6 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
         settings["seed"] = default_generator._next_seed()
 
     if into is not None or op.mutates:
-        if state.tracer is not None:
-            state.tracer.will_write(op, inputs, settings, into)
         result = _run_writing(op, inputs, arrays, edges, into, settings)
     else:
         try:
@@ -80,11 +82,30 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             result = outputs[0] if len(outputs) == 1 else tuple(outputs)
         if op.view and isinstance(inputs[0], Tensor):
             _mark_view(op, result, inputs[0])
-
-    if state.tracer is not None:
-        given = {name: value for name, value in settings.items() if name not in _SUPPLIED}
-        state.tracer.record(op, inputs, given, into, result)
     return result
+
+
+def _dispatch_traced(
+    tracer: Tracer, op: Operator, inputs: tuple[Any, ...], into: Any, settings: dict[str, Any]
+) -> Any:
+    with tracing(None):
+        if into is not None or op.mutates or op.random or "generator" in settings:
+            tracer.will_write(op, inputs, settings, into)
+        *operands, target = unsealed((*inputs, into))
+        result = dispatch(op, *operands, into=target, **settings)
+        result = tuple(map(resealed, result)) if type(result) is tuple else resealed(result)
+        if op.view and result._base is not None:
+            result._base = resealed(result._base)
+        tracer.record(op, inputs, settings, into, result)
+    return result
+
+
+def check_values(require: Callable[..., None], tensor: Tensor, *details: Any) -> None:
+    """Call `require(array, *details)`, which only raises or returns, in a way that a frozen model repeats."""
+    if state.tracer is None:
+        require(tensor._array, *details)
+    else:
+        dispatch(check, tensor, require=require, details=details)
 
 
 def _foreign(op: Operator, value: object, position: int) -> Array:

@@ -21,7 +21,7 @@ class Tracer(Protocol):
         """Hear of a finished dispatch. `settings` lacks the ones that dispatch supplies."""
 
     def will_write(self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any) -> None:
-        """Hear that a dispatch is about to overwrite `into`, or the inputs that `op` mutates."""
+        """Hear that a dispatch is about to overwrite `into` or the inputs that `op` mutates, or to draw."""
 
     def read_out(self, tensor: Any, how: str) -> None:
         """Hear that `tensor`'s values are about to reach Python through `how`; raise to refuse."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import dtypes
+from specnn_runtime._tensor.sealing import Sealed
 from specnn_runtime._tensor.tensor import Tensor
 
 _PREFIX = "tensor("
@@ -75,6 +76,8 @@ def _values(array: Array) -> str:
 
 def text(self: Tensor) -> str:
     array, notes = self._array, []
+    if isinstance(array, Sealed):
+        return f"{_PREFIX}<being traced>, size={array.shape}, dtype={self.dtype})"
     implied = [dtypes.get_default_dtype(), *((dtypes.int64, dtypes.bool) if array.size else ())]
     if not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")

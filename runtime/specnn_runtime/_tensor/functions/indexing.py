@@ -6,8 +6,9 @@ from typing import Any, Concatenate, Literal, ParamSpec, overload
 
 import numpy as np
 
+from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.tensor import indexing as ops
-from specnn_runtime._tensor.dispatching import dispatch
+from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions import creation, shapes
 from specnn_runtime._tensor.functions.binary import as_mask
 from specnn_runtime._tensor.functions.operands import (
@@ -42,13 +43,18 @@ def _like(name: str, input: Tensor, source: Tensor) -> Tensor:
     return source
 
 
+def _require_not_negative(index: Array, name: str) -> None:
+    if index.min(initial=0) < 0:
+        raise IndexError(f"{name}: index must not be negative, got {index.min()}")
+
+
 def _slices(name: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | None]:
     """Return the indices that pick whole slices along `dim`."""
     index = _integer_index(name, index)
     if index.ndim > 1:
         raise IndexError(f"{name}: index must have at most one axis, got shape {list(index.shape)}")
-    if name != "index_fill" and index._array.min(initial=0) < 0:
-        raise IndexError(f"{name}: index must not be negative, got {index._array.min()}")
+    if name != "index_fill":
+        check_values(_require_not_negative, index, name)
     return [*[None] * axis_of(dim, as_operand(input).ndim), shapes.atleast_1d(index)]
 
 

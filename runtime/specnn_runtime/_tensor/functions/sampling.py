@@ -6,9 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import creation as ops
-from specnn_runtime._tensor.dispatching import dispatch
+from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions import shapes
 from specnn_runtime._tensor.functions.creation import Creation, checked_shape, chosen_dtype, like, made
 from specnn_runtime._tensor.functions.operands import INT64, NUMBERS, Operand, overwritten, promote
@@ -130,8 +131,12 @@ def normal(
     if size is not None or options:
         raise TypeError("normal: when mean or std is a tensor, only generator may be given besides")
     centre, spread = shapes.broadcast_tensors(*(operand.detach() for operand in promote(mean, std)))
-    _require_spread(spread._array.min(initial=0))
+    check_values(_require_spreads, spread)
     return centre + spread * randn_like(centre, generator=generator)
+
+
+def _require_spreads(stds: Array) -> None:
+    _require_spread(stds.min(initial=0))
 
 
 def _require_spread(std: Any) -> None:
