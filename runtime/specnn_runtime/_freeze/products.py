@@ -66,8 +66,9 @@ def product_step(call: Call, packed: Packed) -> Step:
     assert isinstance(source, Value) and isinstance(weight, Constant) and isinstance(output, Value)
     shape, itemsize, threads = weight.array.shape, source.dtype.itemsize, get_num_threads()
     if call.op is convolution:
-        layout = layout_of(source.shape, shape, **call.settings)
-        method = method_for(layout, itemsize, threads, keeps_weights=True)
+        geometry = dict(call.settings)
+        may_spread = not geometry.pop("exact", False)
+        method = method_for(layout_of(source.shape, shape, **geometry), itemsize, threads, True, may_spread)
     else:
         method = fixed_product(math.prod(source.shape[:-1]), shape[0], shape[1], itemsize, threads)
     scale, bias = _scale_and_bias(call, source.dtype)

@@ -106,7 +106,9 @@ def convolution(
     output_padding: int | Sequence[int],
     dilation: int | Sequence[int],
     groups: int,
+    exact: bool = False,
 ) -> Array:
+    """`exact` rules out Winograd's algorithm, whatever `backends.mkldnn` says by the time of the call."""
     steps = {"stride": stride, "padding": padding, "output_padding": output_padding, "dilation": dilation}
     layout = layout_of(input.shape, weight.shape, dims=dims, transposed=transposed, groups=groups, **steps)
     if input.dtype != weight.dtype or (bias is not None and bias.dtype != input.dtype):
@@ -119,7 +121,9 @@ def convolution(
         raise RuntimeError(
             f"{_name(dims, transposed)}: expected a bias of shape {layout.out[1:2]}, got {bias.shape}"
         )
-    out = np.empty(layout.out, input.dtype) if 0 in layout.out else convolve(input, weight, bias, layout)
+    out = (
+        np.empty(layout.out, input.dtype) if 0 in layout.out else convolve(input, weight, bias, layout, exact)
+    )
     return out if input.ndim == out.ndim else out[0]
 
 

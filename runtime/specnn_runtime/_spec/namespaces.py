@@ -30,7 +30,14 @@ class _PublicName(str):
 
 
 def publish(namespace: str, *definitions: object) -> None:
-    """Make classes and functions pickle, and show in `help`, as members of `namespace`."""
+    """Make classes and functions pickle, and show in `help`, as members of `namespace`.
+
+    A property becomes a setting of the namespace, so that reading and assigning it reach the runtime.
+    """
+    if any(isinstance(definition, property) for definition in definitions):
+        module = sys.modules[namespace]
+        settings = {name: value for name, value in vars(module).items() if isinstance(value, property)}
+        module.__class__ = type("module", (types.ModuleType,), settings)
     for definition in definitions:
         if isinstance(definition, types.FunctionType) and "._" in definition.__module__:
             definition.__module__ = namespace

@@ -15,6 +15,7 @@ from specnn_runtime._kernels.convolution.plans import (
     weight_gradient_plan,
 )
 from specnn_runtime._kernels.convolution.staging import movers_for
+from specnn_runtime._kernels.convolution.switch import allows_winograd
 from specnn_runtime._kernels.convolution.winograd.methods import winograd_gradient, winograd_method
 from specnn_runtime._kernels.matrix.engine import engine_for
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
@@ -115,11 +116,11 @@ def method_for(
     return Method("by phases", launches, lambda weight: transposed_copy(weight.reshape(by_channel)).ravel())
 
 
-def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout) -> Array:
+def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout, exact: bool = False) -> Array:
     """Return the convolution of `source`, or its transpose, which is also a convolution's input gradient."""
     out, epilogue, spread = empty(layout.out, source.dtype), no_epilogue(source.dtype), np.zeros(1, np.int64)
     bias = epilogue.parameters if bias is None else bias
-    for may_spread in (True, False):
+    for may_spread in (allows_winograd() and not exact, False):
         method = method_for(layout, out.itemsize, get_num_threads(), False, may_spread)
         for run in method.launches(
             source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue, spread
@@ -153,7 +154,7 @@ def weight_gradient(source: Array, grad: Array, layout: Layout) -> Array:
         )
         return result
     plan, by_winograd = _gradient_plans(layout, grad.itemsize)
-    if by_winograd:
+    if by_winograd and allows_winograd():
         result = empty(shape, grad.dtype)
         if not by_winograd(source.ravel(), grad.ravel(), result.ravel()):
             return result
