@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -27,6 +28,8 @@ def _version() -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A spec may hold text that the terminal cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="specnn", description="Neural network modules from YAML specs.")
     parser.add_argument("--version", action="version", version=_version() if "--version" in argv else "")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -4,10 +4,12 @@ Code is held as checked Python source. Its global names are those that `writing.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from specnn_generator.problems import Position
+from specnn_formula.formula import Formula as Trees
+from specnn_formula.tree import Node
+from specnn_generator.problems import Position, Problem
 
 Lines = tuple[str, ...]
 
@@ -56,6 +58,8 @@ class State:
     init: str = ""
     when: str = ""
     doc: str = ""
+    axes: tuple[str, ...] | None = None
+    sizes: tuple[str, ...] | None = None  # The items of `shape`, if it is a list.
 
 
 @dataclass(frozen=True)
@@ -73,11 +77,18 @@ class Function:
 
 @dataclass(frozen=True)
 class Formula:
-    """An elementwise operator: its functions over vectors, and the statement that builds it from them."""
+    """One case of a formula: the functions that build its operator, and the trees that they give."""
 
-    name: str
-    helpers: tuple[Function, ...]
-    definition: str
+    name: str  # Of the operator, in the generated file.
+    functions: tuple[Function, ...]
+    trees: Trees = field(compare=False)
+    # Whether tensors line up by axis name. If not, they broadcast, and some lie `along` one axis.
+    named: bool = field(compare=False)
+    along: Mapping[str, int] = field(compare=False)
+    # What the spec wrote, for the reference page.
+    when: str | None = field(compare=False)
+    steps: Lines = field(compare=False)
+    lets: Mapping[Node, str] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -153,7 +164,7 @@ class Spec:
     name: str
     at: Position
     doc: str
-    kind: str  # operator, elementwise or compose
+    kind: str  # formula, elementwise, operator or compose
     dims: int | None
     options: tuple[Option, ...]
     state: tuple[State, ...]
@@ -166,6 +177,8 @@ class Spec:
     bench: tuple[Example, ...]
     reference: str | None
     differences: tuple[str, ...]
+    formulas: tuple[Formula, ...]
+    doubts: tuple[Problem, ...]  # What generates, but fails `specnn test` until the spec settles it.
 
 
 @dataclass(frozen=True)

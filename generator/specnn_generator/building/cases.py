@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from specnn_generator.building.axes import shape_source
 from specnn_generator.building.context import Context
 from specnn_generator.building.signatures import namesake
 from specnn_generator.language.source import checked_name
@@ -16,9 +17,13 @@ _OBJECTS = frozenset({"module", "callable", "dtype"})
 
 
 def outputs(context: Context) -> tuple[Output, ...]:
-    declared = context.spec["forward"].get("output")
+    forward = context.spec["forward"]
+    declared = forward.get("output")
     if declared is None:
         return ()
+    # A formula checks its own axes, which may be a parameter's.
+    if "formula" in forward and "after" not in forward and (shape := shape_source(context, declared)):
+        return (Output("output", shape),)
     axes = [axis.lstrip("*") for input in context.inputs.values() for axis in input.axes or ()]
     scope = context.scope([*context.options, *context.inputs, *filter(str.isidentifier, axes)])
     if not isinstance(declared, dict):

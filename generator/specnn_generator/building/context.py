@@ -25,6 +25,7 @@ class Context:
         self.state: dict[str, State] = {}
         self.inputs: dict[str, Input] = {}
         self.formulas: list[Formula] = []
+        self.doubts: list[Problem] = []
 
     @property
     def owner(self) -> str:

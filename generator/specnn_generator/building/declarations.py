@@ -126,6 +126,8 @@ def _state(name: str, kind: str, node: Any) -> State:
         init=str(node.get("init", "zeros") if "shape" in node else node["value"]),
         when=str(node.get("when", "")),
         doc=str(node.get("doc", "")),
+        axes=tuple(map(str, node["axes"])) if "axes" in node else None,
+        sizes=tuple(map(str, shape)) if isinstance(shape, list) else None,
     )
 
 

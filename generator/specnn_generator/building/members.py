@@ -126,4 +126,6 @@ def _build_spec(context: Context) -> Spec | None:
         bench=cases.examples(context, "bench", functional),
         reference=str(node["reference"]) if "reference" in node else None,
         differences=tuple(map(str, node.get("differences", ()))),
+        formulas=tuple(context.formulas),
+        doubts=tuple(context.doubts),
     )

@@ -1,17 +1,18 @@
-"""The statements of a forward pass, of any of the three kinds."""
+"""The statements of a forward pass, of any kind."""
 
 import ast
 from collections.abc import Iterable
 
+from specnn_generator.building.axes import size_checks
 from specnn_generator.building.context import Context, words
-from specnn_generator.building.formulas import formula_call
+from specnn_generator.building.formulas import FormulaCase
 from specnn_generator.language import source
 from specnn_generator.language.expressions import Refused, dotted
 from specnn_generator.language.scope import Scope, parse_expression
 from specnn_generator.language.source import Code
 from specnn_generator.model import Argument, Option
 from specnn_generator.problems import invalid
-from specnn_generator.reading.document import Mapping, Text
+from specnn_generator.reading.document import Mapping, Text, located, position
 from specnn_generator.reading.schema import as_list
 
 
@@ -33,6 +34,8 @@ def pass_lines(
     else:
         tensors = {argument.name for argument in arguments if "tensor" in argument.types}
         tensors |= {key for key, state in context.state.items() if state.kind in ("parameter", "buffer")}
+        if "formula" in node and "inputs" in node and "before" not in node:
+            lines += size_checks(context, scope, name)
         lines.append(f"{keep} {_formulas(context, node, scope, name, tensors, into)}")
     if "after" in node:
         scope.names["output"] = "output"
@@ -52,7 +55,13 @@ def settings(context: Context) -> list[Option]:
 def pass_words(context: Context) -> set[str]:
     forward = {k: v for k, v in context.spec["forward"].items() if k not in ("inputs", "output", "setup")}
     called = [check for check in context.spec.get("checks", ()) if "call" in as_list(check.get("at"))]
-    return words([forward, called])
+    if "formula" not in forward:
+        return words([forward, called])
+    # In a formula, an option that sizes an axis of its own name means that axis.
+    axes = {axis for state in context.state.values() for axis in state.axes or ()}
+    cases = as_list(forward.pop("formula"))
+    conditions = [case.get("when") for case in cases if isinstance(case, dict)]
+    return (words(cases) - axes) | words([forward, called, conditions])
 
 
 def tensor_state(context: Context) -> Iterable[str]:
@@ -93,17 +102,21 @@ def _formulas(
     context: Context, node: Mapping, scope: Scope, name: str, tensors: set[str], into: str | None
 ) -> str:
     """One expression that dispatches to the first formula whose `when` holds."""
-    cases = as_list(node["elementwise"])
+    kind = "formula" if "formula" in node else "elementwise"
+    cases = as_list(node[kind])
+    if not isinstance(node[kind], list | dict):
+        at = position(node[kind], node.key(kind))
+        cases = [located(Mapping, {located(Text, "value", at): node[kind]}, at)]
     if not cases or "when" in cases[-1] or any("when" not in case for case in cases[:-1]):
         message = "every formula but the last needs a 'when', and the last has none"
-        raise invalid(node.key("elementwise"), message)
+        raise invalid(node.key(kind), message)
     text = ""
     for number, case in enumerate(cases, 1):
         when = scope.expression(case.get("when", True))
         if when.known and not when.value:
             continue
         suffix = "" if when.known else f"_{number}"
-        text += _dispatch(formula_call(context, case, scope, name, suffix, tensors), into)
+        text += _dispatch(FormulaCase(context, node, case, scope, tensors).call(name, suffix), into)
         if when.known:
             break
         text += f" if {when.within(source.OR)} else "

@@ -70,6 +70,8 @@ def literal(value: Any) -> str:
         return json.dumps(value) if value.isascii() else repr(str(value))
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, tuple):
         return tuple_of(map(literal, value))
     if isinstance(value, float) and not math.isfinite(value):

@@ -6,7 +6,7 @@ from specnn_generator.reading.document import List, Mapping, Text
 from specnn_generator.reading.schema import Choice, Either, ListOf, Record, Rule, map_of, one_or_more
 from specnn_generator.reading.version import FORMAT_VERSION
 
-KINDS = ("operator", "elementwise", "compose")
+KINDS = ("operator", "elementwise", "compose", "formula")
 DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
 _EXCEPTIONS = (
     "ValueError RuntimeError TypeError IndexError KeyError AssertionError NotImplementedError "
@@ -23,6 +23,7 @@ LITERAL = Either(SCALAR, ListOf(SCALAR))
 ANYTHING = Either(SCALAR, Rule("a list or a mapping", List, Mapping))
 EXPRESSION = Rule("an expression", Text, int, float, bool)
 SHAPE = Either(TEXT, ListOf(EXPRESSION))
+_AXES = ListOf(Rule("an axis name or a size", Text, int))
 DTYPE = Choice("dtype", *DTYPES)
 
 _DOC = {"doc": (TEXT, "Plain text for the docstring and the reference page.")}
@@ -60,10 +61,12 @@ _TENSOR_FIELDS = {
     **_DOC,
 }
 _VALUE = {"value": (TEXT, "A tensor to use.")}
+_NAMED_AXES = {"axes": (_AXES, "Names of its axes, by which a formula lines it up.")}
 _TRAINABLE = {"trainable": (EXPRESSION, "Whether it requires gradients.")}
 PARAMETER = Record(
     {
         **_TENSOR_FIELDS,
+        **_NAMED_AXES,
         **_VALUE,
         **_TRAINABLE,
         "for": (TEXT, "The loop of a group of parameters."),
@@ -77,6 +80,7 @@ PARAMETER = Record(
 BUFFER = Record(
     {
         **_TENSOR_FIELDS,
+        **_NAMED_AXES,
         **_VALUE,
         "dtype": (DTYPE, "Its dtype, if not the module's."),
         "persistent": (FLAG, "Whether state_dict holds it."),
@@ -93,7 +97,6 @@ CHECK = Record(
     },
     required=("require", "message"),
 )
-_AXES = ListOf(Rule("an axis name or a size", Text, int))
 INPUT = Record(
     {
         "shape": (_AXES, "Names of its axes."),
@@ -108,18 +111,28 @@ OUTPUT = Record(
     {"shape": (SHAPE, "a list of sizes"), "dtype": (DTYPE, "Its dtype, if not the input's."), **_WHEN},
     required=("shape",),
 )
+_FORMULA_FIELDS = {
+    **_WHEN,
+    "let": (map_of(EXPRESSION), "Named intermediate values."),
+    "value": (EXPRESSION, "the formula"),
+    "derivatives": (map_of(Either(EXPRESSION, NOTHING)), "the derivative in each tensor"),
+}
+ELEMENTWISE = Record(_FORMULA_FIELDS, required=("value", "derivatives"))
 FORMULA = Record(
     {
-        **_WHEN,
-        "let": (map_of(EXPRESSION), "Named intermediate values."),
-        "value": (EXPRESSION, "the formula"),
-        "derivatives": (map_of(Either(EXPRESSION, NOTHING)), "the derivative in each tensor"),
+        **_FORMULA_FIELDS,
+        "axes": (map_of(_AXES), "The axes of tensors that `before` makes, or that declare none."),
+        "output": (SHAPE, "The axes of this formula's result, if `after` changes them."),
     },
-    required=("value", "derivatives"),
+    required=("value",),
 )
 _PASS = {
     "operator": (TEXT, "FILE.NAME(inputs..., setting=...)"),
-    "elementwise": (one_or_more(FORMULA), "A formula and its derivatives."),
+    "formula": (
+        Either(EXPRESSION, FORMULA, ListOf(FORMULA)),
+        "Mathematics over named axes, whose derivatives are derived.",
+    ),
+    "elementwise": (one_or_more(ELEMENTWISE), "A formula without axes, with all of its derivatives."),
     "compose": (TEXT, "Statements whose last line is the result."),
     "before": (TEXT, "Statements before the pass."),
     "after": (TEXT, "An expression for the result, over `output`."),

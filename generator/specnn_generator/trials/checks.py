@@ -18,10 +18,12 @@ from specnn_generator.problems import Position, Problem
 from specnn_generator.project import Project
 from specnn_generator.trials.case import Call, Case, as_array
 from specnn_generator.trials.comparison import Mismatch, require_same
+from specnn_generator.trials.curvature import check_second_order
 from specnn_generator.trials.differences import check_gradients
 from specnn_generator.trials.fit import check_operators
+from specnn_generator.trials.formulas import check_against_numpy, with_distinct_sizes
 from specnn_generator.trials.references import Unavailable, reference_result
-from specnn_generator.trials.widths import resized_cases
+from specnn_generator.trials.widths import is_accepted, resized_cases
 from specnn_runtime._native.launcher import sharing_every_launch
 
 _SEVERAL_THREADS = 3
@@ -68,7 +70,8 @@ def _check_outputs(call: Call) -> None:
     if not case.spec.outputs:
         return
     options = call.options if call.module is None else case.options | call.module._options()._as_dict()
-    declared = declared_outputs(case.project, case.spec, options | call.inputs)
+    state = {s.name: getattr(call.module, s.name) for s in case.spec.state if s.axes and case.spec.module}
+    declared = declared_outputs(case.project, case.spec, state | options | call.inputs)
     if len(declared) != len(outputs):
         raise Mismatch(f"the spec declares {len(declared)} outputs, but got {len(outputs)}")
     for (name, shape, own_dtype), output in zip(declared, outputs, strict=True):
@@ -116,6 +119,14 @@ class _Trial:
         if not self.case.example.gradients:
             raise Unavailable("an example switches them off")
         check_gradients(self.case, self.double)
+
+    def second_order(self) -> None:
+        if not self.case.example.gradients:
+            raise Unavailable("an example switches them off")
+        check_second_order(self.case)
+
+    def formula(self) -> None:
+        check_against_numpy(self.case)
 
     def precision(self) -> None:
         try:
@@ -174,7 +185,7 @@ _AS_WRITTEN = (*_AT_EVERY_SIZE, _Trial.inputs, _Trial.strides, _Trial.saving)
 
 def check_spec(project: Project, spec: Spec) -> Report:
     """Run every check. The first case that fails ends the spec, since the rest would repeat its fault."""
-    report = Report(project, spec)
+    report = Report(project, spec, failures=list(spec.doubts))
     with report.checking(spec.at, "operator"):
         check_operators(project, spec)
     if not spec.outputs:
@@ -187,19 +198,27 @@ def check_spec(project: Project, spec: Spec) -> Report:
         with report.checking(case.example.at, "call", circumstance):
             trial = _Trial(case)
         for check in () if report.failures else checks:
-            with report.checking(case.example.at, check.__name__, circumstance):
+            with report.checking(case.example.at, check.__name__.replace("_", " "), circumstance):
                 check(trial)
     return report
 
 
 def _cases(report: Report) -> Iterator[tuple[Case, str, tuple[_Check, ...]]]:
     cases = [Case(report.project, report.spec, example) for example in report.spec.examples]
-    yield from ((case, "", _AS_WRITTEN) for case in cases)
+    of_formulas: tuple[_Check, ...] = (_Trial.formula,) if report.spec.formulas else ()
+    thorough = (*of_formulas, _Trial.second_order) if report.spec.kind == "formula" else of_formulas
+    yield from ((case, "", _AS_WRITTEN + thorough) for case in cases)
+    for distinct in filter(None, map(with_distinct_sizes, cases)):
+        if is_accepted(distinct):
+            shapes = [f"{n} {list(v.shape)}" for n, v in distinct.inputs.items() if hasattr(v, "shape")]
+            yield distinct, f"with {' and '.join(shapes)}", _AT_EVERY_SIZE + thorough
+        else:
+            report.skipped["axes"] = "an example is not accepted with a size of its own for each axis"
     resized = False
     for case in () if report.failures else cases:
         for circumstance, other in resized_cases(case):
             resized = True
-            yield other, circumstance, _AT_EVERY_SIZE
+            yield other, circumstance, _AT_EVERY_SIZE + of_formulas
     if not resized and not report.failures:
         report.skipped["widths"] = "no example is accepted in another size"
 

@@ -82,6 +82,7 @@ def _blame_element(slopes: _Slopes, name: str, direction: np.ndarray) -> None:
             rest = direction * (places != low)
             return None if slopes.agree({name: rest}) else _blame_element(slopes, name, rest)
     advice = {
+        "formula": f"check derivatives.{name} and any detach, or add 'gradients: false' if they are meant",
         "elementwise": f"correct derivatives.{name}",
         "operator": "correct the operator's backward function",
     }.get(slopes.case.spec.kind, "test the modules and operators that this one uses")

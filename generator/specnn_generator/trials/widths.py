@@ -22,7 +22,7 @@ def resized_cases(case: Case) -> Iterator[tuple[str, Case]]:
     for axis in sorted({rank - 1, 1 if rank > 2 else 0}):
         for size in SIZES:
             candidates = (replace(case, example=e) for e in _examples(case, first.shape, axis, size))
-            if accepted := next(filter(_is_accepted, candidates), None):
+            if accepted := next(filter(is_accepted, candidates), None):
                 yield f"with {name} resized to {list(accepted.inputs[name].shape)}", accepted
 
 
@@ -54,7 +54,7 @@ def _examples(case: Case, shape: tuple[int, ...], axis: int, new: int) -> Iterat
         yield from (replace(example, options=options, inputs=layout) for layout in layouts)
 
 
-def _is_accepted(case: Case) -> bool:
+def is_accepted(case: Case) -> bool:
     try:
         Call(case, "float32").seeded_forward()
     except Exception as error:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from specnn_formula import printing
 from specnn_generator.language.source import annotation, literal
-from specnn_generator.model import Argument, Function, Namespace, Option
+from specnn_generator.model import Argument, Formula, Function, Namespace, Option
 from specnn_generator.writing import layout
 from specnn_generator.writing.imports import import_lines, name_class, natural
 
@@ -52,6 +53,20 @@ def field(option: Option) -> str:
     return (
         f"{option.name}: kit.Field[{annotation(types)}] = kit.Field({literal(' | '.join(types))}{keywords})"
     )
+
+
+def gradient_steps(formula: Formula) -> list[str]:
+    """The gradient of each tensor that has one, after the values that they share."""
+    trees = formula.trees
+    gradients = trees.backward(trees.differentiable).results
+    names = printing.shared_names([result.value for result in gradients.values()], formula.lets)
+    steps = [
+        f"{name} = {printing.text(node, names)}" for node, name in names.items() if node not in formula.lets
+    ]
+    return steps + [
+        f"{name} = {names.get(value) or printing.text(value, names)}"
+        for name, (_, value) in gradients.items()
+    ]
 
 
 def eager_imports(namespace: Namespace, with_kit: object) -> str:
@@ -114,6 +129,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         described,
         eager_imports,
         field,
+        gradient_steps,
         layout.code,
         layout.docstring,
         lazy_imports,

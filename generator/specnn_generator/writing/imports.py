@@ -20,7 +20,7 @@ _LIBRARY = {
     "specnn": "",
     "nn": "specnn",
     "kit": "specnn_runtime",
-    **dict.fromkeys(("Module", "Parameter", "Tensor", "TensorLike", "dispatch", "vector"), _KIT),
+    **dict.fromkeys(("Module", "Parameter", "Tensor", "TensorLike", "dispatch"), _KIT),
 }
 _TEXT = re.compile(r'"""(?:[^"\\]+|\\.|"(?!""))*+"""|' + STRING, re.DOTALL)
 _FIELD = re.compile(r"\{\{|\{([^{}]*)\}")
@@ -35,6 +35,8 @@ def imports_for(project: Project, code: str, *libraries: str, bases: Iterable[tu
         standard.append(("", "typing"))
     others = [(source, name) for name, source in _LIBRARY.items() if name in used]
     others += bases
+    if re.search(r"(?<![\w.])maths\.", bare) and "kit.formula(" in bare:
+        others.append((_KIT, "maths"))
     if "F" in used:
         others.append(("specnn.nn", "functional as F"))
     if project.package != "specnn" and re.search(rf"(?<![\w.]){re.escape(project.package)}\.nn\.", bare):
