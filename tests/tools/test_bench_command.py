@@ -35,7 +35,7 @@ def test_a_case_that_raises_is_reported(tmp_path):
     edit(root / "specs/swish.yaml", "[16, 64, 1024]", "[16, 63, 1024]")
     outcome = run_generated(root, "bench", "Sw*")
     assert outcome.code == 1
-    assert re.search(r"specs/swish.yaml:\d+:8: Swish: RuntimeError: swish: beta must hold", outcome.out)
+    assert re.search(r"specs/swish.yaml:\d+:8: Swish: RuntimeError: swish: C is 63 in input", outcome.out)
 
 
 def test_ratios_survive_a_host_that_slows_down(monkeypatch):

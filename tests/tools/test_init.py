@@ -18,8 +18,15 @@ def test_a_new_project_is_up_to_date_and_has_a_spec_of_each_kind(tmp_path):
     assert command(root, "check").code == 0
     forwards = [yaml.safe_load(path.read_text())["forward"] for path in (root / "specs").iterdir()]
     kinds = {key for forward in forwards for key in forward} - {"inputs", "output"}
-    assert kinds == {"elementwise", "compose", "operator"}
+    assert kinds == {"formula", "compose", "operator"}
     assert "Size of axis 1" in (root / "docs/reference/swish.md").read_text()
+
+
+def test_each_spec_points_editors_at_the_schema(tmp_path):
+    root = starter_project(tmp_path)
+    for path in (root / "specs").iterdir():
+        schema = path.read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")
+        assert (path.parent / schema).read_text() == command(root, "schema").out
 
 
 def test_ci_and_pre_commit_run_check(tmp_path):

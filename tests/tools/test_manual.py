@@ -3,10 +3,11 @@
 import re
 import shlex
 
+import specnn
 from specnn_generator.cli import COMMANDS
 from specnn_runtime import kit
 from support.documents import code_blocks
-from support.projects import REPOSITORY, command, generated_package
+from support.projects import REPOSITORY, command, generated_package, write_project
 from support.user_projects import edit, python, run_generated, starter_project
 
 
@@ -18,10 +19,15 @@ def test_the_readme():
     assert names["fast"](images).allclose(names["model"](images), atol=1e-5)
 
 
+def test_the_readmes_spec(tmp_path):
+    with generated_package(write_project(tmp_path, norm=code_blocks("../README.md", "yaml")[0])) as layers:
+        assert layers.nn.GlobalResponseNorm(3)(specnn.ones(2, 4, 4, 3)).shape == (2, 4, 4, 3)
+
+
 def test_the_tutorial(tmp_path):
     lines = [shlex.split(line) for block in code_blocks("tutorial.md", "sh") for line in block.splitlines()]
     start, (_, folder), *commands, training = lines
-    (spec,), (script,) = code_blocks("tutorial.md", "yaml"), code_blocks("tutorial.md", "python")
+    (spec, reducing), (script,) = code_blocks("tutorial.md", "yaml"), code_blocks("tutorial.md", "python")
     assert len(spec.splitlines()) <= 25
 
     assert command(tmp_path, *start[1:]).code == 0
@@ -32,10 +38,11 @@ def test_the_tutorial(tmp_path):
     (root / "train.py").write_text(script)
     assert float(python(root, *training[1:], check=True).stdout.split()[1]) < 0.01
 
-    edit(root / "specs/snake.yaml", "input: 1 + slope", "input: slope")
+    (root / "specs/nearness.yaml").write_text(reducing)
+    assert run_generated(root, "test", "Nearness").code == 0
+    edit(root / "specs/nearness.yaml", "output: [N, K]", "output: [N]")
     (message,) = code_blocks("tutorial.md", "text")
-    shown = re.sub(r"(\d\\\.\d{4})\d+", r"\1\\d+", re.escape(" ".join(message.split())))
-    assert re.search(shown, run_generated(root, "test", "Snake").out)
+    assert command(root, "generate").errors == [" ".join(message.split())]
 
 
 def test_the_operator_on_its_page(tmp_path):

@@ -55,14 +55,14 @@ def test_an_index_out_of_range_names_its_kernel(root):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "name"),
+    ("name", "slope"),
     [
-        ("input: gate + beta * input * slope", "input: gate + input * slope", "input"),  # Right at beta = 1.
-        ("beta: input * input * slope", "beta: 1.001 * input * input * slope", "beta"),
+        ("input", "gate + input * gate * (1 - gate)"),  # Right at beta = 1.
+        ("beta", "1.001 * input * input * gate * (1 - gate)"),
     ],
 )
-def test_a_wrong_derivative_is_named(root, old, new, name):
-    edit(root / "specs/swish.yaml", old, new)
+def test_a_wrong_derivative_is_named(root, name, slope):
+    edit(root / "specs/swish.yaml", "    value: ", f"    derivatives: {{{name}: {slope}}}\n    value: ")
     assert re.search(
         rf"specs/swish.yaml:\d+:5: Swish: gradients: the gradient of {name} at \[.*\] is \S+, "
         rf"but finite differences give \S+; correct derivatives.{name}\n",

@@ -1,5 +1,6 @@
 """`specnn init`."""
 
+import json
 import re
 import shlex
 import sys
@@ -11,11 +12,13 @@ import jinja2
 from specnn_generator.catalog import load_catalog
 from specnn_generator.problems import InvalidInput, Position, Problem, invalid
 from specnn_generator.project import find_project, installed_folder, is_dotted_name
+from specnn_generator.reading.format import json_schema
 from specnn_generator.writing.output import apply_changes, find_changes
 from specnn_generator.writing.rendering import render
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",
+    "spec.schema.json": "schema.json",
     "specs/swish.yaml": "swish.yaml",
     "specs/unit_length.yaml": "unit_length.yaml",
     "specs/block.yaml": "block.yaml",
@@ -57,15 +60,16 @@ def run(arguments: Namespace) -> int:
     templates = jinja2.Environment(
         loader=loader, undefined=jinja2.StrictUndefined, keep_trailing_newline=True
     )
+    templates.globals.update(package=package, schema=json.dumps(json_schema(), indent=2))
     for path in files:
         path.parent.mkdir(parents=True, exist_ok=True)
     for path, template in files.items():
-        path.write_text(templates.get_template(f"{template}.jinja").render(package=package), "utf-8")
+        path.write_text(templates.get_template(f"{template}.jinja").render(), "utf-8")
         print("wrote", path)
     project = find_project(root)
     apply_changes(project, find_changes(project, render(project, load_catalog(project))))
     print(f"Generated the package {package}. Next:\n\n    cd {shlex.quote(str(root))}\n    specnn test\n")
-    print("After editing a spec, run 'specnn generate'.")
+    print("After editing a spec, run 'specnn generate', or leave 'specnn generate --watch' running.")
     return 0
 
 

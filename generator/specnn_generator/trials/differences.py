@@ -6,6 +6,7 @@ direction narrowed, to one variable and by halves to one element, so that the me
 
 import numpy as np
 
+from specnn_generator.model import Spec
 from specnn_generator.trials.case import Arrays, Call, Case, Result, as_array, output_weights
 from specnn_generator.trials.comparison import Mismatch, position
 
@@ -81,12 +82,20 @@ def _blame_element(slopes: _Slopes, name: str, direction: np.ndarray) -> None:
         if min(before, after) - margin <= given <= max(before, after) + margin:
             rest = direction * (places != low)
             return None if slopes.agree({name: rest}) else _blame_element(slopes, name, rest)
-    advice = {
-        "formula": f"check derivatives.{name} and any detach, or add 'gradients: false' if they are meant",
-        "elementwise": f"correct derivatives.{name}",
-        "operator": "correct the operator's backward function",
-    }.get(slopes.case.spec.kind, "test the modules and operators that this one uses")
+    advice = _advice(slopes.case.spec, name)
     raise Mismatch(
         f"the gradient of {name} at {position(low, direction.shape)} is {given:.8g}, but finite differences "
         f"give {(before + after) / 2:.8g}; {advice}"
     )
+
+
+def _advice(spec: Spec, name: str) -> str:
+    if any(name in formula.trees.derivatives for formula in spec.formulas):
+        return f"correct derivatives.{name}"
+    if spec.formulas:
+        return (
+            "if a detach or a step in the formula is meant to do that, add 'gradients: false' to the example"
+        )
+    if spec.kind == "operator":
+        return "correct the operator's backward function"
+    return "test the modules and operators that this one uses"
