@@ -3,20 +3,17 @@ import typing
 from typing import Any
 
 from specnn_runtime import kit
-from specnn_runtime.kit import Tensor, TensorLike, dispatch, vector
+from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
 
 
-@kit.helper
-def _relu6_value(input: Any) -> Any:
-    return vector.clamp(input, 0, 6)
+@kit.formula("relu6")
+def _relu6(input: kit.Node) -> kit.Node:
+    return maths.clamp(input, 0, 6)
 
 
-@kit.helper
-def _relu6_by_input(input: Any) -> Any:
+@_relu6.derivative_in("input")
+def _relu6_by_input(input: kit.Node) -> kit.Node:
     return (input > 0) & (input < 6)
-
-
-_relu6 = kit.elementwise("relu6", _relu6_value, {"input": _relu6_by_input}, inputs=("input",))
 
 
 def relu6(input: TensorLike, inplace: bool = False) -> Tensor:

@@ -7,28 +7,19 @@ from specnn_runtime import kit
 from specnn_runtime.kit import Tensor, TensorLike, dispatch
 
 
-@kit.helper
-def _pairwise_distance_value(x1: Any, x2: Any, eps: Any) -> Any:
+@kit.formula("pairwise_distance")
+def _pairwise_distance(x1: kit.Node, x2: kit.Node, *, eps: kit.Node) -> kit.Node:
     return x1 - x2 + eps
 
 
-@kit.helper
-def _pairwise_distance_by_x1() -> Any:
+@_pairwise_distance.derivative_in("x1")
+def _pairwise_distance_by_x1() -> kit.Node | float:
     return 1
 
 
-@kit.helper
-def _pairwise_distance_by_x2() -> Any:
+@_pairwise_distance.derivative_in("x2")
+def _pairwise_distance_by_x2() -> kit.Node | float:
     return -1
-
-
-_pairwise_distance = kit.elementwise(
-    "pairwise_distance",
-    _pairwise_distance_value,
-    {"x1": _pairwise_distance_by_x1, "x2": _pairwise_distance_by_x2},
-    inputs=("x1", "x2"),
-    settings=("eps",),
-)
 
 
 def pairwise_distance(
