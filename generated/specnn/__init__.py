@@ -11,10 +11,16 @@ from specnn_runtime._tensor.constants import e, inf, nan, newaxis, pi
 from specnn_runtime._tensor.dtypes import (
     bfloat16,
     bool,
+    cdouble,
+    cfloat,
+    complex64,
+    complex128,
     double,
     dtype,
     finfo,
     float,
+    float8_e4m3fn,
+    float8_e5m2,
     float16,
     float32,
     float64,
@@ -64,6 +70,7 @@ from specnn_runtime._tensor.placement import (
 from specnn_runtime._tensor.printing import set_printoptions
 from specnn_runtime._tensor.tensor import Tensor
 from specnn_runtime._tensor.typed import (
+    BFloat16Tensor,
     BoolTensor,
     ByteTensor,
     CharTensor,
@@ -76,6 +83,7 @@ from specnn_runtime._tensor.typed import (
 )
 
 __all__: list[str] = [
+    "BFloat16Tensor",
     "BoolTensor",
     "ByteTensor",
     "CharTensor",
@@ -99,12 +107,14 @@ __all__: list[str] = [
     "addcmul",
     "addmm",
     "addmv",
+    "adjoint",
     "all",
     "allclose",
     "amax",
     "amin",
     "aminmax",
     "amp",
+    "angle",
     "any",
     "arange",
     "arccos",
@@ -144,7 +154,9 @@ __all__: list[str] = [
     "bucketize",
     "cat",
     "cdist",
+    "cdouble",
     "ceil",
+    "cfloat",
     "channels_last",
     "channels_last_3d",
     "chunk",
@@ -154,8 +166,13 @@ __all__: list[str] = [
     "clip",
     "clone",
     "column_stack",
+    "complex",
+    "complex64",
+    "complex128",
     "concat",
     "concatenate",
+    "conj",
+    "conj_physical",
     "contiguous_format",
     "cos",
     "cosh",
@@ -202,6 +219,8 @@ __all__: list[str] = [
     "fliplr",
     "flipud",
     "float",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
@@ -216,6 +235,7 @@ __all__: list[str] = [
     "full_like",
     "gather",
     "ge",
+    "get_autocast_dtype",
     "get_default_device",
     "get_default_dtype",
     "get_num_threads",
@@ -227,6 +247,7 @@ __all__: list[str] = [
     "hstack",
     "hypot",
     "iinfo",
+    "imag",
     "index_add",
     "index_copy",
     "index_fill",
@@ -242,10 +263,13 @@ __all__: list[str] = [
     "int64",
     "is_anomaly_check_nan_enabled",
     "is_anomaly_enabled",
+    "is_autocast_enabled",
     "is_complex",
+    "is_conj",
     "is_floating_point",
     "is_grad_enabled",
     "is_inference_mode_enabled",
+    "is_neg",
     "is_tensor",
     "isclose",
     "isfinite",
@@ -254,6 +278,7 @@ __all__: list[str] = [
     "isnan",
     "isneginf",
     "isposinf",
+    "isreal",
     "jit",
     "kthvalue",
     "le",
@@ -321,6 +346,7 @@ __all__: list[str] = [
     "outer",
     "permute",
     "pi",
+    "polar",
     "pow",
     "preserve_format",
     "prod",
@@ -336,6 +362,7 @@ __all__: list[str] = [
     "random",
     "randperm",
     "ravel",
+    "real",
     "reciprocal",
     "relu",
     "relu_",
@@ -343,6 +370,8 @@ __all__: list[str] = [
     "renorm",
     "repeat_interleave",
     "reshape",
+    "resolve_conj",
+    "resolve_neg",
     "result_type",
     "return_types",
     "roll",
@@ -414,6 +443,8 @@ __all__: list[str] = [
     "utils",
     "var",
     "var_mean",
+    "view_as_complex",
+    "view_as_real",
     "vstack",
     "where",
     "xlogy",
@@ -423,6 +454,7 @@ __all__: list[str] = [
 
 _kit.publish(
     __name__,
+    BFloat16Tensor,
     BoolTensor,
     ByteTensor,
     CharTensor,
@@ -437,8 +469,12 @@ _kit.publish(
     Tensor,
     bfloat16,
     bool,
+    cdouble,
+    cfloat,
     channels_last,
     channels_last_3d,
+    complex128,
+    complex64,
     contiguous_format,
     default_generator,
     device,
@@ -452,6 +488,8 @@ _kit.publish(
     float16,
     float32,
     float64,
+    float8_e4m3fn,
+    float8_e5m2,
     get_default_dtype,
     get_num_threads,
     get_rng_state,
@@ -510,6 +548,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._checkpoint.files import load, save
     from specnn_runtime._freeze.frozen import FrozenModel, freeze
     from specnn_runtime._nn.summary import summary
+    from specnn_runtime._tensor.autocast import autocast, get_autocast_dtype, is_autocast_enabled
     from specnn_runtime._tensor.functions.arithmetic import (
         add,
         addcdiv,
@@ -565,6 +604,24 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._tensor.functions.binary import le as less_equal
     from specnn_runtime._tensor.functions.binary import lt as less
     from specnn_runtime._tensor.functions.binary import ne as not_equal
+    from specnn_runtime._tensor.functions.complex_numbers import (
+        adjoint,
+        angle,
+        complex,
+        conj,
+        imag,
+        is_conj,
+        isreal,
+        polar,
+        real,
+        resolve_conj,
+        sgn,
+        view_as_complex,
+        view_as_real,
+    )
+    from specnn_runtime._tensor.functions.complex_numbers import conj as conj_physical
+    from specnn_runtime._tensor.functions.complex_numbers import is_conj as is_neg
+    from specnn_runtime._tensor.functions.complex_numbers import resolve_conj as resolve_neg
     from specnn_runtime._tensor.functions.conversion import clone, detach
     from specnn_runtime._tensor.functions.creation import (
         arange,
@@ -779,8 +836,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._tensor.functions.unary import asin as arcsin
     from specnn_runtime._tensor.functions.unary import atan as arctan
     from specnn_runtime._tensor.functions.unary import neg as negative
-    from specnn_runtime._tensor.functions.unary import sign as sgn
-    from specnn_runtime._tensor.portability import _assert, autocast, get_default_device
+    from specnn_runtime._tensor.portability import _assert, get_default_device
     from specnn_runtime._version import __version__ as __version__
 else:
     __getattr__, __dir__ = _kit.lazy_names(
@@ -804,6 +860,7 @@ else:
             "specnn_runtime._checkpoint.files": ["load", "save"],
             "specnn_runtime._freeze.frozen": ["FrozenModel", "freeze"],
             "specnn_runtime._nn.summary": ["summary"],
+            "specnn_runtime._tensor.autocast": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
             "specnn_runtime._tensor.functions.arithmetic": [
                 "add",
                 "addcdiv",
@@ -858,6 +915,24 @@ else:
                 "result_type",
                 "where",
                 "xlogy",
+            ],
+            "specnn_runtime._tensor.functions.complex_numbers": [
+                "adjoint",
+                "angle",
+                "complex",
+                "conj",
+                "conj as conj_physical",
+                "imag",
+                "is_conj",
+                "is_conj as is_neg",
+                "isreal",
+                "polar",
+                "real",
+                "resolve_conj",
+                "resolve_conj as resolve_neg",
+                "sgn",
+                "view_as_complex",
+                "view_as_real",
             ],
             "specnn_runtime._tensor.functions.conversion": ["clone", "detach"],
             "specnn_runtime._tensor.functions.creation": [
@@ -1066,7 +1141,6 @@ else:
                 "relu_",
                 "round",
                 "rsqrt",
-                "sign as sgn",
                 "sigmoid",
                 "sign",
                 "sin",
@@ -1078,7 +1152,7 @@ else:
                 "tanh",
                 "trunc",
             ],
-            "specnn_runtime._tensor.portability": ["_assert", "autocast", "get_default_device"],
+            "specnn_runtime._tensor.portability": ["_assert", "get_default_device"],
             "specnn_runtime._version": ["__version__"],
         },
     )

@@ -8,8 +8,13 @@ from specnn_runtime import kit as _kit
 __all__: list[str] = ["GradScaler", "autocast"]
 
 if _typing.TYPE_CHECKING:
-    from specnn_runtime._tensor.portability import GradScaler, autocast
+    from specnn_runtime._tensor.autocast import autocast
+    from specnn_runtime._tensor.portability import GradScaler
 else:
     __getattr__, __dir__ = _kit.lazy_names(
-        __name__, {"specnn_runtime._tensor.portability": ["GradScaler", "autocast"]}
+        __name__,
+        {
+            "specnn_runtime._tensor.autocast": ["autocast"],
+            "specnn_runtime._tensor.portability": ["GradScaler"],
+        },
     )

@@ -9,7 +9,7 @@ tensor:
        expm1, log, log2, log10, log1p, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh,
        sigmoid, erf, erfc, erfinv, logical_not, bitwise_not, nan_to_num, isnan, isinf, isfinite, isposinf,
        isneginf, logit, deg2rad, rad2deg, neg as negative, abs as absolute, asin as arcsin, acos as arccos,
-       atan as arctan, relu_, sinc, sign as sgn]
+       atan as arctan, relu_, sinc]
     specnn_runtime._tensor.functions.binary:
       [eq, ne, lt, le, gt, ge, logical_and, logical_or, logical_xor, bitwise_and, bitwise_or, bitwise_xor,
        bitwise_left_shift, bitwise_right_shift, floor_divide, remainder, fmod, atan2, hypot, xlogy,

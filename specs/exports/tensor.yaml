@@ -1,6 +1,9 @@
 format: 1
 tensor:
   functions:
+    specnn_runtime._tensor.functions.complex_numbers:
+      [angle, sgn, conj, conj as conj_physical, resolve_conj, resolve_conj as resolve_neg, is_conj,
+       is_conj as is_neg, isreal, adjoint]
     specnn_runtime._tensor.functions.reductions:
       [sum, nansum, mean, nanmean, prod, amax, amin, any, all, count_nonzero, var, std, logsumexp, norm, dist,
        cumsum, cumprod, trace, renorm]
@@ -21,7 +24,10 @@ tensor:
     specnn_runtime._tensor.functions.conversion: [clone, detach]
     specnn_runtime._tensor.functions.inspection: [numel, is_floating_point, is_complex]
     specnn_runtime._tensor.functions.softmax: [softmax, log_softmax]
+  properties:
+    specnn_runtime._tensor.functions.complex_numbers: [real, imag, hermitian as H, adjoint as mH]
   methods:
+    specnn_runtime._tensor.functions.complex_numbers: [sgn_, conj_physical_]
     specnn_runtime._tensor.functions.reductions: [renorm_, cumsum_]
     specnn_runtime._tensor.functions.shapes:
       [view, view_as, reshape_as, squeeze_, unsqueeze_, transpose_, t_, expand, expand_as, unfold,
@@ -36,11 +42,13 @@ tensor:
     specnn_runtime._tensor.functions.conversion:
       [detach_, contiguous, is_contiguous, to, type_as, cpu, cuda, copy_, fill_, zero_, fill_diagonal_,
        as_bool as bool, as_byte as byte, as_char as char, as_short as short, as_int as int, as_long as long,
-       as_half as half, as_float as float, as_double as double, tensor_type as type]
+       as_half as half, as_float as float, as_double as double,
+       as_bfloat16 as bfloat16, as_cfloat as cfloat, as_cdouble as cdouble, tensor_type as type]
     specnn_runtime._tensor.functions.inspection:
       [get_device, dim, size, stride, element_size, item, tolist, numpy, data_ptr, numel as nelement,
        dim as ndimension, length as __len__, iterate as __iter__, contains as __contains__,
-       to_bool as __bool__, to_float as __float__, to_int as __int__, to_index as __index__,
+       to_bool as __bool__, to_float as __float__, to_int as __int__,
+       to_complex as __complex__, array_ufunc as __array_ufunc__, to_index as __index__,
        formatted as __format__, to_array as __array__, dlpack as __dlpack__,
        dlpack_device as __dlpack_device__, reduce as __reduce__, set_state as __setstate__,
        deep_copy as __deepcopy__]
@@ -55,11 +63,11 @@ exports:
     specnn_runtime._tensor.tensor: [Tensor]
     specnn_runtime._tensor.typed:
       [FloatTensor, DoubleTensor, HalfTensor, LongTensor, IntTensor, ShortTensor, CharTensor, ByteTensor,
-       BoolTensor]
+       BoolTensor, BFloat16Tensor]
     specnn_runtime._tensor.dtypes:
       [dtype, bool, uint8, uint16, uint32, uint64, int8, int16, short, int32, int, int64, long, bfloat16,
        float16, half, float32, float, float64, double, finfo, iinfo, get_default_dtype, set_default_dtype,
-       promote_types]
+       promote_types, complex64, cfloat, complex128, cdouble, float8_e4m3fn, float8_e5m2]
     specnn_runtime._tensor.placement:
       [Size, device, memory_format, contiguous_format, preserve_format, channels_last, channels_last_3d]
     specnn_runtime._tensor.modes:
@@ -85,6 +93,8 @@ exports:
     specnn_runtime._tensor.generator: [manual_seed, seed, initial_seed, get_rng_state, set_rng_state]
 lazy_exports:
   specnn:
+    specnn_runtime._tensor.functions.complex_numbers:
+      [real, imag, complex, polar, view_as_real, view_as_complex]
     specnn_runtime._tensor.functions.reductions: [var_mean, std_mean, cdist]
     specnn_runtime._tensor.functions.sorting: [searchsorted, bucketize, isin]
     specnn_runtime._tensor.functions.shapes:

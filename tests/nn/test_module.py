@@ -184,9 +184,10 @@ def test_to_converts_floats_and_gradients_and_keeps_parameter_objects():
     assert model.float().a.weight.dtype == specnn.float32
     with pytest.raises(RuntimeError, match="CPU"):
         model.cuda()
-    for narrow in (model.half, lambda: model.to(specnn.float16)):
-        with pytest.raises(TypeError, match="float32 or float64"):
-            narrow()
+    assert model.half().a.weight.grad.dtype == specnn.float16
+    assert model.bfloat16().a.mean.dtype == specnn.bfloat16
+    with pytest.raises(TypeError, match="floating-point or complex"):
+        model.to(specnn.int32)
 
 
 def test_zero_grad():

@@ -220,13 +220,13 @@ def test_a_checkpoint_that_cannot_be_repeated_is_refused():
         y.sum().backward()
 
 
-def test_autocast_never_lowers_precision_in_silence():
+def test_autocast_says_when_it_is_disabled():
     with specnn.autocast("cpu", enabled=False):
         assert (specnn.ones(2) @ specnn.ones(2)).dtype == specnn.float32
     with pytest.warns(UserWarning, match="disabled"):
         specnn.amp.autocast("cuda")
-    with pytest.raises(TypeError, match="float32"):
-        specnn.autocast("cpu")
+    with pytest.warns(UserWarning, match="not a 16-bit float"):
+        specnn.autocast("cpu", specnn.float32)
 
 
 def test_a_disabled_scaler_trains_as_if_it_were_absent():

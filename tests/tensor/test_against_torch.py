@@ -35,6 +35,8 @@ OTHERS = {
     "k": np.array([2, 0, 2]),
     "g": rng.integers(0, 3, (2, 3, 2)),
     "b": rng.random((3, 4)) < 0.5,
+    "u8": np.array([1, 200], np.uint8),
+    "h": np.array([0.1, -0.5], np.float16),
 }
 
 
@@ -97,13 +99,14 @@ def observe(library, dtype, statements, expression):
         if not library.is_tensor(result):
             observed.append([result])
             continue
-        arrays = [result.detach().numpy()]
+        arrays = [result.detach().resolve_conj().numpy()]
         if result.requires_grad:
-            upstream = library.tensor(np.random.default_rng(1).standard_normal(result.shape)).to(result.dtype)
+            real, imaginary = np.random.default_rng(1).standard_normal((2, *result.shape))
+            upstream = library.tensor(real + 1j * imaginary if result.is_complex() else real).to(result.dtype)
             gradients = library.autograd.grad(
                 result, inputs, upstream, retain_graph=True, materialize_grads=True
             )
-            arrays += [gradient.detach().numpy() for gradient in gradients]
+            arrays += [gradient.detach().resolve_neg().numpy() for gradient in gradients]
         observed.append(arrays)
     return observed
 
@@ -114,7 +117,7 @@ def assert_agree(dtype, statements, expression):
         assert len(mine) == len(expected), f"result {position}: only one requires grad"
         for name, actual, desired in zip(["value", *FLOATS], mine, expected, strict=False):
             where = f"result {position}, {name}"
-            if isinstance(desired, np.ndarray) and desired.dtype.kind == "f":
+            if isinstance(desired, np.ndarray) and desired.dtype.kind in "fc":
                 tolerance = (
                     1e-11 if desired.dtype == dtype == np.float64 and ".float()" not in expression else 1e-5
                 )
@@ -127,6 +130,20 @@ def assert_agree(dtype, statements, expression):
 @pytest.mark.parametrize("expression", POINTWISE + REDUCTIONS + SHAPES, ids=lambda line: line[:40])
 def test_expression(expression, dtype):
     assert_agree(dtype, "", expression)
+
+
+@pytest.mark.parametrize("expression", cases("narrow"), ids=lambda line: line[:40])
+def test_narrow_dtypes_and_edge_cases(expression):
+    assert_agree(np.float64, "", expression)
+
+
+@pytest.mark.parametrize("expression", cases("complex"), ids=lambda line: line[:40])
+def test_complex_numbers(expression):
+    assert_agree(np.float64, "z, w = T.complex(x, y), T.complex(y, u)", expression)
+
+
+def test_a_write_to_the_parts_of_a_complex_tensor():
+    assert_agree(np.float64, "z = T.complex(x, y) * 1; z.imag[0] *= u; z.real = y * y", "z")
 
 
 @pytest.mark.parametrize("statements", WRITES)
@@ -145,11 +162,18 @@ def test_error_type(expression):
 def test_type_promotion():
     def operands(library):
         names = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
+        names += ["bfloat16", "complex64", "complex128"]
         return [library.ones(shape, dtype=getattr(library, name)) for name in names for shape in [(), (2,)]]
+
+    def is_complex_half(*pair):
+        names = [str(getattr(operand, "dtype", "")) for operand in pair]
+        return any(".float16" in name for name in names) and any("complex" in name for name in names)
 
     def result_dtypes(library):
         pairs = itertools.product(operands(library), [*operands(library), True, 2, 2.5])
-        results = [(a + b, b * a, a / b, library.where(a > 0, a, b)) for a, b in pairs]
+        # Those would give complex32, which specnn lacks.
+        pairs = [(a, b) for a, b in pairs if not is_complex_half(a, b)]
+        results = [(a + b, b * a, a / b, library.where(a != 0, a, b)) for a, b in pairs]
         return [str(result.dtype).split(".")[1] for result in flattened(results)]
 
     assert result_dtypes(specnn) == result_dtypes(torch)

@@ -28,16 +28,12 @@ from specnn_runtime._checkpoint.values import (
 )
 from specnn_runtime._checkpoint.version import FORMAT_VERSION
 from specnn_runtime._native.memory import Array
-from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
+from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype, dtypes
 
 _METADATA = "__metadata__"
 _OUR_KEY = "specnn"
 _LENGTH_BYTES = 8
-_ELEMENTS = {"BOOL": "bool", "BF16": "bfloat16"} | {
-    f"{kind[0].upper()}{bits}": f"{kind}{bits}"
-    for kind in ("float", "int", "uint")
-    for bits in (8, 16, 32, 64)
-}
+_ELEMENTS = {element._code: name for name, element in dtypes.BY_NAME.items()}
 # Subclasses come before their bases, since the first match names a value.
 _MAPPINGS: dict[str, Any] = {"ordered_dict": OrderedDict, "counter": Counter, "dict": dict}
 _COLLECTIONS: dict[str, Any] = {"size": Size, "tuple": tuple, "set": set}
@@ -153,7 +149,7 @@ def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> An
     if isinstance(value, Tensor):
         kind = "parameter" if isinstance(value, Parameter) else "tensor"
         return {kind: [_set_aside(value._array, path, arrays), value.requires_grad]}
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf" and value.itemsize <= 8:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.name in dtypes.BY_NAME:
         kind = "array" if isinstance(value, np.ndarray) else "scalar"
         return {kind: [_set_aside(value, path, arrays), value.dtype.name]}
     if value is None or isinstance(value, str | int | float):

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from specnn_runtime._checkpoint import encoding, shards, torch_files, torch_writer
-from specnn_runtime._checkpoint.values import CheckpointError, require
+from specnn_runtime._checkpoint.values import CheckpointError, require, widening
 from specnn_runtime._tensor import require_cpu
 
 _File = str | os.PathLike[str] | IO[bytes]
@@ -65,18 +65,28 @@ def save_torch_zip(
 
 
 def load(
-    f: _File, map_location: Any = None, *, weights_only: bool | None = None, mmap: bool | None = None
+    f: _File,
+    map_location: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    widen: bool = True,
 ) -> Any:
     """Read a file from `specnn.save`, safetensors, `torch.save`, `torch.jit.save` or `torch::save`.
 
     Given the path of a sharded checkpoint's `index.json`, read all its shards into one dictionary.
     No code in the file is run, whatever `weights_only` says, and it is read, whatever `mmap` says. Tensors
-    arrive on the CPU, which is all that `map_location` may ask for, and 16-bit floats arrive as float32.
+    arrive on the CPU, which is all that `map_location` may ask for. Half precision arrives as float32,
+    or with `widen=False` as it was stored.
     """
     _require_cpu_location(map_location)
-    if isinstance(f, str | os.PathLike):
-        return _load_path(f, Path(f).parent)
-    return _load_stream(f, "the stream", None)
+    outer = widening.set(widen)
+    try:
+        if isinstance(f, str | os.PathLike):
+            return _load_path(f, Path(f).parent)
+        return _load_stream(f, "the stream", None)
+    finally:
+        widening.reset(outer)
 
 
 def _load_path(path: str | os.PathLike[str], folder: Path | None = None) -> Any:

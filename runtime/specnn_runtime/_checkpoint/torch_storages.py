@@ -12,17 +12,10 @@ from numpy.lib.stride_tricks import as_strided
 from specnn_runtime._checkpoint.pickles import PERSISTENT, Call, Name
 from specnn_runtime._checkpoint.values import as_key, named_dtype, naturals, require
 from specnn_runtime._native.memory import Array
-from specnn_runtime._tensor import Tensor, dtype
+from specnn_runtime._tensor import Tensor, dtype, dtypes
 
 # Any other dtype lies in an UntypedStorage, and is named beside it.
-STORAGE_CLASSES = {
-    element: f"{prefix}Storage"
-    for element, prefix in {
-        "float64": "Double", "float32": "Float", "float16": "Half", "bfloat16": "BFloat16", "bool": "Bool",
-        "int64": "Long", "int32": "Int", "int16": "Short", "int8": "Char", "uint8": "Byte",
-        "complex64": "ComplexFloat", "complex128": "ComplexDouble",
-    }.items()
-}  # fmt: skip
+STORAGE_CLASSES = {name: f"{row._legacy}Storage" for name, row in dtypes.BY_NAME.items() if row._legacy}
 _ELEMENTS = {name: element for element, name in STORAGE_CLASSES.items()} | {"UntypedStorage": "uint8"}
 
 

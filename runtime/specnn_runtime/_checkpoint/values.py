@@ -1,13 +1,16 @@
 """What every checkpoint format shares: its limits, its error, and how bytes and arrays become each other."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._native.pool import aligned_block
+from specnn_runtime._operators.kinds import is_half
 from specnn_runtime._tensor import dtype, dtypes
 
 MAX_DEPTH = 64
@@ -20,6 +23,9 @@ EXPANSION_ALLOWANCE = 64 * 2**20
 _MAX_AXES = 64
 # Tensors are read and written in pieces of this size, so that none is ever held twice.
 _CHUNK_BYTES = 2**18
+_NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
+# Whether the `load` that is running widens half precision.
+widening = ContextVar("widening", default=True)
 
 
 class CheckpointError(RuntimeError, pickle.UnpicklingError):
@@ -61,6 +67,7 @@ def named_dtype(name: str) -> dtype:
 def chunks(array: Array) -> Iterator[bytes]:
     """Yield an array's elements in row-major order, as little-endian bytes."""
     flags: Any = ["buffered", "external_loop", "zerosize_ok"]
+    array = array.view(f"u{array.itemsize}") if array.dtype.kind == "V" else array
     stored, length = array.dtype.newbyteorder("<"), _CHUNK_BYTES // array.itemsize
     pieces: Any = np.nditer(array, flags, op_dtypes=[stored], order="C", buffersize=length)
     return (piece.tobytes() for piece in pieces)
@@ -81,11 +88,9 @@ def read_elements(read_into: Callable[[Any], int], nbytes: int, element: dtype, 
 
 
 def _decode_elements(raw: Any, element: dtype, order: str) -> Array:
-    """Return bytes as a flat array in native order. 16-bit floats become float32."""
-    if element is dtypes.bfloat16:
-        return np.left_shift(np.frombuffer(raw, f"{order}u2"), 16, dtype=np.uint32).view(np.float32)
+    """Return bytes as a flat array in native order, with half precision widened unless that is off."""
     if element is dtypes.bool:
         return np.frombuffer(raw, np.uint8) != 0
-    stored = dtypes.numpy_dtype(element)
-    array = np.frombuffer(raw, f"{order}{stored.kind}{stored.itemsize}")
-    return array.astype(np.float32 if element is dtypes.float16 else stored, copy=False)
+    array = np.frombuffer(raw, dtypes.numpy_dtype(element))
+    array = array if order == _NATIVE_ORDER else array.byteswap()
+    return array.astype(np.float32) if widening.get() and is_half(array.dtype) else array

@@ -10,6 +10,7 @@ import numpy as np
 
 from specnn_runtime._nn.state import IncompatibleKeys, StatefulModule
 from specnn_runtime._nn.tree import walk
+from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._tensor import Tensor, no_grad
 
 
@@ -108,9 +109,13 @@ class Module(StatefulModule):
         asked = probe._array.dtype != bool or any(v is probe.dtype for v in (*args, *kwargs.values()))
         if not asked:
             return self
-        if not probe.is_floating_point() or probe.itemsize < 4:
-            raise TypeError(f"{type(self).__name__}.to: expected float32 or float64, got {probe.dtype}")
-        return self._apply(lambda tensor: tensor.to(probe.dtype) if tensor.is_floating_point() else tensor)
+        if not is_inexact(probe._array.dtype):
+            raise TypeError(
+                f"{type(self).__name__}.to: expected a floating-point or complex dtype, got {probe.dtype}"
+            )
+        return self._apply(
+            lambda tensor: tensor.to(probe.dtype) if is_inexact(tensor._array.dtype) else tensor
+        )
 
     def type(self, dst_type: Any) -> Self:
         """Convert every parameter and buffer, the integer ones too, to a dtype."""
@@ -125,10 +130,12 @@ class Module(StatefulModule):
         return self._apply(lambda tensor: tensor.double() if tensor.is_floating_point() else tensor)
 
     def half(self) -> Self:
-        """Refuse: modules compute in float32 or float64."""
-        raise TypeError(f"{type(self).__name__}: specnn computes in float32 or float64, not in 16 bits")
+        """Convert floating-point parameters and buffers to float16."""
+        return self._apply(lambda tensor: tensor.half() if tensor.is_floating_point() else tensor)
 
-    bfloat16 = half
+    def bfloat16(self) -> Self:
+        """Convert floating-point parameters and buffers to bfloat16."""
+        return self._apply(lambda tensor: tensor.bfloat16() if tensor.is_floating_point() else tensor)
 
     def cpu(self) -> Self:
         """Return this module, which is always on the CPU."""

@@ -10,7 +10,8 @@ import numpy as np
 
 from specnn_runtime._nn.state_hooks import StateHooks
 from specnn_runtime._operators.arguments import type_name
-from specnn_runtime._tensor import Parameter, Tensor, no_grad
+from specnn_runtime._operators.kinds import is_half, is_inexact
+from specnn_runtime._tensor import Parameter, Tensor, dtypes, no_grad
 
 _EXTRA_STATE = "_extra_state"
 # Many published checkpoints are older than this counter, and torch loads them all the same.
@@ -184,7 +185,7 @@ class StatefulModule(StateHooks):
 
     def _planned_write(self, name: str, target: Tensor, value: Any, assign: bool) -> Callable[[], object]:
         """Return a write that cannot fail, or raise ValueError with the reason."""
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        if isinstance(value, np.ndarray) and value.dtype.name in dtypes.BY_NAME:
             value = Tensor._wrap(value.astype(_storage_dtype(value.dtype), copy=False))
         if not isinstance(value, Tensor):
             raise ValueError(f"expected a Tensor or an array of numbers, got {type_name(value)}")
@@ -200,7 +201,7 @@ class StatefulModule(StateHooks):
                 raise ValueError("the model's tensor is read-only; load with assign=True")
             return partial(target.copy_, value)
         if name in self._parameter_names:
-            if target.requires_grad and value._array.dtype.kind != "f":
+            if target.requires_grad and not is_inexact(value._array.dtype):
                 raise ValueError(f"a trained parameter needs floating-point values, got {value.dtype}")
             if not isinstance(value, Parameter) or value.requires_grad != target.requires_grad:
                 value = Parameter(value.detach(), requires_grad=target.requires_grad)
@@ -221,4 +222,4 @@ def _perform(writes: list[Callable[[], object]]) -> None:
 
 
 def _storage_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(np.float32) if dtype.kind == "f" and dtype.itemsize == 2 else dtype.newbyteorder("=")
+    return np.dtype(np.float32) if is_half(dtype) else dtype.newbyteorder("=")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+Complex: TypeAlias = Literal["holomorphic", "conjugates"] | None
 
 # Keyword-only parameters that the caller of an operator does not pass: dispatch fills them in.
 _SUPPLIED_TO_FORWARD = frozenset({"out", "recording", "seed"})
@@ -54,6 +55,8 @@ class Operator:
         strided: bool,
         linear: bool | Mapping[str, Any] = False,
         higher_order_saves: tuple[str, ...] = (),
+        takes_half: bool = False,
+        complex: Complex = None,
     ) -> None:
         self.name = forward.__name__
         self.forward = forward
@@ -73,6 +76,8 @@ class Operator:
         # None, or the settings to change so that forward is linear.
         self.linear = dict(linear) if isinstance(linear, Mapping) else {} if linear else None
         self.higher_order_saves = higher_order_saves
+        self.takes_half = takes_half or view
+        self.complex = complex
         self.derivative: Rule | None = None
         self.definition: Callable[..., Any] | None = None
         self._require_known("mutates", mutates, self.inputs)
@@ -154,6 +159,8 @@ def operator(
     strided: bool = False,
     linear: bool | Mapping[str, Any] = False,
     higher_order_saves: tuple[str, ...] = (),
+    takes_half: bool = False,
+    complex: Complex = None,
 ) -> Callable[[Callable[..., Any]], Operator]:
     """Turn a forward function into an `Operator`.
 
@@ -167,6 +174,10 @@ def operator(
             those that it saves have no gradient. A mapping holds settings that make it so.
         higher_order_saves: Inputs that backward saves but does not read, so that overwriting one
             stops only a backward pass with `create_graph`.
+        takes_half: Take float16 and bfloat16 as they are. Otherwise they arrive as float32, and the
+            outputs are rounded.
+        complex: Needed if a backward over arrays saves complex values. "holomorphic" says that it is the
+            formula for real numbers, which then gets conjugated; "conjugates", that it conjugates.
     """
     if _stray is not None:
         raise TypeError("operator: write @operator() with parentheses, and any arguments by keyword")
@@ -179,6 +190,8 @@ def operator(
         strided=strided,
         linear=linear,
         higher_order_saves=higher_order_saves,
+        takes_half=takes_half,
+        complex=complex,
     )
 
 

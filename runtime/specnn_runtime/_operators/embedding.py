@@ -11,6 +11,7 @@ from specnn_runtime._native import Array, launch
 from specnn_runtime._operators.allocation import allocate
 from specnn_runtime._operators.arguments import require_float
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.large.copying import widened
 
 
 def _integers(name: str, argument: str, array: Array) -> Array:
@@ -41,7 +42,7 @@ def _table_gradient(
     return table
 
 
-@operator(extras=("picks",))
+@operator(extras=("picks",), takes_half=True)
 def embedding(
     input: Array, weight: Array, *, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> tuple[Array, Array]:
@@ -56,6 +57,7 @@ def embedding(
 def _embedding_backward(
     grad: Array, picks: Array, *, padding_idx: int | None, scale_grad_by_freq: bool, shapes: Any
 ) -> tuple[None, Array]:
+    grad = widened(grad)
     require_float("embedding", grad)
     sources = np.flatnonzero(picks != (-1 if padding_idx is None else padding_idx))
     scales = np.ones(sources.size, grad.dtype)

@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 
+from specnn_runtime._kernels.half import is_readable
 from specnn_runtime._kernels.matrix.multiply import multiply
 from specnn_runtime._native import Array, dense
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.kinds import is_half
+from specnn_runtime._operators.large.copying import converted, widened
 
 
 def require_one_dtype(name: str, **arrays: Array | None) -> None:
@@ -23,15 +26,27 @@ def _as_rows(array: Array) -> Array:
 
 def _product(left: Array, right: Array, bias: Array | None = None) -> Array:
     """Multiply arrays of two or more axes, whose leading axes broadcast."""
-    if left.dtype.char not in "fd":
+    if left.dtype.char in "fd":
+        return _float_product(left, right, bias)
+    if not is_half(left.dtype):
         product: Array = np.ascontiguousarray(left @ right)
         return product if bias is None else product + bias
+    if right.ndim == left.ndim == 2 and bias is None and right.shape[1] == 1 < len(left):
+        # Only the right operand is widened piece by piece, so the matrix goes there.
+        return _product(right.T, left.T).reshape(-1, 1)
+    right, bias = (
+        right if is_readable(right.dtype) else widened(right),
+        bias if bias is None else widened(bias),
+    )
+    return converted(_float_product(widened(left), right, bias), left.dtype)
+
+
+def _float_product(left: Array, right: Array, bias: Array | None) -> Array:
     if right.ndim == 2:
         # One tall product packs the right operand once.
         rows = left if left.ndim == 2 else _as_rows(left)
-        out = (
-            multiply(right.T, rows.T) if right.shape[1] == 1 and bias is None else multiply(rows, right, bias)
-        )
+        is_vector = right.shape[1] == 1 and bias is None and right.dtype == left.dtype
+        out = multiply(right.T, rows.T) if is_vector else multiply(rows, right, bias)
         return out.reshape(*left.shape[:-1], right.shape[1])
     if left.shape[:-2] != right.shape[:-2]:
         batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
@@ -43,7 +58,7 @@ def _as_matrices(left: Array, right: Array) -> tuple[Array, Array]:
     return left[None] if left.ndim == 1 else left, right[:, None] if right.ndim == 1 else right
 
 
-@operator(strided=True)
+@operator(strided=True, takes_half=True, complex="holomorphic")
 def matmul(left: Array, right: Array) -> Array:
     if left.ndim == 0 or right.ndim == 0:
         raise RuntimeError(
@@ -79,7 +94,7 @@ def _matmul_backward(
     return grad_left, grad_right
 
 
-@operator(strided=True)
+@operator(strided=True, takes_half=True, complex="holomorphic")
 def linear(input: Array, weight: Array, bias: Array | None) -> Array:
     if input.ndim == 0 or weight.ndim != 2 or input.shape[-1] != weight.shape[1]:
         expected = f"an input of shape (*, {weight.shape[1]})" if weight.ndim == 2 else "a weight of two axes"

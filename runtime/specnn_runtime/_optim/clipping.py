@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
 from specnn_runtime._kernels.optimizers import BLOCK, sum_squares
 from specnn_runtime._native import Array, dense, launch
+from specnn_runtime._operators.large.copying import widened
 from specnn_runtime._tensor import Tensor, no_grad, numpy_dtype
+from specnn_runtime._tensor.dtypes import promoted
 
 
 def get_total_norm(
@@ -20,7 +23,7 @@ def get_total_norm(
     arrays, order = [tensor._array for tensor in _listed(tensors)], float(norm_type)
     with np.errstate(all="ignore"):
         norms = [_norm(array, order) for array in arrays if array.size]
-        dtype = np.result_type(*{array.dtype for array in arrays}) if arrays else numpy_dtype()
+        dtype = reduce(promoted, {array.real.dtype for array in arrays}) if arrays else numpy_dtype()
         total = np.array(np.linalg.norm(norms, order) if norms else 0, dtype)
     if error_if_nonfinite and not np.isfinite(total):
         raise RuntimeError(f"the total norm of order {order} is {total}, so the gradients cannot be clipped")
@@ -70,9 +73,10 @@ def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 
 
 def _norm(array: Array, order: float) -> float:
+    array = np.abs(array) if array.dtype.kind == "c" else widened(array)
     if array.dtype.kind != "f":
         raise RuntimeError(f"get_total_norm: expected floating-point tensors, got {array.dtype}")
-    if order != 2 or array.itemsize < 4:
+    if order != 2:
         return float(np.linalg.norm(array.ravel(), order))
     totals = np.empty(-(-array.size // BLOCK))
     launch(sum_squares, totals.size, dense(array).ravel(), totals, work=array.size)

@@ -7,11 +7,12 @@ import numpy as np
 
 from specnn_runtime._kernels.optimizers import BLOCK
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
+from specnn_runtime._operators.kinds import is_inexact
+from specnn_runtime._operators.large.copying import copy_to, widened
 from specnn_runtime._optim.optimizer import Optimizer, Params
 from specnn_runtime._tensor import Tensor, enable_grad, no_grad
 from specnn_runtime._tensor.writing import require_writable
 
-_PRECISIONS = (np.dtype(np.float32), np.dtype(np.float64))
 _NOT_NEGATIVE = ("lr", "eps", "weight_decay", "momentum", "alpha")
 _UNSUPPORTED = ("differentiable", "capturable")
 
@@ -77,8 +78,10 @@ class FusedOptimizer(Optimizer):
         Wanted state starts as zeros. The parameter stands in for the rest, which the kernel leaves alone.
         """
         weights = param._array
-        if weights.dtype not in _PRECISIONS:
-            raise RuntimeError(f"{type(self).__name__}: expected float32 or float64, got {param.dtype}")
+        if not is_inexact(weights.dtype):
+            raise RuntimeError(
+                f"{type(self).__name__}: expected floating-point parameters, got {param.dtype}"
+            )
         copies: list[tuple[Array, Array]] = []
         arrays = [self._flat("the parameter", param, weights, copies)]
         arrays.append(self._flat("the gradient", param._grad, weights, None))
@@ -87,9 +90,9 @@ class FusedOptimizer(Optimizer):
                 state[name] = Tensor._wrap(empty(weights.shape, weights.dtype))
                 state[name]._array.fill(0)
             arrays.append(self._flat(name, state[name], weights, copies) if needed else arrays[0])
-        launch(update, -(-weights.size // BLOCK), *arrays, *settings, work=weights.size * len(arrays))
+        launch(update, -(-arrays[0].size // BLOCK), *arrays, *settings, work=weights.size * len(arrays))
         for original, copy in copies:
-            original[...] = copy
+            copy_to(original, copy)
         param._bump_version()
 
     def _flat(self, name: str, tensor: Any, like: Array, copies: list[tuple[Array, Array]] | None) -> Array:
@@ -100,9 +103,11 @@ class FusedOptimizer(Optimizer):
                 f"{type(self).__name__}: {name} is {array.dtype} of shape {list(array.shape)}, "
                 f"but the parameter is {like.dtype} of shape {list(like.shape)}"
             )
-        if array.flags.carray:
+        if array.flags.carray and array.dtype.char in "fd":
             return array.ravel()
-        copy = dense(array)
+        # The parts of a complex number are updated as two real ones, and half precision in float32.
+        array = array[..., None].view(array.real.dtype) if array.dtype.kind == "c" else array
+        copy = dense(widened(array))
         if copies is not None:
             require_writable(f"{type(self).__name__}: {name}", tensor, False)
             copies.append((array, copy))

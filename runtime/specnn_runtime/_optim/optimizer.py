@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from specnn_runtime._nn.module import clear_gradients
 from specnn_runtime._operators.arguments import type_name
+from specnn_runtime._operators.kinds import is_floating
 from specnn_runtime._tensor import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
@@ -125,6 +126,6 @@ def _adopted(value: Any, param: Tensor, name: str) -> Any:
     """Return a private copy of one piece of state, in its parameter's precision unless it counts steps."""
     if isinstance(value, Tensor):
         array = value._array
-        convert = name != "step" and array.dtype.kind == param._array.dtype.kind == "f"
+        convert = name != "step" and is_floating(array.dtype) and is_floating(param._array.dtype)
         return Tensor._wrap(array.astype(param._array.dtype if convert else array.dtype, order="C"))
     return copy.deepcopy(value)

@@ -12,7 +12,7 @@ import numpy as np
 from specnn_runtime._operators.arguments import is_from_torch, type_name
 
 # The numbers that may stand where a tensor is expected.
-NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
+NUMBERS = (bool, int, float, complex, np.bool_, np.number)
 
 
 class _Unbound:

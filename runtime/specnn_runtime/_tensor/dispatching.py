@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import is_half
 from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._operators.tensor.checks import check
-from specnn_runtime._tensor import writing
+from specnn_runtime._tensor import precision, writing
+from specnn_runtime._tensor.conjugation import for_complex
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge
 from specnn_runtime._tensor.modes import Tracer, state, tracing
@@ -21,6 +24,8 @@ from specnn_runtime._tensor.sealing import resealed, unsealed
 from specnn_runtime._tensor.tensor import Tensor, native, wrap
 
 _ndarray = np.ndarray
+# The dtypes that most calls have. Any other is looked at again, in case it is half precision or complex.
+_USUAL = frozenset(map(np.dtype, (np.float32, np.float64, np.int64, np.bool_)))
 _SYMPTOMS = (AttributeError, MemoryError)
 
 # NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
@@ -35,8 +40,12 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
 
     With `into`, the first output is written to that tensor, which is returned in its place.
     """
+    if op.name in precision.AUTOCAST_LOWERS and state.autocast is not None:
+        inputs = precision.autocast_inputs(dispatch, inputs, state.autocast)
     # The tracer must hear the call as it will run, so whatever converts the inputs comes before this.
     if state.tracer is not None:
+        if precision.needs_float32(op, inputs):
+            return precision.run_in_float32(dispatch, op, inputs, into, settings)
         return _dispatch_traced(state.tracer, op, inputs, into, settings)
     arrays: list[Any] = []
     tracked = False
@@ -51,6 +60,11 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             continue
         else:
             value = _foreign(op, value, len(arrays))
+        if value.dtype not in _USUAL:
+            if value.dtype.kind == "c":
+                op = for_complex(op)
+            elif not op.takes_half and is_half(value.dtype):
+                return precision.run_in_float32(dispatch, op, inputs, into, settings)
         arrays.append(value if strided or value.flags.carray else contiguous(value))
 
     edges = None
@@ -111,7 +125,7 @@ def check_values(require: Callable[..., None], tensor: Tensor, *details: Any) ->
 def _foreign(op: Operator, value: object, position: int) -> Array:
     if not isinstance(value, _ndarray):
         name = op.inputs[min(position, len(op.inputs) - 1)]
-        raise TypeError(f"{op.name}: {name} must be a Tensor or an ndarray, got {type(value).__name__}")
+        raise TypeError(f"{op.name}: {name} must be a Tensor or an ndarray, got {type_name(value)}")
     return native(value)
 
 

@@ -1,9 +1,15 @@
 """Element types, and torch's rules for combining them."""
 
 import builtins
-from typing import Any
+import importlib
+from functools import cached_property
 
 import numpy as np
+
+from specnn_runtime._operators.kinds import CATEGORY, FLOAT32, NumpyDtype, float_limits, is_floating, is_half
+
+BY_NAME: dict[str, "dtype"] = {}
+_BY_NUMPY: dict[NumpyDtype, "dtype"] = {}
 
 
 class dtype:
@@ -11,16 +17,29 @@ class dtype:
 
     __module__ = "specnn"
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(
+        self, name: str, itemsize: builtins.int, code: str, legacy: str | None = None, library: str = "numpy"
+    ) -> None:
+        """`code` is safetensors' name, `legacy` the one in FloatTensor, and `library` defines the type."""
+        self._name, self._code, self._legacy, self._library = name, code, legacy, library
+        self.itemsize = itemsize
         self.is_floating_point = "float" in name
-        self.is_complex = False
+        self.is_complex = "complex" in name
         self.is_signed = not name.startswith(("uint", "bool"))
-        # NumPy has no bfloat16. The name exists so that code may compare a dtype with it.
-        self._numpy: np.dtype[Any] | None = None if name == "bfloat16" else np.dtype(name)
-        self.itemsize = 2 if self._numpy is None else self._numpy.itemsize
-        if self._numpy is not None:
-            _BY_NUMPY[self._numpy] = self
+        BY_NAME[name] = self
+
+    @cached_property
+    def _numpy(self) -> NumpyDtype:
+        # Found on first use, since importing ml_dtypes slows start-up.
+        return np.dtype(getattr(importlib.import_module(self._library), self._name))
+
+    def to_real(self) -> "dtype":
+        """Return the dtype of the real part."""
+        return dtype_of(float_limits(self._numpy).dtype) if self.is_complex else self
+
+    def to_complex(self) -> "dtype":
+        """Return the smallest complex dtype that holds these values."""
+        return promote_types(self, complex64)
 
     def __repr__(self) -> str:
         return f"specnn.{self._name}"
@@ -29,36 +48,32 @@ class dtype:
         return self._name
 
 
-_BY_NUMPY: dict[np.dtype[Any], dtype] = {}
+# The table of dtypes. A new one is a row here, and its name in specs/exports/tensor.yaml.
+bool = dtype("bool", 1, "BOOL", "Bool")
+uint8 = dtype("uint8", 1, "U8", "Byte")
+uint16 = dtype("uint16", 2, "U16")
+uint32 = dtype("uint32", 4, "U32")
+uint64 = dtype("uint64", 8, "U64")
+int8 = dtype("int8", 1, "I8", "Char")
+int16 = short = dtype("int16", 2, "I16", "Short")
+int32 = int = dtype("int32", 4, "I32", "Int")
+int64 = long = dtype("int64", 8, "I64", "Long")
+float8_e4m3fn = dtype("float8_e4m3fn", 1, "F8_E4M3", library="ml_dtypes")
+float8_e5m2 = dtype("float8_e5m2", 1, "F8_E5M2", library="ml_dtypes")
+bfloat16 = dtype("bfloat16", 2, "BF16", "BFloat16", library="ml_dtypes")
+float16 = half = dtype("float16", 2, "F16", "Half")
+float32 = float = dtype("float32", 4, "F32", "Float")
+float64 = double = dtype("float64", 8, "F64", "Double")
+complex64 = cfloat = dtype("complex64", 8, "C64", "ComplexFloat")
+complex128 = cdouble = dtype("complex128", 16, "C128", "ComplexDouble")
 
-bool = dtype("bool")
-uint8 = dtype("uint8")
-uint16 = dtype("uint16")
-uint32 = dtype("uint32")
-uint64 = dtype("uint64")
-int8 = dtype("int8")
-int16 = short = dtype("int16")
-int32 = int = dtype("int32")
-int64 = long = dtype("int64")
-bfloat16 = dtype("bfloat16")
-float16 = half = dtype("float16")
-float32 = float = dtype("float32")
-float64 = double = dtype("float64")
-
-TENSOR_TYPES = {
-    float32: "FloatTensor",
-    float64: "DoubleTensor",
-    float16: "HalfTensor",
-    int64: "LongTensor",
-    int32: "IntTensor",
-    int16: "ShortTensor",
-    int8: "CharTensor",
-    uint8: "ByteTensor",
-    bool: "BoolTensor",
+TENSOR_TYPES = {row: f"{row._legacy}Tensor" for row in BY_NAME.values() if row._legacy}
+_PYTHON_TYPES: dict[object, dtype] = {
+    builtins.bool: bool,
+    builtins.int: int64,
+    builtins.float: float64,
+    complex: complex128,
 }
-_PYTHON_TYPES: dict[object, dtype] = {builtins.bool: bool, builtins.int: int64, builtins.float: float64}
-# A value may be cast to its own category or a higher one.
-CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 _default = float32
 
@@ -71,12 +86,12 @@ def get_default_dtype() -> dtype:
 def set_default_dtype(d: dtype, /) -> None:
     """Choose the dtype that floating-point tensors get when none is asked for."""
     global _default
-    if numpy_dtype(d).kind != "f":
+    if not is_floating(numpy_dtype(d)):
         raise TypeError(f"set_default_dtype: expected a floating-point dtype, got {d}")
     _default = _PYTHON_TYPES.get(d, d)
 
 
-def numpy_dtype(d: dtype | None = None) -> np.dtype[Any]:
+def numpy_dtype(d: dtype | None = None) -> NumpyDtype:
     """Return NumPy's counterpart of `d`, or of the default dtype."""
     if d is None:
         d = _default
@@ -84,24 +99,31 @@ def numpy_dtype(d: dtype | None = None) -> np.dtype[Any]:
         if not isinstance(d, type) or d not in _PYTHON_TYPES:
             raise TypeError(f"dtype: expected a specnn dtype such as specnn.float32, got {d!r}")
         d = _PYTHON_TYPES[d]
-    if d._numpy is None:
-        raise TypeError(f"dtype: tensors cannot hold {d}; use specnn.float32")
     return d._numpy
 
 
-def dtype_of(numpy: np.dtype[Any]) -> dtype:
+def dtype_of(numpy: NumpyDtype) -> dtype:
     """Return our counterpart of a NumPy dtype in native byte order."""
     try:
         return _BY_NUMPY[numpy]
     except KeyError:
-        raise TypeError(f"expected booleans, integers or floats, got an array of {numpy}") from None
+        found = BY_NAME.get(numpy.name)
+    if found is None or found._numpy != numpy:
+        raise TypeError(f"expected booleans or numbers of one of specnn's dtypes, got an array of {numpy}")
+    return _BY_NUMPY.setdefault(numpy, found)
 
 
-def promoted(first: np.dtype[Any], second: np.dtype[Any]) -> np.dtype[Any]:
+def promoted(first: NumpyDtype, second: NumpyDtype) -> NumpyDtype:
     """Return the dtype of a result. Unlike in NumPy, an integer never widens a float."""
-    if CATEGORY[first.kind] != CATEGORY[second.kind]:
-        return first if CATEGORY[first.kind] > CATEGORY[second.kind] else second
-    return np.promote_types(first, second)
+    if first == second:
+        return first
+    lower, higher = (first, second) if CATEGORY[first.kind] <= CATEGORY[second.kind] else (second, first)
+    if CATEGORY[lower.kind] < CATEGORY[higher.kind] and not is_floating(lower):
+        return higher
+    common = np.promote_types(*(FLOAT32 if is_half(side) else side for side in (first, second)))
+    if CATEGORY[common.kind] != CATEGORY[higher.kind]:
+        raise RuntimeError(f"no dtype holds both {first} and {second}; convert one of them")
+    return common
 
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
@@ -114,10 +136,10 @@ class finfo:
 
     def __init__(self, type: dtype | None = None) -> None:
         numpy = numpy_dtype(type)
-        if numpy.kind != "f":
+        if CATEGORY[numpy.kind] < CATEGORY["f"]:
             raise TypeError(f"finfo: expected a floating-point dtype, got {type}; use iinfo")
-        limits = np.finfo(numpy)
-        self.dtype = numpy.name
+        limits = float_limits(numpy)
+        self.dtype = limits.dtype.name
         self.bits = limits.bits
         self.eps = builtins.float(limits.eps)
         self.max = builtins.float(limits.max)

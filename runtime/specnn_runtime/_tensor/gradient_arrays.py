@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
-from specnn_runtime._operators.large.copying import copied, copy_to, zeros
+from specnn_runtime._operators.large.copying import converted, copied, copy_to, zeros
 from specnn_runtime._operators.large.formulas import add
 from specnn_runtime._operators.tensor.gradients import Patch, sum_to_shape
 from specnn_runtime._tensor.graph import Edge, Node
@@ -42,9 +42,7 @@ def fitted(node: Node, edge: Edge, result: Any) -> Array:
     if gradient.shape != shape:
         require_summable(node, gradient.shape, shape)
         gradient = sum_to_shape(gradient, shape)
-    if gradient.dtype == dtype:
-        return gradient
-    return (gradient if dtype.kind == "c" else gradient.real).astype(dtype)
+    return gradient if gradient.dtype == dtype else converted(gradient, dtype)
 
 
 def whole_gradient(node: Node, edge: Edge, result: Any) -> Array:

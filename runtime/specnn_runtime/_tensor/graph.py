@@ -123,9 +123,9 @@ class ViewGeometry:
 
     def __init__(self, view: Array, base: Array) -> None:
         low, high = byte_bounds(base)
-        self.nbytes, self.dtype = high - low, base.dtype
+        self.nbytes = high - low
         self.base, self.view = (
-            (array.shape, array.ctypes.data - low if array.size else 0, array.strides)
+            (array.shape, array.ctypes.data - low if array.size else 0, array.strides, array.dtype)
             for array in (base, view)
         )
 
@@ -141,8 +141,8 @@ class ViewGeometry:
         """Return zeros laid out like the base, and the view's part of them."""
         memory = np.zeros(self.nbytes, np.uint8)
         whole, part = (
-            np.ndarray(shape, self.dtype, memory, offset, strides)
-            for shape, offset, strides in (self.base, self.view)
+            np.ndarray(shape, dtype, memory, offset, strides)
+            for shape, offset, strides, dtype in (self.base, self.view)
         )
         return whole, part
 
@@ -153,7 +153,7 @@ class ViewGeometry:
         else:
             steps = np.ix_(*(np.arange(n) * step for n, step in zip(part.shape, part.strides, strict=True)))
             memory: Any = whole.base
-            np.add.at(memory.view(self.dtype), (self.view[1] + sum(steps)) // self.dtype.itemsize, gradient)
+            np.add.at(memory.view(part.dtype), (self.view[1] + sum(steps)) // part.itemsize, gradient)
         return whole
 
     def _split(self, gradient: Array) -> tuple[Array, Array]:

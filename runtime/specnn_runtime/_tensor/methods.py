@@ -189,10 +189,43 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.complex_numbers",
+    [
+        "adjoint",
+        "angle",
+        "conj",
+        "conj as conj_physical",
+        "conj_physical_",
+        "is_conj",
+        "is_conj as is_neg",
+        "isreal",
+        "resolve_conj",
+        "resolve_conj as resolve_neg",
+        "sgn",
+        "sgn_",
+    ],
+)
+bind(
+    Methods,
+    "properties",
+    "specnn_runtime._tensor.functions.complex_numbers",
+    [
+        "hermitian as H",
+        "imag",
+        "adjoint as mH",
+        "real",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.conversion",
     [
+        "as_bfloat16 as bfloat16",
         "as_bool as bool",
         "as_byte as byte",
+        "as_cdouble as cdouble",
+        "as_cfloat as cfloat",
         "as_char as char",
         "clone",
         "contiguous",
@@ -265,7 +298,9 @@ bind(
     "specnn_runtime._tensor.functions.inspection",
     [
         "to_array as __array__",
+        "array_ufunc as __array_ufunc__",
         "to_bool as __bool__",
+        "to_complex as __complex__",
         "contains as __contains__",
         "deep_copy as __deepcopy__",
         "dlpack as __dlpack__",
@@ -560,7 +595,6 @@ bind(
         "round_",
         "rsqrt",
         "rsqrt_",
-        "sign as sgn",
         "sigmoid",
         "sigmoid_",
         "sign",

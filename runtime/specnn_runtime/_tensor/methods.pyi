@@ -6,7 +6,9 @@ from typing import Any
 from specnn_runtime._tensor.tensor import Tensor
 from specnn_runtime._tensor.functions.unary import (abs as ___abs___function)
 from specnn_runtime._tensor.functions.inspection import (to_array as ___array___function)
+from specnn_runtime._tensor.functions.inspection import (array_ufunc as ___array_ufunc___function)
 from specnn_runtime._tensor.functions.inspection import (to_bool as ___bool___function)
+from specnn_runtime._tensor.functions.inspection import (to_complex as ___complex___function)
 from specnn_runtime._tensor.functions.inspection import (contains as ___contains___function)
 from specnn_runtime._tensor.functions.inspection import (deep_copy as ___deepcopy___function)
 from specnn_runtime._tensor.functions.inspection import (dlpack as ___dlpack___function)
@@ -40,11 +42,13 @@ from specnn_runtime._tensor.functions.arithmetic import (addcmul_ as _addcmul__f
 from specnn_runtime._tensor.functions.products import (addmm as _addmm_function)
 from specnn_runtime._tensor.functions.products import (addmm_ as _addmm__function)
 from specnn_runtime._tensor.functions.products import (addmv as _addmv_function)
+from specnn_runtime._tensor.functions.complex_numbers import (adjoint as _adjoint_function)
 from specnn_runtime._tensor.functions.reductions import (all as _all_function)
 from specnn_runtime._tensor.functions.binary import (allclose as _allclose_function)
 from specnn_runtime._tensor.functions.reductions import (amax as _amax_function)
 from specnn_runtime._tensor.functions.reductions import (amin as _amin_function)
 from specnn_runtime._tensor.functions.statistics import (aminmax as _aminmax_function)
+from specnn_runtime._tensor.functions.complex_numbers import (angle as _angle_function)
 from specnn_runtime._tensor.functions.reductions import (any as _any_function)
 from specnn_runtime._tensor.functions.unary import (acos as _arccos_function)
 from specnn_runtime._tensor.functions.unary import (asin as _arcsin_function)
@@ -68,6 +72,7 @@ from specnn_runtime._tensor.autograd import (tensor_backward as _backward_functi
 from specnn_runtime._tensor.functions.products import (baddbmm as _baddbmm_function)
 from specnn_runtime._tensor.functions.sampling import (bernoulli as _bernoulli_function)
 from specnn_runtime._tensor.functions.sampling import (bernoulli_ as _bernoulli__function)
+from specnn_runtime._tensor.functions.conversion import (as_bfloat16 as _bfloat16_function)
 from specnn_runtime._tensor.functions.sorting import (bincount as _bincount_function)
 from specnn_runtime._tensor.functions.binary import (bitwise_and as _bitwise_and_function)
 from specnn_runtime._tensor.functions.binary import (bitwise_and_ as _bitwise_and__function)
@@ -85,8 +90,10 @@ from specnn_runtime._tensor.functions.products import (bmm as _bmm_function)
 from specnn_runtime._tensor.functions.conversion import (as_bool as _bool_function)
 from specnn_runtime._tensor.functions.shapes import (expand as _broadcast_to_function)
 from specnn_runtime._tensor.functions.conversion import (as_byte as _byte_function)
+from specnn_runtime._tensor.functions.conversion import (as_cdouble as _cdouble_function)
 from specnn_runtime._tensor.functions.unary import (ceil as _ceil_function)
 from specnn_runtime._tensor.functions.unary import (ceil_ as _ceil__function)
+from specnn_runtime._tensor.functions.conversion import (as_cfloat as _cfloat_function)
 from specnn_runtime._tensor.functions.conversion import (as_char as _char_function)
 from specnn_runtime._tensor.functions.shapes import (chunk as _chunk_function)
 from specnn_runtime._tensor.functions.arithmetic import (clamp as _clamp_function)
@@ -98,6 +105,9 @@ from specnn_runtime._tensor.functions.arithmetic import (clamp_min_ as _clamp_mi
 from specnn_runtime._tensor.functions.arithmetic import (clamp as _clip_function)
 from specnn_runtime._tensor.functions.arithmetic import (clamp_ as _clip__function)
 from specnn_runtime._tensor.functions.conversion import (clone as _clone_function)
+from specnn_runtime._tensor.functions.complex_numbers import (conj as _conj_function)
+from specnn_runtime._tensor.functions.complex_numbers import (conj as _conj_physical_function)
+from specnn_runtime._tensor.functions.complex_numbers import (conj_physical_ as _conj_physical__function)
 from specnn_runtime._tensor.functions.conversion import (contiguous as _contiguous_function)
 from specnn_runtime._tensor.functions.conversion import (copy_ as _copy__function)
 from specnn_runtime._tensor.functions.unary import (cos as _cos_function)
@@ -184,14 +194,17 @@ from specnn_runtime._tensor.functions.indexing import (index_put_ as _index_put_
 from specnn_runtime._tensor.functions.indexing import (index_select as _index_select_function)
 from specnn_runtime._tensor.functions.conversion import (as_int as _int_function)
 from specnn_runtime._tensor.functions.inspection import (is_complex as _is_complex_function)
+from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_conj_function)
 from specnn_runtime._tensor.functions.conversion import (is_contiguous as _is_contiguous_function)
 from specnn_runtime._tensor.functions.inspection import (is_floating_point as _is_floating_point_function)
+from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_neg_function)
 from specnn_runtime._tensor.functions.binary import (isclose as _isclose_function)
 from specnn_runtime._tensor.functions.unary import (isfinite as _isfinite_function)
 from specnn_runtime._tensor.functions.unary import (isinf as _isinf_function)
 from specnn_runtime._tensor.functions.unary import (isnan as _isnan_function)
 from specnn_runtime._tensor.functions.unary import (isneginf as _isneginf_function)
 from specnn_runtime._tensor.functions.unary import (isposinf as _isposinf_function)
+from specnn_runtime._tensor.functions.complex_numbers import (isreal as _isreal_function)
 from specnn_runtime._tensor.functions.inspection import (item as _item_function)
 from specnn_runtime._tensor.functions.sorting import (kthvalue as _kthvalue_function)
 from specnn_runtime._tensor.functions.binary import (le as _le_function)
@@ -293,6 +306,8 @@ from specnn_runtime._tensor.functions.joining import (repeat as _repeat_function
 from specnn_runtime._tensor.functions.joining import (repeat_interleave as _repeat_interleave_function)
 from specnn_runtime._tensor.functions.shapes import (reshape as _reshape_function)
 from specnn_runtime._tensor.functions.shapes import (reshape_as as _reshape_as_function)
+from specnn_runtime._tensor.functions.complex_numbers import (resolve_conj as _resolve_conj_function)
+from specnn_runtime._tensor.functions.complex_numbers import (resolve_conj as _resolve_neg_function)
 from specnn_runtime._tensor.autograd import (retain_grad as _retain_grad_function)
 from specnn_runtime._tensor.functions.joining import (roll as _roll_function)
 from specnn_runtime._tensor.functions.joining import (rot90 as _rot90_function)
@@ -307,7 +322,8 @@ from specnn_runtime._tensor.functions.indexing import (scatter_add_ as _scatter_
 from specnn_runtime._tensor.functions.indexing import (scatter_reduce as _scatter_reduce_function)
 from specnn_runtime._tensor.functions.indexing import (scatter_reduce_ as _scatter_reduce__function)
 from specnn_runtime._tensor.functions.shapes import (select as _select_function)
-from specnn_runtime._tensor.functions.unary import (sign as _sgn_function)
+from specnn_runtime._tensor.functions.complex_numbers import (sgn as _sgn_function)
+from specnn_runtime._tensor.functions.complex_numbers import (sgn_ as _sgn__function)
 from specnn_runtime._tensor.functions.conversion import (as_short as _short_function)
 from specnn_runtime._tensor.functions.unary import (sigmoid as _sigmoid_function)
 from specnn_runtime._tensor.functions.unary import (sigmoid_ as _sigmoid__function)
@@ -378,11 +394,14 @@ from specnn_runtime._tensor.functions.binary import (xlogy_ as _xlogy__function)
 from specnn_runtime._tensor.functions.conversion import (zero_ as _zero__function)
 
 class Methods:
+    H: Tensor
     __abs__ = ___abs___function
     def __add__(self, other: Any) -> Tensor: ...
     def __and__(self, other: Any) -> Tensor: ...
     __array__ = ___array___function
+    __array_ufunc__ = ___array_ufunc___function
     __bool__ = ___bool___function
+    __complex__ = ___complex___function
     __contains__ = ___contains___function
     __deepcopy__ = ___deepcopy___function
     __dlpack__ = ___dlpack___function
@@ -458,11 +477,13 @@ class Methods:
     addmm = _addmm_function
     addmm_ = _addmm__function
     addmv = _addmv_function
+    adjoint = _adjoint_function
     all = _all_function
     allclose = _allclose_function
     amax = _amax_function
     amin = _amin_function
     aminmax = _aminmax_function
+    angle = _angle_function
     any = _any_function
     arccos = _arccos_function
     arcsin = _arcsin_function
@@ -486,6 +507,7 @@ class Methods:
     baddbmm = _baddbmm_function
     bernoulli = _bernoulli_function
     bernoulli_ = _bernoulli__function
+    bfloat16 = _bfloat16_function
     bincount = _bincount_function
     bitwise_and = _bitwise_and_function
     bitwise_and_ = _bitwise_and__function
@@ -503,8 +525,10 @@ class Methods:
     bool = _bool_function
     broadcast_to = _broadcast_to_function
     byte = _byte_function
+    cdouble = _cdouble_function
     ceil = _ceil_function
     ceil_ = _ceil__function
+    cfloat = _cfloat_function
     char = _char_function
     chunk = _chunk_function
     clamp = _clamp_function
@@ -516,6 +540,9 @@ class Methods:
     clip = _clip_function
     clip_ = _clip__function
     clone = _clone_function
+    conj = _conj_function
+    conj_physical = _conj_physical_function
+    conj_physical_ = _conj_physical__function
     contiguous = _contiguous_function
     copy_ = _copy__function
     cos = _cos_function
@@ -591,6 +618,7 @@ class Methods:
     half = _half_function
     hypot = _hypot_function
     hypot_ = _hypot__function
+    imag: Tensor
     index_add = _index_add_function
     index_add_ = _index_add__function
     index_copy = _index_copy_function
@@ -602,14 +630,17 @@ class Methods:
     index_select = _index_select_function
     int = _int_function
     is_complex = _is_complex_function
+    is_conj = _is_conj_function
     is_contiguous = _is_contiguous_function
     is_floating_point = _is_floating_point_function
+    is_neg = _is_neg_function
     isclose = _isclose_function
     isfinite = _isfinite_function
     isinf = _isinf_function
     isnan = _isnan_function
     isneginf = _isneginf_function
     isposinf = _isposinf_function
+    isreal = _isreal_function
     item = _item_function
     kthvalue = _kthvalue_function
     le = _le_function
@@ -641,6 +672,7 @@ class Methods:
     long = _long_function
     lt = _lt_function
     lt_ = _lt__function
+    mH: Tensor
     masked_fill = _masked_fill_function
     masked_fill_ = _masked_fill__function
     masked_scatter = _masked_scatter_function
@@ -695,6 +727,7 @@ class Methods:
     rad2deg = _rad2deg_function
     random_ = _random__function
     ravel = _ravel_function
+    real: Tensor
     reciprocal = _reciprocal_function
     reciprocal_ = _reciprocal__function
     register_hook = _register_hook_function
@@ -709,6 +742,8 @@ class Methods:
     repeat_interleave = _repeat_interleave_function
     reshape = _reshape_function
     reshape_as = _reshape_as_function
+    resolve_conj = _resolve_conj_function
+    resolve_neg = _resolve_neg_function
     retain_grad = _retain_grad_function
     roll = _roll_function
     rot90 = _rot90_function
@@ -724,6 +759,7 @@ class Methods:
     scatter_reduce_ = _scatter_reduce__function
     select = _select_function
     sgn = _sgn_function
+    sgn_ = _sgn__function
     short = _short_function
     sigmoid = _sigmoid_function
     sigmoid_ = _sigmoid__function

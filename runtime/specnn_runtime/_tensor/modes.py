@@ -1,4 +1,4 @@
-"""What each thread has switched on: gradient recording, inference mode and a tracer."""
+"""What each thread has switched on: gradient recording, inference mode, autocast and a tracer."""
 
 import contextlib
 import functools
@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any, Protocol, TypeVar, cast
 
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import NumpyDtype
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -31,6 +32,7 @@ class _State(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
         self.inference = False
+        self.autocast: NumpyDtype | None = None
         self.tracer: Tracer | None = None
         # The modes to go back to. Kept here so that one context object may be nested and shared by threads.
         self.outer: list[tuple[bool, bool]] = []

@@ -1,9 +1,8 @@
-"""What scripts written for torch say about GPUs, mixed precision and TorchScript, and its meaning here.
+"""What scripts written for torch say about GPUs, loss scaling and TorchScript, and its meaning here.
 
-specnn runs eagerly on the CPU, in full precision, and gives the same results every time.
+specnn runs eagerly on the CPU, and gives the same results every time.
 """
 
-import contextlib
 import warnings
 from typing import Any, TypeVar
 
@@ -13,30 +12,12 @@ from specnn_runtime._tensor.tensor import Tensor
 _Value = TypeVar("_Value")
 
 
-class autocast(contextlib.ContextDecorator):
-    """Does nothing when disabled or meant for another device, as in torch. 16 bits on the CPU are refused."""
-
-    def __init__(
-        self, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: bool | None = None
-    ) -> None:
-        if enabled and device_type == "cpu":
-            raise TypeError("autocast: specnn computes in float32 or float64; pass enabled=False")
-        if enabled:
-            warnings.warn(f"autocast: there is no {device_type} device, so it is disabled", stacklevel=2)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *exception: object) -> None:
-        pass
-
-
 class GradScaler:
     """torch's scaler as it is without a GPU: disabled, so that it passes losses and steps through."""
 
     def __init__(self, device: str = "cuda", *, enabled: bool = True) -> None:
         if enabled and device == "cpu":
-            raise TypeError("GradScaler: specnn computes in float32 or float64; pass enabled=False")
+            raise TypeError("GradScaler: losses are not scaled; pass enabled=False, and autocast to bfloat16")
         if enabled:
             warnings.warn(f"GradScaler: there is no {device} device, so it is disabled", stacklevel=2)
 
@@ -69,9 +50,9 @@ def is_scripting() -> bool:
     return False
 
 
-def ignore(function: _Value) -> _Value:
-    """Return the function as it is. The mark only concerns TorchScript."""
-    return function
+def ignore(function: Any = False, *, drop: bool = False) -> Any:
+    """Leave a function as it is, as `@ignore` or as `@ignore(...)`. The mark only concerns TorchScript."""
+    return ignore if isinstance(function, bool) else function
 
 
 def _assert(condition: object, message: str) -> None:

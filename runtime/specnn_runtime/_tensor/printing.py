@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.large.copying import widened
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.sealing import Sealed
 from specnn_runtime._tensor.tensor import Tensor
@@ -45,20 +46,35 @@ def _float_style(shown: Array) -> Callable[[float], str]:
     return lambda value: format(value, f".{_options['precision']}e" if scientific else style)
 
 
+def _style(shown: Array) -> tuple[Callable[[Any], str], int]:
+    """Return how to write one of these values, and the width that it takes."""
+    floats = shown.dtype.kind == "f"
+    style: Callable[[Any], str] = _float_style(shown) if floats else str
+    measured = shown[np.isfinite(shown) & (shown != 0)] if floats else shown
+    width = max((len(style(value)) for value in measured.ravel().tolist()), default=1)
+    return lambda value: style(value).rjust(width), width
+
+
+def _complex_style(shown: Array) -> tuple[Callable[[Any], str], int]:
+    (real, real_width), (imaginary, imaginary_width) = _style(shown.real), _style(shown.imag)
+
+    def style(value: complex) -> str:
+        return f"{real(value.real)}+{imaginary(value.imag).lstrip()}j".replace("+-", "-")
+
+    return style, real_width + imaginary_width + 1
+
+
 def _values(array: Array) -> str:
     edge, shortened = _options["edgeitems"], array.size > _options["threshold"]
     shown = array
     for axis, length in enumerate(array.shape):
         if shortened and length > 2 * edge:
             shown = shown.take([*range(edge), *range(-edge, 0)], axis)
-    floats = array.dtype.kind == "f"
-    style: Callable[[Any], str] = _float_style(shown) if floats else str
-    measured = shown[np.isfinite(shown) & (shown != 0)] if floats else shown
-    width = max((len(style(value)) for value in measured.ravel().tolist()), default=1)
+    style, width = _complex_style(shown) if array.dtype.kind == "c" else _style(shown)
 
     def nested(part: Array, indent: int) -> str:
         if part.ndim == 0:
-            return style(part.item()).rjust(width)
+            return style(part.item())
         cut = shortened and len(part) > 2 * edge
         items = [
             nested(part[i, ...], indent + 1)
@@ -78,14 +94,15 @@ def text(self: Tensor) -> str:
     array, notes = self._array, []
     if isinstance(array, Sealed):
         return f"{_PREFIX}<being traced>, size={array.shape}, dtype={self.dtype})"
-    implied = [dtypes.get_default_dtype(), *((dtypes.int64, dtypes.bool) if array.size else ())]
+    default = dtypes.get_default_dtype()
+    implied = [default, *((dtypes.int64, dtypes.bool, default.to_complex()) if array.size else ())]
     if not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")
     if self.dtype not in implied:
         notes.append(f"dtype={self.dtype}")
     if self.requires_grad:
         notes.append("requires_grad=True" if self.grad_fn is None else f"grad_fn={self.grad_fn}")
-    result = _PREFIX + (_values(array) if array.size else "[]")
+    result = _PREFIX + (_values(widened(array)) if array.size else "[]")
     for note in notes:
         fits = len(result) - result.rfind("\n") + len(note) + 3 <= _options["linewidth"]
         result += f", {note}" if fits else f",\n{' ' * len(_PREFIX)}{note}"

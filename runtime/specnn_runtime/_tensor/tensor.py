@@ -12,6 +12,7 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
+from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._tensor import dtypes, methods, placement
 from specnn_runtime._tensor.graph import Clock, Edge, Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
@@ -51,7 +52,7 @@ class Tensor(methods.Methods):
     """
 
     __module__ = "specnn"
-    # Makes `ndarray + tensor` call our `__radd__`.
+    # Makes array types that know no `__array_ufunc__` leave `array + tensor` to us.
     __array_priority__ = 1000
     _copies_grad = True
     is_cpu = True
@@ -73,6 +74,8 @@ class Tensor(methods.Methods):
     _base: Tensor | None = None
     _base_node: Node | None = None
     _unrecorded_view = False
+    # Whether it stands for a Python number, and so has no say in the precision of a result.
+    _wrapped_number = False
 
     def __init__(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
         require_cpu(device)
@@ -132,7 +135,7 @@ class Tensor(methods.Methods):
                 raise RuntimeError("requires_grad can be switched off only on a leaf; use detach()")
             return
         if requires_grad:
-            if self._array.dtype.kind != "f":
+            if not is_inexact(self._array.dtype):
                 raise RuntimeError(f"requires_grad: expected a floating-point tensor, got {self.dtype}")
             self._base = None
         self._requires_grad = requires_grad
@@ -216,7 +219,7 @@ class Tensor(methods.Methods):
     @data.setter
     def data(self, values: Tensor) -> None:
         array = as_operand(values, "data")._array
-        if self.requires_grad and array.dtype.kind != "f":
+        if self.requires_grad and not is_inexact(array.dtype):
             raise RuntimeError(f"data: a tensor that requires grad must hold floats, got {values.dtype}")
         if array is not self._array:
             self._read_out("assigning to data")

@@ -7,8 +7,9 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import CATEGORY, is_inexact
 from specnn_runtime._operators.large.copying import copy_to
-from specnn_runtime._tensor.dtypes import CATEGORY, dtype_of
+from specnn_runtime._tensor.dtypes import dtype_of
 from specnn_runtime._tensor.graph import Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.tensor import Tensor, native
@@ -61,7 +62,7 @@ def may_compute_in_place(into: Tensor, inputs: Sequence[Any], arrays: Sequence[A
     for array in arrays[1:]:
         if array is None or array is target:
             continue
-        if array.dtype != target.dtype and array.dtype.kind == "f":
+        if array.dtype != target.dtype and is_inexact(array.dtype):
             return False
         if array.shape != target.shape and _broadcasts_up(target.shape, array.shape):
             return False

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from specnn_runtime._kernels.half import half_bits
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.product import Product, multiply_blocks
 from specnn_runtime._kernels.matrix.thin import dot_rows, mix_rows
 from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
+from specnn_runtime._kernels.matrix.widening import multiply_widening
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native.replay import Launch
@@ -48,15 +50,23 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
     """Return `left @ right + bias` for float arrays of two or more axes whose leading axes are equal.
 
     They may have any strides, broadcast ones included. `bias` is contiguous, with a value for each column.
+    Beside float32, `right` may be in 16 bits.
     """
     out = empty((*left.shape[:-1], right.shape[-1]), left.dtype)
     if out.size == 0 or left.shape[-1] == 0:
         out[...] = 0 if bias is None else bias
         return out
+    widening = out.itemsize // right.itemsize
+    if widening > 1:
+        left, right = left if left.strides[-1] == left.itemsize else dense(left), half_bits(right)
     (left, left_span), (right, right_span) = _readable(left), _readable(right)
+    # The plan counts both operands' strides in elements of the result.
+    right_strides = right.strides if widening == 1 else tuple([step * widening for step in right.strides])
     kernel, items, starts, product = _plan(
-        left.shape, left.strides, right.shape[-1], right.strides, out.itemsize, get_num_threads()
+        left.shape, left.strides, right.shape[-1], right_strides, out.itemsize, get_num_threads()
     )
+    if widening > 1 and kernel is multiply_blocks:
+        kernel = multiply_widening
     flat = out.reshape(-1)
     args = (engine_for(out.dtype), left_span, right_span, flat[:0] if bias is None else bias, flat)
     launch(

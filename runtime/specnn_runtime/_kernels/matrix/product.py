@@ -14,7 +14,7 @@ from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import lanes, load, scratch, store
 
-_SWEEP_ROWS = 2 * ROW_MULTIPLE
+SWEEP_ROWS = 2 * ROW_MULTIPLE
 
 
 class Product(NamedTuple):
@@ -43,7 +43,7 @@ def block_at(p: Product, item: int) -> tuple[int, int, int, int, int]:
 
 
 @helper
-def _look_at_block(
+def look_at_block(
     lookahead: Array, right: Array, at: int, depth: int, columns: int, work: int, p: Product
 ) -> None:
     if p.packed:
@@ -86,7 +86,7 @@ def multiply_blocks(
     # A transposed left operand would touch a new cache line, often a new page, at every step.
     turns = p.left_depth_step != 1
     source, row_step = (
-        (scratch(out, p.depth_block * _SWEEP_ROWS), p.depth_block) if turns else (left, p.left_row_step)
+        (scratch(out, p.depth_block * SWEEP_ROWS), p.depth_block) if turns else (left, p.left_row_step)
     )
     for item in range(start, stop):
         batch, row0, row1, column0, column1 = block_at(p, item)
@@ -103,11 +103,11 @@ def multiply_blocks(
                 pack_panels(engine, right, at, p.right_depth_step, column_step, panels, 0, depth, columns)
                 at, column_step = 0, depth
             wanted = min(columns, p.columns - column0 - columns) if is_last else columns
-            _look_at_block(
+            look_at_block(
                 lookahead, right, following, p.depth_block, wanted, (row1 - row0) * columns * depth, p
             )
-            for row in range(row0, row1, _SWEEP_ROWS):
-                rows, out_at = min(_SWEEP_ROWS, row1 - row), (batch * p.rows + row) * p.columns + column0
+            for row in range(row0, row1, SWEEP_ROWS):
+                rows, out_at = min(SWEEP_ROWS, row1 - row), (batch * p.rows + row) * p.columns + column0
                 left_at = starts[batch, 0] + row * p.left_row_step + depth0 * p.left_depth_step
                 if turns:
                     transpose_rows(engine, left, left_at, p.left_depth_step, source, 0, row_step, depth, rows)

@@ -1,5 +1,6 @@
 """Products too thin for the register tile. Memory sets their speed, so each streams through it once."""
 
+from specnn_runtime._kernels.half import load_widened
 from specnn_runtime._kernels.matrix.engine import Engine
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.product import Product, block_at
@@ -42,10 +43,10 @@ def dot_rows(
                 factor = load(left, left_at + k, remaining)
                 prefetch(right, at0 + 4 * p.right_column_step + k)
                 prefetch(right, at2 + 4 * p.right_column_step + k)
-                sum0 += factor * load(right, at0 + k, remaining)
-                sum1 += factor * load(right, at1 + k, remaining)
-                sum2 += factor * load(right, at2 + k, remaining)
-                sum3 += factor * load(right, at3 + k, remaining)
+                sum0 += factor * load_widened(right, at0 + k, remaining)
+                sum1 += factor * load_widened(right, at1 + k, remaining)
+                sum2 += factor * load_widened(right, at2 + k, remaining)
+                sum3 += factor * load_widened(right, at3 + k, remaining)
             totals = (sum_lanes(sum0), sum_lanes(sum1), sum_lanes(sum2), sum_lanes(sum3))
             for index in range(count):
                 total = totals[index] + bias[column + index] if bias.size else totals[index]
@@ -84,8 +85,8 @@ def mix_rows(
                     low = high = splat(out, 0)
                     for k in range(depth):
                         factor = broadcast(left, left_at + k * p.left_depth_step)
-                        low += factor * load(right, at, count)
-                        high += factor * load(right, at + n, count - n)
+                        low += factor * load_widened(right, at, count)
+                        high += factor * load_widened(right, at + n, count - n)
                         at += step
                     if depth0:
                         low, high = low + load(out, to, count), high + load(out, to + n, count - n)

@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels import copies as kernels
+from specnn_runtime._kernels import half
 from specnn_runtime._kernels.layouts import broadcast_steps, memory_of, merged_axes, span_of
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
+from specnn_runtime._operators.kinds import FLOAT32, is_half
 from specnn_runtime._operators.large import LARGE, is_large
 
 _TILE = 8192
 _TRANSPOSED_SIDE = 64
 # Below this many adjacent elements, a block that is transposed in registers is mostly empty.
 _WORTH_TRANSPOSING = 4
+# NumPy converts 16-bit floats one at a time, so a kernel repays its launch early.
+_WORTH_CONVERTING = 2048
 
 
 class _Plan(NamedTuple):
@@ -25,10 +29,11 @@ class _Plan(NamedTuple):
 
 
 def copy_to(target: Array, source: Array) -> None:
-    """Do `target[...] = source`."""
-    if (
+    """Do `target[...] = source`. A real target takes the real part."""
+    if source.dtype != target.dtype:
+        _convert_to(target, source)
+    elif (
         is_large(target)
-        and source.dtype == target.dtype
         and target.flags.behaved
         and source.flags.aligned
         and not np.may_share_memory(target, source)
@@ -38,6 +43,47 @@ def copy_to(target: Array, source: Array) -> None:
         launch(plan.kernel, plan.items, *plan.tiling, *memory, work=target.size)
     else:
         target[...] = source
+
+
+def _convert_to(target: Array, source: Array) -> None:
+    if source.dtype.kind == "c" and target.dtype.kind not in "bc":
+        source = source.real
+    if (
+        target.size >= _WORTH_CONVERTING
+        and source.shape == target.shape
+        and target.flags.carray
+        and not np.may_share_memory(target, source)
+    ):
+        blocks = math.ceil(target.size / half.BLOCK)
+        if target.dtype == FLOAT32 and half.is_readable(source.dtype):
+            launch(
+                half.widen, blocks, dense(half.half_bits(source)).ravel(), target.ravel(), work=target.size
+            )
+            return
+        if source.dtype == FLOAT32 and half.is_readable(target.dtype):
+            launch(
+                half.narrow,
+                blocks,
+                contiguous(source).ravel(),
+                half.half_bits(target).ravel(),
+                work=target.size,
+            )
+            return
+    target[...] = source
+
+
+def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Return `array` in `dtype`: itself, or else a contiguous copy."""
+    if array.dtype == dtype:
+        return array
+    copy = empty(array.shape, dtype)
+    _convert_to(copy, array)
+    return copy
+
+
+def widened(array: Array) -> Array:
+    """Return half-precision floats in float32, and anything else as it is."""
+    return converted(array, FLOAT32) if is_half(array.dtype) else array
 
 
 def copied(array: Array) -> Array:

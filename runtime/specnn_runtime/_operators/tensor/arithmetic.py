@@ -14,6 +14,9 @@ from specnn_runtime._operators.large.formulas import threaded
 Needs = tuple[bool, ...]
 Gradients = tuple[Array | None, ...]
 
+# NumPy would order complex numbers by their real parts.
+_ORDERING = frozenset({"lt", "le", "gt", "ge", "maximum", "minimum", "clamp"})
+
 _by_divisor = threaded(lambda grad, input, other: -grad * (input / other / other))
 _cube = threaded(lambda input: input * input * input)
 _by_squared = threaded(lambda grad, input: grad * 2 * input)
@@ -37,6 +40,8 @@ def require_broadcastable(name: str, *shapes: tuple[int, ...]) -> tuple[int, ...
 
 
 def _apply(name: str, function: Callable[..., Any], input: Array, other: Array, out: Array | None) -> Array:
+    if name in _ORDERING and input.dtype.kind == "c":
+        raise NotImplementedError(f"{name}: complex numbers have no order")
     try:
         if isinstance(function, np.ufunc):
             return function(input, other, out=out, order="C")
@@ -68,7 +73,7 @@ def _sub_backward(grad: Array, *, needs: Needs) -> Gradients:
     return grad, formulas.negative(grad) if needs[1] else None
 
 
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def mul(input: Array, other: Array, *, out: Array | None) -> Array:
     return _apply("mul", formulas.multiply, input, other, out)
 
@@ -80,7 +85,7 @@ def _mul_backward(grad: Array, input: Array, other: Array, *, needs: Needs) -> G
     ] else None
 
 
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def div(input: Array, other: Array, *, out: Array | None) -> Array:
     return _apply("div", formulas.divide, input, other, out)
 
@@ -93,7 +98,7 @@ def _div_backward(grad: Array, input: Array, other: Array, *, needs: Needs) -> G
 
 
 # When `other` needs no gradient, backward does not need `input`, which may then be freed or overwritten.
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def mul_constant(input: Array, other: Array, *, out: Array | None) -> Array:
     return mul.forward(input, other, out=out)
 
@@ -103,7 +108,7 @@ def _mul_constant_backward(grad: Array, other: Array) -> Array:
     return mul.forward(grad, other, out=None)
 
 
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def div_constant(input: Array, other: Array, *, out: Array | None) -> Array:
     return div.forward(input, other, out=out)
 
@@ -113,7 +118,7 @@ def _div_constant_backward(grad: Array, other: Array) -> Array:
     return div.forward(grad, other, out=None)
 
 
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def pow(input: Array, other: Array, *, out: Array | None) -> Array:
     if input.dtype.kind == "i" and (other < 0).any():
         # NumPy refuses negative integer powers, which truncate to zero unless the base is 1 or -1.

@@ -9,7 +9,7 @@ from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.large.copying import copy_to
 
 
-@operator(strided=True)
+@operator(strided=True, takes_half=True)
 def convert(input: Array, *, dtype: np.dtype[Any]) -> Array:
     """Copy to a contiguous array of `dtype`: this is `clone`, `contiguous` and `to`."""
     output = empty(input.shape, dtype)
@@ -22,7 +22,7 @@ def _convert_backward(grad: Array) -> Array:
     return grad
 
 
-@operator(strided=True, linear=True)
+@operator(strided=True, linear=True, takes_half=True)
 def overwrite(input: Array, source: Array, *, out: Array | None) -> Array:
     """Return `source` in the shape and dtype of `input`: this is `copy_` and `fill_`."""
     output = empty(input.shape, input.dtype) if out is None else out
@@ -39,6 +39,17 @@ def overwrite(input: Array, source: Array, *, out: Array | None) -> Array:
 def _overwrite_backward(grad: Array, *, needs: tuple[bool, ...], shapes: Any) -> tuple[Array | None, Array]:
     leading = (1,) * (len(shapes[1]) - grad.ndim)
     return np.zeros_like(grad) if needs[0] else None, grad.reshape(leading + grad.shape)
+
+
+@operator(strided=True, linear=True, takes_half=True)
+def assign(result: Array) -> Array:
+    """With `into`, store a result by the rules for writing in place: it is not broadcast or truncated."""
+    return result
+
+
+@assign.define_backward
+def _assign_backward(grad: Array) -> Array:
+    return grad
 
 
 @operator(view=True)

@@ -7,12 +7,11 @@ import numpy as np
 
 from specnn_runtime._native import memory
 from specnn_runtime._native.memory import Array
-from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.contract import Operator, operator
+from specnn_runtime._operators.kinds import float_limits
 
 Shape = tuple[int, ...]
 Dtype = np.dtype[Any]
-
-_FRACTION_BITS = {2: 11, 4: 24, 8: 53}
 
 
 class Stream(Protocol):
@@ -27,7 +26,7 @@ def empty(*, shape: Shape, dtype: Dtype) -> Array:
     return memory.empty(shape, dtype)
 
 
-@operator(strided=True)
+@operator(strided=True, takes_half=True)
 def full(value: Array, *, shape: Shape) -> Array:
     output = memory.empty(shape, value.dtype)
     output[...] = value
@@ -41,7 +40,10 @@ def arange(*, start: float, step: float, count: int, dtype: Dtype) -> Array:
 
 @operator()
 def linspace(*, start: float, end: float, steps: int, dtype: Dtype) -> Array:
-    return np.linspace(start, end, steps).astype(dtype, copy=False)
+    # Each half counts from its own end, so both ends are exact and the values are symmetric.
+    places, step = np.arange(steps), (end - start) / max(steps - 1, 1)
+    values = np.where(places < max(steps // 2, 1), start + step * places, end - step * (steps - 1 - places))
+    return values.astype(dtype, copy=False)
 
 
 @operator()
@@ -49,10 +51,17 @@ def eye(*, shape: tuple[int, int], dtype: Dtype) -> Array:
     return np.eye(*shape, dtype=dtype)
 
 
+def _from_parts(draw: Operator, shape: Shape, dtype: Dtype, **settings: Any) -> Array:
+    """Draw complex numbers as pairs of real ones."""
+    return draw.forward(shape=(*shape, 2), dtype=float_limits(dtype).dtype, **settings).view(dtype)[..., 0]
+
+
 @operator()
 def uniform(*, shape: Shape, dtype: Dtype, low: float, high: float, generator: Stream) -> Array:
     """Draw what torch draws: the low bits of one twister word for each value, or of two for float64."""
-    bits = _FRACTION_BITS[dtype.itemsize]
+    if dtype.kind == "c":
+        return _from_parts(uniform, shape, dtype, low=low, high=high, generator=generator)
+    bits = float_limits(dtype).nmant + 1
     word = np.uint64 if bits > 32 else np.uint32
     words = generator._numpy.integers(0, np.iinfo(word).max, math.prod(shape), word, endpoint=True)
     words &= word(2**bits - 1)
@@ -66,14 +75,16 @@ def uniform(*, shape: Shape, dtype: Dtype, low: float, high: float, generator: S
         block *= wide(span) / 2**bits
         block += wide(low)
         output.reshape(-1)[start : start + 2**15] = block
-    if low != 0:
+    if low != 0 or bits < 24:
         output[output == high] = low
     return output
 
 
 @operator()
 def normal(*, shape: Shape, dtype: Dtype, mean: float, std: float, generator: Stream) -> Array:
-    values = generator._numpy.standard_normal(shape, np.promote_types(dtype, np.float32))
+    if dtype.kind == "c":
+        return _from_parts(normal, shape, dtype, mean=mean, std=std / math.sqrt(2), generator=generator)
+    values = generator._numpy.standard_normal(shape, np.float64 if dtype == np.float64 else np.float32)
     if (mean, std) != (0, 1):
         values *= std
         values += mean

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.kinds import is_half
 from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large.copying import converted, widened
 from specnn_runtime._operators.large.summing import partly_summed
 
 # NumPy sums pairwise only along the innermost axis. Past this many terms in a plain running sum,
@@ -25,10 +27,12 @@ class Patch:
 
 def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
     """Return the sum over `axes`, contiguous and in the array's own dtype."""
+    if is_half(array.dtype):
+        return converted(total(widened(array), axes, keepdims), array.dtype)
     reduce: Any = np.add.reduce
     if is_large(array):
         array = partly_summed(array, axes)
-    if len(axes) == array.ndim and array.itemsize > 2 and array.flags.c_contiguous:
+    if len(axes) == array.ndim and array.flags.c_contiguous:
         return np.asarray(reduce(array, None, array.dtype, keepdims=keepdims))
     running = list(axes)
     if array.flags.c_contiguous:
@@ -37,8 +41,8 @@ def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
             running.remove(innermost)
             innermost -= 1
     long = math.prod([array.shape[axis] for axis in running]) > _LONG_RUNNING_SUM
-    widen = array.dtype.kind == "f" and (long or array.itemsize == 2)
-    result = reduce(array, axes, np.float64 if widen else array.dtype, keepdims=keepdims)
+    dtype = np.promote_types(array.dtype, np.float64) if long and array.dtype.kind in "fc" else array.dtype
+    result = reduce(array, axes, dtype, keepdims=keepdims)
     return np.asarray(result, array.dtype, order="C")
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.kinds import is_half
+from specnn_runtime._operators.large.copying import copy_to, widened
 from specnn_runtime._operators.tensor.gradients import sum_to_shape
 
 Shapes = tuple[tuple[int, ...], ...]
@@ -23,6 +25,11 @@ def _target(input: Array, out: Array | None) -> Array:
 
 def _add_at(array: Array, key: tuple[Any, ...], values: Array) -> None:
     """Do `array[key] += values`, counting repeated places each time."""
+    if is_half(array.dtype):
+        sums = widened(array)
+        _add_at(sums, key, widened(values))
+        copy_to(array, sums)
+        return
     # ufunc.at has a fast loop only for one flat index.
     places = np.arange(array.size).reshape(array.shape)[key] if 8 * values.size > array.size else None
     if places is None:
@@ -31,7 +38,7 @@ def _add_at(array: Array, key: tuple[Any, ...], values: Array) -> None:
         np.add.at(array.reshape(-1), places.reshape(-1), np.broadcast_to(values, places.shape).reshape(-1))
 
 
-@operator(strided=True, linear=True)
+@operator(strided=True, linear=True, takes_half=True)
 def index(input: Array, *indices: Array | None) -> Array:
     return np.asarray(input[_key(indices)], order="C")
 
@@ -43,7 +50,7 @@ def _index_backward(grad: Array, indices: Indices, *, shapes: Shapes) -> Array:
     return whole
 
 
-@operator(strided=True, linear=True)
+@operator(strided=True, linear=True, takes_half=True)
 def index_put(
     input: Array, values: Array, *indices: Array | None, accumulate: bool, out: Array | None
 ) -> Array:
@@ -96,18 +103,22 @@ def _require_fits(name: str, input: Array, index: Array, axis: int) -> None:
         )
 
 
-@operator(strided=True, linear=True)
+@operator(strided=True, linear=True, takes_half=True)
 def gather(input: Array, index: Array, *, axis: int) -> Array:
+    if not index.size:
+        return np.empty(index.shape, input.dtype)
     _require_fits("gather", input, index, axis)
     return np.asarray(input[_along(index, axis)], order="C")
 
 
 @gather.define_backward
 def _gather_backward(grad: Array, index: Array, *, axis: int, shapes: Shapes) -> Array:
+    if not index.size:
+        return np.zeros(shapes[0], grad.dtype)
     return _index_backward(grad, _along(index, axis), shapes=shapes)
 
 
-@operator(strided=True, linear=True)
+@operator(strided=True, linear=True, takes_half=True)
 def scatter(
     input: Array, src: Array, index: Array, *, axis: int, accumulate: bool, out: Array | None
 ) -> Array:
@@ -140,6 +151,32 @@ def _scatter_extreme_backward(
     _add_at(winners, key, src_won.astype(grad.dtype))
     share = grad / winners
     return share * input_won, share[key] * src_won
+
+
+def _multiplied_at(input: Array, key: tuple[Any, ...], values: Array) -> Array:
+    output = _target(input, None)
+    np.multiply.at(output, key, values)
+    return output
+
+
+@operator(strided=True, complex="holomorphic")
+def scatter_product(input: Array, src: Array, index: Array, *, axis: int) -> Array:
+    _require_fits("scatter_reduce", input, index, axis)
+    return _multiplied_at(input, _along(index, axis), src)
+
+
+@scatter_product.define_backward
+def _scatter_product_backward(
+    grad: Array, input: Array, src: Array, index: Array, *, axis: int
+) -> tuple[Array, Array]:
+    # The product of the other factors, without dividing by zero.
+    key, is_zero = _along(index, axis), src == 0
+    nonzero, zeros = np.where(is_zero, 1, src), np.zeros(input.shape, np.int64)
+    _add_at(zeros, key, is_zero.astype(np.int64))
+    by_input = _multiplied_at(grad, key, nonzero)
+    return np.where(zeros > 0, 0, by_input), np.where(
+        zeros[key] > is_zero, 0, (by_input * input)[key] / nonzero
+    )
 
 
 @operator(strided=True)

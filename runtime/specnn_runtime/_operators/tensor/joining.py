@@ -10,7 +10,7 @@ from specnn_runtime._operators.large.copying import copy_to
 Shape = tuple[int, ...]
 
 
-@operator(strided=True)
+@operator(strided=True, takes_half=True)
 def cat(*inputs: Array, axis: int) -> Array:
     first = inputs[0].shape
     before, after = first[:axis], first[axis + 1 :]
@@ -38,7 +38,7 @@ def _cat_backward(grad: Array, *, axis: int, shapes: tuple[Shape, ...]) -> list[
     return np.split(grad, np.cumsum([shape[axis] for shape in shapes[:-1]], dtype=np.int64), axis)
 
 
-@operator(strided=True)
+@operator(strided=True, takes_half=True)
 def stack(*inputs: Array, axis: int) -> Array:
     first = inputs[0].shape
     for position, array in enumerate(inputs):
@@ -56,7 +56,7 @@ def _stack_backward(grad: Array, *, axis: int) -> list[Array]:
     return list(np.moveaxis(grad, axis, 0))
 
 
-@operator(strided=True, linear=True)
+@operator(strided=True, linear=True, takes_half=True)
 def flip(input: Array, *, axes: Shape) -> Array:
     return np.array(np.flip(input, axes), order="C")
 
@@ -66,7 +66,7 @@ def _flip_backward(grad: Array, *, axes: Shape) -> Array:
     return np.flip(grad, axes)
 
 
-@operator(linear=True)
+@operator(linear=True, takes_half=True)
 def roll(input: Array, *, shifts: Shape, axes: Shape) -> Array:
     return np.roll(input, shifts, axes)
 

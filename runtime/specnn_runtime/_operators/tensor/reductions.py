@@ -34,8 +34,6 @@ def _finished(aligned: Array, axes: Axes, keepdim: bool) -> Array:
 
 
 def _mean(input: Array, axes: Axes, keepdim: bool) -> Array:
-    if input.itemsize == 2:
-        return _mean(input.astype(np.float32), axes, keepdim).astype(input.dtype)
     return total(input, axes, keepdim) / _count(input.shape, axes)
 
 
@@ -72,7 +70,7 @@ def _reduction(name: str, function: np.ufunc, backward: Callable[..., Array] | N
         return np.asarray(function.reduce(input, axes, keepdims=keepdim), order="C")
 
     forward.__name__ = name
-    op = operator(strided=True)(forward)
+    op = operator(strided=True, complex="holomorphic")(forward)
     if backward is not None:
         op.define_backward(backward)
     return op
@@ -116,7 +114,7 @@ def _var_backward(
     return multiply(_aligned(scale, input.shape, axes), subtract(input, _mean(input, axes, True)))
 
 
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def logsumexp(input: Array, *, axes: Axes, keepdim: bool) -> Array:
     peak = input.max(axes, keepdims=True, initial=-np.inf)
     peak = np.where(np.isinf(peak), 0, peak)
@@ -145,7 +143,7 @@ def _norm_backward(grad: Array, input: Array, output: Array, *, axes: Axes, p: f
 
 def _scan(function: np.ufunc, input: Array, axis: int) -> Array:
     # A running float32 total drifts.
-    dtype = np.float64 if input.dtype.kind == "f" else input.dtype
+    dtype = np.promote_types(input.dtype, np.float64) if input.dtype.kind in "fc" else input.dtype
     running = function.accumulate(np.atleast_1d(input), axis, dtype)
     return np.asarray(running, input.dtype, order="C").reshape(input.shape)
 
@@ -160,7 +158,7 @@ def _cumsum_backward(grad: Any, *, axis: int) -> Array:
     return np.flip(_scan(np.add, np.flip(grad, axis), axis), axis) if grad.ndim else grad
 
 
-@operator(strided=True)
+@operator(strided=True, complex="holomorphic")
 def cumprod(input: Array, *, axis: int) -> Array:
     return _scan(np.multiply, input, axis)
 

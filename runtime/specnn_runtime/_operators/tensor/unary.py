@@ -39,7 +39,7 @@ def _unary(
             raise NotImplementedError(f"{name}: not defined for tensors of {input.dtype}") from None
 
     forward.__name__ = name
-    op = operator(strided=True)(forward)
+    op = operator(strided=True, complex=None if name == "abs" else "holomorphic")(forward)
     if formulas:
         FORMULAS[op] = formulas[0]
     if backward is not None:

@@ -24,19 +24,21 @@ def _neg(grad: Tensor) -> Tensor:
 
 @arithmetic.mul.define_derivative
 def _mul(grad: Tensor, input: Tensor, other: Tensor, *, needs: Needs) -> Gradients:
-    return grad * other if needs[0] else None, grad * input if needs[1] else None
+    return grad * other.conj() if needs[0] else None, grad * input.conj() if needs[1] else None
 
 
 @arithmetic.div.define_derivative
 def _div(grad: Tensor, input: Tensor, other: Tensor, *, needs: Needs) -> Gradients:
-    return grad / other if needs[0] else None, -grad * (input / other / other) if needs[1] else None
+    return grad / other.conj() if needs[0] else None, -grad * (input / other / other).conj() if needs[
+        1
+    ] else None
 
 
 @arithmetic.mul_constant.define_derivative
 def _mul_constant(grad: Tensor, other: Tensor) -> Tensor:
-    return grad * other
+    return grad * other.conj()
 
 
 @arithmetic.div_constant.define_derivative
 def _div_constant(grad: Tensor, other: Tensor) -> Tensor:
-    return grad / other
+    return grad / other.conj()

@@ -17,17 +17,13 @@ Gradients = tuple[Tensor | None, ...]
 Shape = tuple[int, ...]
 
 
-def _conjugate(tensor: Tensor) -> Tensor:
-    return tensor.conj() if tensor.is_complex() else tensor
-
-
 def _as_rows(tensor: Tensor) -> Tensor:
     return tensor.reshape(math.prod(tensor.shape[:-1]), tensor.shape[-1])
 
 
 @matmul.define_derivative
 def _matmul(grad: Tensor, left: Tensor, right: Tensor, *, needs: Needs) -> Gradients:
-    first, second = _conjugate(left), _conjugate(right)
+    first, second = left.conj(), right.conj()
     if right.ndim == 1:
         second, grad = second.unsqueeze(-1), grad.unsqueeze(-1)
     if left.ndim == 1:
@@ -43,8 +39,8 @@ def _matmul(grad: Tensor, left: Tensor, right: Tensor, *, needs: Needs) -> Gradi
 
 @linear.define_derivative
 def _linear(grad: Tensor, input: Tensor, weight: Tensor, *, needs: Needs) -> Gradients:
-    by_input = grad @ _conjugate(weight) if needs[0] else None
-    return by_input, _as_rows(grad).mT @ _as_rows(_conjugate(input)) if needs[1] else None, grad
+    by_input = grad @ weight.conj() if needs[0] else None
+    return by_input, _as_rows(grad).mT @ _as_rows(input.conj()) if needs[1] else None, grad
 
 
 @operator()

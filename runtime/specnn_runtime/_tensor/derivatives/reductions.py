@@ -66,7 +66,7 @@ def _var(grad: Tensor, input: Tensor, output: Tensor, *, axes: Axes, correction:
 @reductions.logsumexp.define_derivative
 def _logsumexp(grad: Tensor, input: Tensor, output: Tensor, *, axes: Axes) -> Tensor:
     shares = (input - _aligned(output, input.shape, axes)).exp()
-    return _aligned(grad, input.shape, axes) * (shares.conj() if shares.is_complex() else shares)
+    return _aligned(grad, input.shape, axes) * shares.conj()
 
 
 @reductions.norm.define_derivative

@@ -5,18 +5,26 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._operators.tensor import arithmetic as ops
+from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import NUMBERS, Number, Operand, promote
+from specnn_runtime._tensor.functions.operands import (
+    NUMBERS,
+    Number,
+    Operand,
+    promote,
+    rounded_once,
+)
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _ROUNDED_DIVISIONS = {"floor": ops.floor_divide, "trunc": ops.trunc_divide}
 
 
 def _sum(op: Operator, input: Operand, other: Operand, alpha: Number, into: Tensor | None) -> Tensor:
-    input, other = promote(input, other)
+    input, other = promote(input, other, wraps=True)
     if alpha != 1:
-        if isinstance(alpha, float) and as_operand(input)._array.dtype.kind != "f":
+        if isinstance(alpha, float) and not is_inexact(as_operand(input)._array.dtype):
             raise RuntimeError(f"{op.name}: alpha must be an integer for integer tensors, got {alpha}")
         other = mul(other, alpha)
     return dispatch(op, input, other, into=into)
@@ -54,16 +62,8 @@ def _refuse_booleans(*operands: Any) -> None:
             raise RuntimeError("sub: booleans cannot be subtracted; use ~ to invert a mask, or ^")
 
 
-def _scaled_half(op: Operator, input: Tensor, factor: Any, into: Tensor | None) -> Tensor:
-    """Scale float16 by a number in float32, since the number may be out of float16's range."""
-    scaled = dispatch(op, *promote(input.float(), factor), into=into)
-    return scaled.half()
-
-
 def _product(input: Operand, other: Operand, into: Tensor | None) -> Tensor:
-    left, right = promote(input, other)
-    if left._array.dtype.char == "e" and isinstance(other, NUMBERS):
-        return _scaled_half(ops.mul_constant, left, other, into)
+    left, right = promote(input, other, wraps=True)
     if not right.requires_grad:
         return dispatch(ops.mul_constant, left, right, into=into)
     if not left.requires_grad:
@@ -84,8 +84,6 @@ def mul_(input: Tensor, other: Operand) -> Tensor:
 def _quotient(input: Operand, other: Operand, rounding_mode: str | None, into: Tensor | None) -> Tensor:
     if rounding_mode is None:
         left, right = promote(input, other, to_float=True)
-        if left._array.dtype.char == "e" and isinstance(other, NUMBERS):
-            return _scaled_half(ops.div_constant, left, other, into)
         return dispatch(ops.div if right.requires_grad else ops.div_constant, left, right, into=into)
     if rounding_mode not in _ROUNDED_DIVISIONS:
         raise RuntimeError(f"div: rounding_mode must be None, 'trunc' or 'floor', got {rounding_mode!r}")
@@ -104,7 +102,7 @@ def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> 
 
 def _power(input: Operand, exponent: Operand, into: Tensor | None) -> Tensor:
     base, power = promote(input, exponent)
-    if isinstance(exponent, int) and exponent < 0 and base._array.dtype.kind != "f":
+    if isinstance(exponent, int) and exponent < 0 and not is_inexact(base._array.dtype):
         raise RuntimeError(f"pow: integers cannot be raised to a negative integer power, got {exponent}")
     return dispatch(ops.pow, base, power, into=into)
 
@@ -119,26 +117,31 @@ def pow_(input: Tensor, exponent: Operand) -> Tensor:
     return _power(input, exponent, input)
 
 
+@rounded_once
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """Return `input + value * tensor1 * tensor2`."""
-    return add(input, mul(mul(tensor1, value), tensor2))
+    input, tensor1, tensor2 = promote(input, tensor1, tensor2, wraps=True)
+    return add(input, mul(mul(tensor1, value if is_inexact(input._array.dtype) else int(value)), tensor2))
 
 
 def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """Add `value * tensor1 * tensor2` in place."""
-    return add_(input, mul(mul(tensor1, value), tensor2))
+    return dispatch(copies.assign, addcmul(input, tensor1, tensor2, value=value), into=input)
 
 
+@rounded_once
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """Return `input + value * tensor1 / tensor2`."""
+    input, tensor1, tensor2 = promote(input, tensor1, tensor2, to_float=True)
     return add(input, div(mul(tensor1, value), tensor2))
 
 
 def addcdiv_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """Add `value * tensor1 / tensor2` in place."""
-    return add_(input, div(mul(tensor1, value), tensor2))
+    return dispatch(copies.assign, addcdiv(input, tensor1, tensor2, value=value), into=input)
 
 
+@rounded_once
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """Return `input + weight * (end - input)`."""
     return add(input, mul(sub(end, input), weight))
@@ -146,12 +149,16 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
 
 def lerp_(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """Move the fraction `weight` of the way to `end`, in place."""
-    return add_(input, mul(sub(end, input), weight))
+    return dispatch(copies.assign, lerp(input, end, weight), into=input)
 
 
 def _clamped(input: Tensor, low: Operand | None, high: Operand | None, into: Tensor | None) -> Tensor:
     if low is None and high is None:
         raise RuntimeError("clamp: at least one of min and max must be given")
+    if (dtype := as_operand(input)._array.dtype).kind in "iu":
+        # A bound beyond what the dtype holds limits nothing.
+        low = max(low, np.iinfo(dtype).min) if type(low) is int else low
+        high = min(high, np.iinfo(dtype).max) if type(high) is int else high
     value, *bounds = promote(input, *(bound for bound in (low, high) if bound is not None))
     return dispatch(
         ops.clamp, value, None if low is None else bounds[0], None if high is None else bounds[-1], into=into

@@ -1,24 +1,37 @@
 """Functions of two elements beyond plain arithmetic: comparisons, logic, remainders and selection."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import arithmetic as ops
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import BOOL, Operand, common_dtype, fill_value, named, promote
+from specnn_runtime._tensor.functions.operands import (
+    BOOL,
+    Operand,
+    common_dtype,
+    comparable,
+    fill_value,
+    named,
+    promote,
+    rounded_once,
+)
 from specnn_runtime._tensor.tensor import Tensor, as_operand
+
+_as_floats = functools.partial(promote, to_float=True)
+_wrapping = functools.partial(promote, wraps=True)
 
 
 def _both(
-    op: Operator, what: str, to_float: bool = False
+    op: Operator, what: str, prepare: Callable[..., Sequence[Any]] = promote
 ) -> tuple[Callable[[Operand, Operand], Tensor], Callable[[Tensor, Operand], Tensor]]:
     def function(input: Operand, other: Operand) -> Tensor:
-        return dispatch(op, *promote(input, other, to_float=to_float))
+        return dispatch(op, *prepare(input, other))
 
     def in_place(input: Tensor, other: Operand) -> Tensor:
-        return dispatch(op, *promote(input, other, to_float=to_float), into=input)
+        return dispatch(op, *prepare(input, other), into=input)
 
     return (
         named(function, op.name, f"Return {what}, element by element."),
@@ -26,27 +39,27 @@ def _both(
     )
 
 
-eq, eq_ = _both(ops.eq, "`input == other`")
-ne, ne_ = _both(ops.ne, "`input != other`")
-lt, lt_ = _both(ops.lt, "`input < other`")
-le, le_ = _both(ops.le, "`input <= other`")
-gt, gt_ = _both(ops.gt, "`input > other`")
-ge, ge_ = _both(ops.ge, "`input >= other`")
-logical_and, logical_and_ = _both(ops.logical_and, "whether both are nonzero")
-logical_or, logical_or_ = _both(ops.logical_or, "whether either is nonzero")
-logical_xor, logical_xor_ = _both(ops.logical_xor, "whether exactly one is nonzero")
-bitwise_and, bitwise_and_ = _both(ops.bitwise_and, "`input & other`")
-bitwise_or, bitwise_or_ = _both(ops.bitwise_or, "`input | other`")
-bitwise_xor, bitwise_xor_ = _both(ops.bitwise_xor, "`input ^ other`")
+eq, eq_ = _both(ops.eq, "`input == other`", comparable)
+ne, ne_ = _both(ops.ne, "`input != other`", comparable)
+lt, lt_ = _both(ops.lt, "`input < other`", comparable)
+le, le_ = _both(ops.le, "`input <= other`", comparable)
+gt, gt_ = _both(ops.gt, "`input > other`", comparable)
+ge, ge_ = _both(ops.ge, "`input >= other`", comparable)
+logical_and, logical_and_ = _both(ops.logical_and, "whether both are nonzero", comparable)
+logical_or, logical_or_ = _both(ops.logical_or, "whether either is nonzero", comparable)
+logical_xor, logical_xor_ = _both(ops.logical_xor, "whether exactly one is nonzero", comparable)
+bitwise_and, bitwise_and_ = _both(ops.bitwise_and, "`input & other`", _wrapping)
+bitwise_or, bitwise_or_ = _both(ops.bitwise_or, "`input | other`", _wrapping)
+bitwise_xor, bitwise_xor_ = _both(ops.bitwise_xor, "`input ^ other`", _wrapping)
 bitwise_left_shift, bitwise_left_shift_ = _both(ops.bitwise_left_shift, "`input << other`")
 bitwise_right_shift, bitwise_right_shift_ = _both(ops.bitwise_right_shift, "`input >> other`")
 floor_divide, floor_divide_ = _both(ops.floor_divide, "`input // other`")
 remainder, remainder_ = _both(ops.remainder, "the remainder that has the sign of `other`")
 fmod, fmod_ = _both(ops.fmod, "the remainder that has the sign of `input`")
-atan2, atan2_ = _both(ops.atan2, "the angle of the point (`other`, `input`)", to_float=True)
-hypot, hypot_ = _both(ops.hypot, "`sqrt(input**2 + other**2)`", to_float=True)
-xlogy, xlogy_ = _both(ops.xlogy, "`input * log(other)`, or 0 where `input` is 0", to_float=True)
-logaddexp = _both(ops.logaddexp, "`log(exp(input) + exp(other))`", to_float=True)[0]
+atan2, atan2_ = _both(ops.atan2, "the angle of the point (`other`, `input`)", _as_floats)
+hypot, hypot_ = _both(ops.hypot, "`sqrt(input**2 + other**2)`", _as_floats)
+xlogy, xlogy_ = _both(ops.xlogy, "`input * log(other)`, or 0 where `input` is 0", _as_floats)
+logaddexp = _both(ops.logaddexp, "`log(exp(input) + exp(other))`", _as_floats)[0]
 maximum = _both(ops.maximum, "the larger of the two")[0]
 minimum = _both(ops.minimum, "the smaller of the two")[0]
 
@@ -95,6 +108,7 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return _filled(input, mask, value, input)
 
 
+@rounded_once
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:

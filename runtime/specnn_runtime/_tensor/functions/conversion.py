@@ -61,7 +61,7 @@ def clone(input: Tensor, *, memory_format: placement.memory_format = preserve_fo
 
 def to(
     self: Tensor,
-    *targets: dtypes.dtype | DeviceLike | Tensor,
+    *targets: dtypes.dtype | DeviceLike | Tensor | bool,
     device: DeviceLike = None,
     dtype: dtypes.dtype | None = None,
     non_blocking: bool = False,
@@ -70,7 +70,10 @@ def to(
 ) -> Tensor:
     """Convert to a dtype, or to another tensor's. The only device is the CPU, where no copy is deferred."""
     require_cpu(device)
-    for target in targets:
+    # After the targets may come `non_blocking`, then `copy`.
+    flags = [target for target in targets if isinstance(target, bool)]
+    copy = copy or any(flags[1:])
+    for target in targets[: len(targets) - len(flags)]:
         if isinstance(target, Tensor):
             dtype = target.dtype
         elif isinstance(target, dtypes.dtype | type):
@@ -90,8 +93,10 @@ def to(
 def _converter(name: str, dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     """Return a method such as `float`."""
 
-    def method(self: Tensor) -> Tensor:
-        return cast(self, dtypes.numpy_dtype(dtype))
+    def method(self: Tensor, memory_format: placement.memory_format = preserve_format) -> Tensor:
+        if memory_format is preserve_format:
+            return cast(self, dtype._numpy)
+        return to(self, dtype, memory_format=memory_format)
 
     return named(method, name, f"Convert to {dtype}.")
 
@@ -105,12 +110,15 @@ as_long = _converter("long", dtypes.int64)
 as_half = _converter("half", dtypes.float16)
 as_float = _converter("float", dtypes.float32)
 as_double = _converter("double", dtypes.float64)
+as_bfloat16 = _converter("bfloat16", dtypes.bfloat16)
+as_cfloat = _converter("cfloat", dtypes.complex64)
+as_cdouble = _converter("cdouble", dtypes.complex128)
 
 
 def tensor_type(self: Tensor, dtype: Any = None) -> Any:
     """Return a name such as "specnn.FloatTensor", or convert to a dtype or to such a class or name."""
     if dtype is None:
-        return f"specnn.{dtypes.TENSOR_TYPES[self.dtype]}"
+        return f"specnn.{dtypes.TENSOR_TYPES.get(self.dtype, 'Tensor')}"
     if isinstance(dtype, str):
         by_name = {
             f"{prefix}.{name}": d for d, name in dtypes.TENSOR_TYPES.items() for prefix in ("specnn", "torch")

@@ -10,6 +10,7 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._operators.tensor.copies import convert
 from specnn_runtime._operators.tensor.indexing import nonzero
@@ -82,6 +83,8 @@ def _plain(data: Any, found: set[NumpyDtype]) -> Any:
     """Return nested data with arrays in place of tensors, and collect the dtypes that it implies."""
     if isinstance(data, Tensor):
         data = data._read_out("tensor()")
+        # As in torch, a tensor of one element counts as a number.
+        data = data.reshape(()) if data.size == 1 else data
     if isinstance(data, np.ndarray | np.generic):
         found.add(native(np.asarray(data)).dtype)
         return data
@@ -91,7 +94,7 @@ def _plain(data: Any, found: set[NumpyDtype]) -> Any:
         if not types <= by_type.keys():
             return [_plain(item, found) for item in data]
         found.update(by_type[one] for one in types)
-    elif isinstance(data, int | float):
+    elif isinstance(data, int | float | complex):
         found.add(common_dtype([data]))
     else:
         raise TypeError(f"tensor: expected numbers, sequences, arrays or tensors, got {type_name(data)}")
@@ -246,27 +249,46 @@ def arange(
 ) -> Tensor:
     """Count from `start` up to but not including `end`; a lone argument is the end."""
     first, last, stride = map(_number, (0, start, step) if end is None else (start, end, step))
-    if stride == 0 or not math.isfinite(last - first) or (last - first) * stride < 0:
-        raise RuntimeError(f"arange: cannot count from {first} to {last} in steps of {stride}")
+    if not math.isfinite(last - first):
+        raise RuntimeError(f"arange: cannot count from {first} to {last}")
     whole = not any(isinstance(value, float) for value in (first, last, stride))
+    dtype = chosen_dtype(options, INT64 if whole else None)
+    if dtype == INT64:
+        first, last, stride, whole = int(first), int(last), int(stride), True
+    # Integers count from a whole start in whole steps, or their spacing would be uneven.
+    settings = dict(zip(("start", "step"), _ends(first, stride, dtype), strict=True))
+    if settings["step"] == 0 or (last - first) * stride < 0:
+        raise RuntimeError(f"arange: cannot count from {first} to {last} in steps of {step} in {dtype}")
     (count,) = checked_shape([-((first - last) // stride) if whole else math.ceil((last - first) / stride)])
-    return made(ops.arange, options, INT64 if whole else None, start=first, step=stride, count=count)
+    return made(ops.arange, options, dtype, count=count, **settings)
+
+
+def _ends(start: Any, end: Any, dtype: NumpyDtype) -> tuple[Any, Any]:
+    """Return two numbers, made whole if `dtype` holds integers."""
+    start, end = _number(start), _number(end)
+    if dtype.kind != "c" and (isinstance(start, complex) or isinstance(end, complex)):
+        raise RuntimeError(f"cannot space values of {dtype} between complex numbers")
+    return (start, end) if is_inexact(dtype) else (int(start), int(end))
+
+
+def _spaced_dtype(start: Operand, end: Operand, options: Creation) -> NumpyDtype:
+    return chosen_dtype(options, common_dtype([_number(start), _number(end), 1.0]))
 
 
 def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Creation]) -> Tensor:
     """Return `steps` evenly spaced values from `start` to `end`."""
-    return made(
-        ops.linspace, options, start=_number(start), end=_number(end), steps=checked_shape([steps])[0]
-    )
+    dtype = _spaced_dtype(start, end, options)
+    start, end = _ends(start, end, dtype)
+    return made(ops.linspace, options, dtype, start=start, end=end, steps=checked_shape([steps])[0])
 
 
 def logspace(
     start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Creation]
 ) -> Tensor:
     """Return `base` to the power of `steps` evenly spaced values from `start` to `end`."""
-    return finished(
-        cast(base ** linspace(start, end, steps, dtype=dtypes.float64), chosen_dtype(options)), options
-    )
+    dtype = _spaced_dtype(start, end, options)
+    wide = dtypes.complex128 if dtype.kind == "c" else dtypes.float64
+    return finished(cast(base ** linspace(*_ends(start, end, dtype), steps, dtype=wide), dtype), options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Creation]) -> Tensor:

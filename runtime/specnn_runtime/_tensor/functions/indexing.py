@@ -7,7 +7,9 @@ from typing import Any, Concatenate, Literal, ParamSpec, overload
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.kinds import is_floating, is_inexact
 from specnn_runtime._operators.tensor import indexing as ops
+from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions import creation, shapes
 from specnn_runtime._tensor.functions.binary import as_mask
@@ -21,10 +23,14 @@ from specnn_runtime._tensor.functions.operands import (
     named,
     numpy_keywords,
     overwritten,
+    owning,
+    rounded_once,
 )
+from specnn_runtime._tensor.functions.reductions import require_order
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _Rest = ParamSpec("_Rest")
+_REDUCTIONS = ("sum", "mean", "prod", "amax", "amin")
 
 
 def _integer_index(name: str, index: Tensor) -> Tensor:
@@ -61,7 +67,10 @@ def _slices(name: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | 
 @numpy_keywords
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Return the slices along `dim` that `index` lists."""
-    return dispatch(ops.index, input, *_slices("index_select", input, dim, index))
+    indices = _slices("index_select", input, dim, index)
+    if not input.ndim:
+        return owning(dispatch(ops.index, shapes.atleast_1d(input), *indices).view(()))
+    return dispatch(ops.index, input, *indices)
 
 
 def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
@@ -76,6 +85,9 @@ def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumul
 
 def _put_slices(name: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     indices, source = _slices(name, input, dim, index), _like(name, input, source)
+    if not input.ndim:
+        _put_slices(name, input.view(1), dim, index, source.reshape(-1))
+        return input
     expected = list(input.shape)
     expected[dim] = index.numel()
     if list(source.shape) != expected:
@@ -95,11 +107,13 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
 
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     """Fill the slices along `dim` that `index` lists."""
-    indices, filler = (
-        _slices("index_fill", input, dim, index),
-        fill_value("index_fill", value, input._array.dtype),
+    # Through a mask, a place that is named twice counts once in the gradient of `value`.
+    *before, places = _slices("index_fill", input, dim, index)
+    mask = input.new_zeros(input.shape[len(before)] if input.ndim else 1, dtype=dtypes.bool)
+    mask = dispatch(ops.index_put, mask, np.array(True), places, accumulate=False)
+    return input.masked_fill_(
+        mask.view([-1, *[1] * (input.ndim - len(before) - 1)] if input.ndim else ()), value
     )
-    return dispatch(ops.index_put, input, filler, *indices, accumulate=False, into=input)
 
 
 @numpy_keywords
@@ -118,6 +132,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     axis = axis_of(dim, input.ndim)
     rest = shapes.broadcast_shapes(*((*t.shape[:axis], 1, *t.shape[axis + 1 :]) for t in (input, indices)))
     shape = (*rest[:axis], -1, *rest[axis + 1 :])
+    indices = indices.where(indices >= 0, indices + input.shape[axis])
     return gather(shapes.expand(input, shape), axis, shapes.expand(indices, shape))
 
 
@@ -128,10 +143,10 @@ def take(input: Tensor, index: Tensor) -> Tensor:
 
 def _scatter_source(name: str, input: Tensor, index: Tensor, src: Operand | None) -> tuple[Tensor, Tensor]:
     """Return the part of `src` that `index` covers, and `index`."""
-    index = _integer_index(name, index)
+    index = shapes.atleast_1d(_integer_index(name, index))
     if isinstance(src, NUMBERS):
         return as_operand(fill_value(name, src, input._array.dtype)), index
-    src = _like(name, input, src)  # type: ignore[arg-type]
+    src = shapes.atleast_1d(_like(name, input, src))  # type: ignore[arg-type]
     if src.ndim != index.ndim:
         raise IndexError(f"{name}: src must have the {index.ndim} axes of index, got {src.ndim}")
     if any(mine < needed for mine, needed in zip(src.shape, index.shape, strict=True)):
@@ -156,9 +171,11 @@ def scatter_(
     if src is not None and value is not None:
         raise TypeError("scatter: give either src or value, not both")
     inputs = _scatter_source("scatter", input, index, value if src is None else src)
-    return dispatch(
-        ops.scatter, input, *inputs, axis=axis_of(dim, input.ndim), accumulate=bool(reduce), into=input
+    target = shapes.atleast_1d(input)
+    dispatch(
+        ops.scatter, target, *inputs, axis=axis_of(dim, input.ndim), accumulate=bool(reduce), into=target
     )
+    return input
 
 
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
@@ -166,28 +183,39 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return scatter_(input, dim, index, src, reduce="add")
 
 
+def _limits(input: Tensor) -> tuple[Number, Number]:
+    dtype = input._array.dtype
+    if is_floating(dtype):
+        return -np.inf, np.inf
+    return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+@rounded_once
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
-    """Combine the elements of `src` that `index` sends to one place, by "sum", "mean", "amax" or "amin"."""
-    if reduce not in ("sum", "mean", "amax", "amin"):
-        raise NotImplementedError(
-            f"scatter_reduce: reduce must be 'sum', 'mean', 'amax' or 'amin', got {reduce!r}"
-        )
+    """Combine the elements of `src` that `index` sends to one place: by sum, mean, prod, amax or amin."""
+    if reduce not in _REDUCTIONS:
+        raise RuntimeError(f"scatter_reduce: reduce must be one of {_REDUCTIONS}, got {reduce!r}")
     input = as_operand(input)
+    if not input.ndim:
+        return scatter_reduce(input.view(1), dim, index, src, reduce, include_self=include_self).view(())
     src, index = _scatter_source("scatter_reduce", input, index, src)
+    axis = axis_of(dim, input.ndim)
+    if reduce == "prod":
+        start = input if include_self else scatter(input, dim, index, 1)
+        return dispatch(ops.scatter_product, start, src, index, axis=axis)
     if reduce in ("amax", "amin"):
-        largest, dtype = reduce == "amax", input._array.dtype
-        limits = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        start = input if include_self else scatter(input, dim, index, limits[not largest])
-        return dispatch(
-            ops.scatter_extreme, start, src, index, axis=axis_of(dim, input.ndim), largest=largest
-        )
+        require_order("scatter_reduce", input)
+        largest = reduce == "amax"
+        start = input if include_self else scatter(input, dim, index, _limits(input)[not largest])
+        return dispatch(ops.scatter_extreme, start, src, index, axis=axis, largest=largest)
     sums = scatter_add(input if include_self else scatter(input, dim, index, 0), dim, index, src)
     if reduce == "sum":
         return sums
-    counts = scatter_(creation.full_like(input, include_self), dim, index, 1, reduce="add").clamp(min=1)
-    return sums.div(counts, rounding_mode=None if sums.is_floating_point() else "floor")
+    counts = creation.full_like(input, include_self, dtype=dtypes.int64)
+    counts = scatter_(counts, dim, index, 1, reduce="add").clamp(min=1)
+    return sums / counts if is_inexact(sums._array.dtype) else (sums // counts).to(sums.dtype)
 
 
 def scatter_reduce_(
@@ -212,6 +240,11 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return input
 
 
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Return a copy of `input`, broadcast with `mask`, after `masked_scatter_`."""
+    return masked_scatter_(shapes.broadcast_tensors(as_operand(input), mask)[0].clone(), mask, source)
+
+
 def _on_a_copy(
     in_place: Callable[Concatenate[Tensor, _Rest], Tensor],
 ) -> Callable[Concatenate[Tensor, _Rest], Tensor]:
@@ -228,7 +261,6 @@ index_copy = _on_a_copy(index_copy_)
 index_fill = _on_a_copy(index_fill_)
 scatter = _on_a_copy(scatter_)
 scatter_add = _on_a_copy(scatter_add_)
-masked_scatter = _on_a_copy(masked_scatter_)
 
 
 @overload

@@ -8,10 +8,20 @@ from typing import Any, TypeGuard, overload
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.kinds import is_floating
 from specnn_runtime._tensor.functions.operands import axis_of
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.placement import Size
 from specnn_runtime._tensor.tensor import Tensor
+
+# By the ufunc behind one of an array's operators: the method of a tensor on its right.
+_REFLECTED = {
+    "add": "__radd__", "subtract": "__rsub__", "multiply": "__rmul__", "divide": "__rtruediv__",
+    "floor_divide": "__rfloordiv__", "remainder": "__rmod__", "power": "__rpow__", "matmul": "__rmatmul__",
+    "bitwise_and": "__rand__", "bitwise_or": "__ror__", "bitwise_xor": "__rxor__",
+    "left_shift": "__rlshift__", "right_shift": "__rrshift__", "equal": "__eq__", "not_equal": "__ne__",
+    "less": "__gt__", "less_equal": "__ge__", "greater": "__lt__", "greater_equal": "__le__",
+}  # fmt: skip
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
@@ -21,12 +31,12 @@ def is_tensor(obj: object) -> TypeGuard[Tensor]:
 
 def is_floating_point(input: Tensor) -> bool:
     """Return whether the elements are floats."""
-    return input._array.dtype.kind == "f"
+    return is_floating(input._array.dtype)
 
 
 def is_complex(input: Tensor) -> bool:
-    """Return False: tensors hold no complex numbers."""
-    return input.dtype.is_complex
+    """Return whether the elements are complex."""
+    return input._array.dtype.kind == "c"
 
 
 def get_device(input: Tensor) -> int:
@@ -111,6 +121,10 @@ def to_float(self: Tensor) -> float:
     return float(_only_value(self, "float()", ValueError))
 
 
+def to_complex(self: Tensor) -> complex:
+    return complex(_only_value(self, "complex()", ValueError))
+
+
 def to_index(self: Tensor) -> int:
     if self._array.dtype.kind not in "biu":
         raise TypeError(f"only a tensor of integers can be used as an index or a size, got {self.dtype}")
@@ -135,6 +149,25 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
 
 def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
     return np.array(numpy(self), dtype, copy=copy)
+
+
+def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+    """Give NumPy's functions our arrays, so that `array += tensor` writes to the array.
+
+    `array + tensor` arrives here too, and goes on to the tensor's own operator.
+    """
+    if any(isinstance(target, Tensor) for target in keywords.get("out", ())):
+        return NotImplemented
+    is_operator = method == "__call__" and not keywords and ufunc.__name__ in _REFLECTED
+    if is_operator and not isinstance(inputs[0], Tensor):
+        result = getattr(self, _REFLECTED[ufunc.__name__])(inputs[0])
+        if result is not NotImplemented:
+            return result
+
+    def plain(value: Any) -> Any:
+        return numpy(value) if isinstance(value, Tensor) else value
+
+    return getattr(ufunc, method)(*map(plain, inputs), **{key: plain(item) for key, item in keywords.items()})
 
 
 def data_ptr(self: Tensor) -> int:

@@ -18,6 +18,7 @@ from specnn_runtime._tensor.functions.operands import (
     numpy_keywords,
     overwritten,
     owning,
+    rounded_once,
 )
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
@@ -143,8 +144,8 @@ def repeat_interleave(
         elif repeats < 0:
             raise RuntimeError(f"repeat_interleave: repeats must not be negative, got {repeats}")
         else:
-            spread = input.unsqueeze(axis + 1).expand(*shape[: axis + 1], int(repeats), *shape[axis + 1 :])
-            result = owning(spread.clone().flatten(axis, axis + 1))
+            expanded = input.unsqueeze(axis + 1).expand(*shape[: axis + 1], int(repeats), *shape[axis + 1 :])
+            result = owning(expanded.clone().flatten(axis, axis + 1))
     if output_size not in (None, result.shape[axis]):
         raise RuntimeError(f"repeat_interleave: output_size must be {result.shape[axis]}, got {output_size}")
     return result
@@ -195,13 +196,14 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 @numpy_keywords
+@rounded_once
 def diff(
     input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None
 ) -> Tensor:
     """Return the differences between neighbours along `dim`, taken `n` times."""
     if n < 0:
         raise RuntimeError(f"diff: n must not be negative, got {n}")
-    result = cat([part for part in (prepend, input, append) if part is not None], dim)
+    result = cat([part for part in (prepend, input, append) if part is not None] if n else [input], dim)
     for _ in range(min(n, result.size(dim))):
         later, earlier = (result.narrow(dim, start, result.size(dim) - 1) for start in (1, 0))
         result = later ^ earlier if result._array.dtype.kind == "b" else later - earlier

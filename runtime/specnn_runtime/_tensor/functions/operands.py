@@ -1,6 +1,7 @@
 """Turning what users pass into what operators take: tensors of one dtype, axes and shapes."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -8,20 +9,21 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.kinds import CATEGORY, FLOAT32, NumpyDtype, is_floating, is_half, is_inexact
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.binding import NUMBERS
 from specnn_runtime._tensor.dispatching import dispatch, quiet
-from specnn_runtime._tensor.dtypes import CATEGORY, numpy_dtype, promoted
+from specnn_runtime._tensor.dtypes import numpy_dtype, promoted
+from specnn_runtime._tensor.precision import holds, result_dtype
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 Number: TypeAlias = bool | int | float
-Operand: TypeAlias = Tensor | Number
+Operand: TypeAlias = Tensor | Number | complex
 Dims: TypeAlias = int | Sequence[int] | None
-NumpyDtype: TypeAlias = np.dtype[Any]
 
-BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
+BOOL, INT64, COMPLEX64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.complex64)
 
 
 def cast(tensor: Tensor, dtype: NumpyDtype) -> Tensor:
@@ -32,14 +34,14 @@ def cast(tensor: Tensor, dtype: NumpyDtype) -> Tensor:
 def floating(value: Tensor) -> Tensor:
     """Return a tensor of integers or booleans in the default dtype, and any other as it is."""
     tensor = as_operand(value)
-    return tensor if tensor._array.dtype.kind == "f" else cast(tensor, numpy_dtype())
+    return tensor if is_inexact(tensor._array.dtype) else cast(tensor, numpy_dtype())
 
 
 def constant(number: Any, dtype: NumpyDtype) -> Array:
     """Return a number as an array without axes. It wraps around or becomes infinite if it is too big."""
     if dtype.kind == "f" and -6e4 < number < 6e4:
         return np.array(number, dtype)
-    return quiet().run(np.array(number).astype, dtype)
+    return quiet().run(np.array(float(number) if is_floating(dtype) else number).astype, dtype)
 
 
 def fill_value(name: str, value: Operand, dtype: NumpyDtype) -> Tensor | Array:
@@ -51,14 +53,27 @@ def fill_value(name: str, value: Operand, dtype: NumpyDtype) -> Tensor | Array:
                 f"{name}: value must be a number or have no axes, got shape {list(tensor.shape)}"
             )
         return cast(tensor, dtype)
-    array = constant(value, dtype)
-    if dtype.kind == "f":
-        fits = abs(value) < 6e4 or np.isfinite(array) or not np.isfinite(float(value))
+    number: Any = value
+    if dtype.kind in "bc":
+        return constant(number, dtype)
+    if is_floating(dtype):
+        array = constant(number.real, dtype)
+        fits = abs(number) < 400 or np.isfinite(array) or not math.isfinite(number.real)
     else:
-        fits = dtype.kind not in "iu" or -np.iinfo(dtype).max - 1 <= value <= np.iinfo(dtype).max
-    if not fits:
+        # As in torch, -1 fills an unsigned tensor with its largest value.
+        fits = -np.iinfo(dtype).max - 1 <= number.real <= np.iinfo(dtype).max
+        array = constant(number.real if fits else 0, dtype)
+    if not fits or number.imag:
         raise RuntimeError(f"{name}: value {value} cannot be converted to {dtype} without overflow")
     return array
+
+
+def _number_dtype(number: Any) -> NumpyDtype:
+    if isinstance(number, float | np.floating):
+        return numpy_dtype()
+    if isinstance(number, complex | np.complexfloating):
+        return promoted(numpy_dtype(), COMPLEX64)
+    return BOOL if isinstance(number, bool | np.bool_) else INT64
 
 
 def common_dtype(values: Sequence[Any]) -> NumpyDtype:
@@ -66,37 +81,103 @@ def common_dtype(values: Sequence[Any]) -> NumpyDtype:
     tiers: list[NumpyDtype | None] = [None, None, None]
     for value in values:
         if isinstance(value, NUMBERS):
-            is_float = isinstance(value, float | np.floating)
-            tier, dtype = (
-                2,
-                numpy_dtype() if is_float else BOOL if isinstance(value, bool | np.bool_) else INT64,
-            )
+            tier, dtype = 2, _number_dtype(value)
         else:
             array = as_operand(value, "an operand that is not a number")._array
             tier, dtype = 0 if array.ndim else 1, array.dtype
         earlier = tiers[tier]
         tiers[tier] = dtype if earlier is None else promoted(earlier, dtype)
-    return max((dtype for dtype in tiers if dtype is not None), key=lambda dtype: CATEGORY[dtype.kind])
+    common, *lower_tiers = (dtype for dtype in tiers if dtype is not None)
+    for dtype in lower_tiers:
+        if CATEGORY[dtype.kind] > CATEGORY[common.kind]:
+            # Floats that become complex keep their precision.
+            common = promoted(common, COMPLEX64) if is_floating(common) else dtype
+    return common
 
 
-def promote(*values: Any, to_float: bool = False) -> Sequence[Any]:
-    """Return tensors and numbers as inputs of their common dtype."""
+def promote(*values: Any, to_float: bool = False, wraps: bool = False) -> Sequence[Any]:
+    """Return tensors and numbers as inputs of their common dtype.
+
+    A number, or a tensor without axes, that an integer dtype cannot hold is an error, unless the operation
+    `wraps` around anyway, as a sum does. Beside half precision they stay float32, in which dispatch computes.
+    """
     if len(values) == 2 and isinstance(values[0], Tensor):
         first, second = values
         dtype = first._array.dtype
         if isinstance(second, Tensor):
             if dtype == second._array.dtype and (not to_float or dtype.kind == "f"):
                 return values
-        elif dtype.kind == "f" and type(second) in (float, int):
+        elif dtype.char in "fd" and type(second) in (float, int):
             return first, wrap(constant(second, dtype))
         elif dtype == INT64 and type(second) is int and not to_float and abs(second) < 2**63:
             return first, wrap(np.array(second, dtype))
     dtype = common_dtype(values)
-    if to_float and dtype.kind != "f":
+    if to_float and not is_inexact(dtype):
         dtype = numpy_dtype()
-    return [
-        wrap(constant(v, dtype)) if isinstance(v, NUMBERS) else cast(as_operand(v), dtype) for v in values
-    ]
+    if is_half(dtype) and not all(isinstance(value, NUMBERS) for value in values):
+        return [_beside_half(value, dtype) for value in values]
+    if not wraps and (misfits := _misfits(values, dtype)):
+        raise RuntimeError(f"value {misfits[0]} cannot be converted to {dtype} without overflow")
+    return [_as_input(value, dtype) for value in values]
+
+
+def comparable(*values: Any) -> Sequence[Any]:
+    """Do `promote` for an operation that only compares, and so may use a dtype that holds every value."""
+    if isinstance(values[0], Tensor) and values[0]._array.ndim and values[0]._array.dtype.char in "fd":
+        return promote(*values)
+    dtype = common_dtype(values)
+    dtype = INT64 if _misfits(values, dtype) else dtype
+    return [_as_input(value, dtype) for value in values]
+
+
+def _as_input(value: Any, dtype: NumpyDtype) -> Tensor:
+    return wrap(constant(value, dtype)) if isinstance(value, NUMBERS) else cast(as_operand(value), dtype)
+
+
+def _beside_half(value: Any, dtype: NumpyDtype) -> Tensor:
+    if isinstance(value, NUMBERS):
+        number = wrap(constant(value, FLOAT32))
+        number._wrapped_number = True
+        return number
+    tensor = as_operand(value)
+    is_wider_float = is_floating(tensor._array.dtype) and tensor._array.dtype != dtype
+    return cast(tensor, FLOAT32 if is_wider_float else dtype)
+
+
+def _misfits(values: Sequence[Any], dtype: NumpyDtype) -> list[int]:
+    """Return the numbers and the tensors without axes that `dtype`, if it is an integer one, cannot hold."""
+    if dtype.kind not in "iu":
+        return []
+    limits = np.iinfo(dtype)
+    arrays = (value if isinstance(value, NUMBERS) else as_operand(value)._array for value in values)
+    scalars = [int(array) for array in arrays if not np.ndim(array)]
+    return [scalar for scalar in scalars if not limits.min <= scalar <= limits.max]
+
+
+def rounded_once(function: _Function) -> _Function:
+    """Have a function of several steps take them all in float32, if its tensors are in half precision."""
+
+    def widened(value: Any) -> Any:
+        if type(value) in (tuple, list):
+            return type(value)(map(widened, value))
+        return cast(as_operand(value), FLOAT32) if holds(value, is_half) else value
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        given = [*args, *kwargs.values()]
+        given += [item for value in given if type(value) in (tuple, list) for item in value]
+        if not any(holds(value, is_half) for value in given) or kwargs.get("dtype"):
+            return function(*args, **kwargs)
+        dtype = result_dtype(given)
+
+        def rounded(output: Any) -> Any:
+            if isinstance(output, tuple):
+                return getattr(output, "_make", tuple)(map(rounded, output))
+            return cast(output, dtype) if holds(output, FLOAT32.__eq__) and is_half(dtype) else output
+
+        return rounded(function(*widened(args), **{key: widened(value) for key, value in kwargs.items()}))
+
+    return call  # type: ignore[return-value]
 
 
 def axis_of(dim: int, ndim: int) -> int:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from specnn_runtime._operators import matmul as ops
+from specnn_runtime._operators.kinds import is_half, is_inexact
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import Number, axes_of, overwritten
+from specnn_runtime._tensor.functions.operands import Number, axes_of, cast, overwritten, rounded_once
+from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
@@ -54,6 +56,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return as_operand(input).unsqueeze(1) * vec2
 
 
+@rounded_once
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """Return the cross products of the vectors along `dim`, by default the first axis of length 3."""
     first, second = as_operand(input), as_operand(other, "other")
@@ -72,7 +75,10 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
 
 
 def _blended(name: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
-    input = as_operand(input).expand(product.shape)
+    input = as_operand(input)
+    input = (cast(input, product._array.dtype) if state.autocast is not None else input).expand(product.shape)
+    if not is_inexact(product._array.dtype):
+        alpha, beta = int(alpha), int(beta)
     if input.dtype is not product.dtype:
         raise RuntimeError(f"{name}: input must have the product's dtype, {product.dtype}, got {input.dtype}")
     if alpha != 1:
@@ -83,6 +89,14 @@ def _blended(name: str, input: Tensor, product: Tensor, beta: Number, alpha: Num
 
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """Return `beta * input + alpha * mm(mat1, mat2)`."""
+    _require_axes("addmm", mat1, mat2, 2, 2)
+    if (
+        alpha == beta == 1
+        and (input := as_operand(input)).shape == mat2.shape[1:]
+        and is_half(input._array.dtype)
+    ):
+        # With the bias in the product, half precision is rounded once.
+        return dispatch(ops.linear, mat1, as_operand(mat2).t(), input)
     return _blended("addmm", input, mm(mat1, mat2), beta, alpha)
 
 
@@ -105,8 +119,15 @@ def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> 
     """Sum products over the last `dims` axes of `a` and the first of `b`, or over two lists of axes."""
     pairs = ([*range(-dims, 0)], [*range(dims)]) if isinstance(dims, int) else dims
     mine, theirs = (axes_of(axes, t.ndim) if axes else () for axes, t in zip(pairs, (a, b), strict=True))
-    if [a.shape[axis] for axis in mine] != [b.shape[axis] for axis in theirs]:
+    lengths = [(a.shape[left], b.shape[right]) for left, right in zip(mine, theirs, strict=False)]
+    if len(mine) != len(theirs) or any(left != right and 1 not in (left, right) for left, right in lengths):
         raise RuntimeError(f"tensordot: shapes {list(a.shape)} and {list(b.shape)} differ along dims {dims}")
+    for left, right, pair in zip(mine, theirs, lengths, strict=True):
+        if pair[0] != pair[1]:
+            a, b = (
+                as_operand(t).sum(axis, True, dtype=as_operand(t).dtype)
+                for t, axis in ((a, left), (b, right))
+            )
     labels = [mine[theirs.index(axis)] if axis in theirs else a.ndim + axis for axis in range(b.ndim)]
     kept = {*range(a.ndim), *labels} - {*mine}
     return _contract((as_operand(a), [*range(a.ndim)]), (as_operand(b), labels), kept)[0]

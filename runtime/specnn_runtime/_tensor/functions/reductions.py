@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._operators.tensor import reductions as ops
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import dispatch
@@ -16,6 +17,7 @@ from specnn_runtime._tensor.functions.operands import (
     floating,
     numpy_keywords,
     overwritten,
+    rounded_once,
 )
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
@@ -30,14 +32,20 @@ def _accumulable(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     input = as_operand(input)
     if dtype is not None:
         return cast(input, dtypes.numpy_dtype(dtype))
-    return input if input._array.dtype.kind == "f" else cast(input, INT64)
+    return input if is_inexact(input._array.dtype) else cast(input, INT64)
 
 
-def _real(name: str, input: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
+def _inexact(name: str, input: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
     input = as_operand(input) if dtype is None else _accumulable(input, dtype)
-    if input._array.dtype.kind != "f":
+    if not is_inexact(input._array.dtype):
         raise RuntimeError(f"{name}: expected a floating-point tensor, got {input.dtype}")
     return input
+
+
+def require_order(name: str, input: Tensor) -> None:
+    """Raise for complex numbers, which NumPy would order by their real parts."""
+    if as_operand(input)._array.dtype.kind == "c":
+        raise NotImplementedError(f"{name}: complex numbers have no order")
 
 
 def require_elements(name: str, input: Tensor, dim: Dims) -> None:
@@ -70,15 +78,16 @@ def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """Return the mean over `dim`, or of everything."""
-    return _reduce(ops.mean, _real("mean", input, dtype), dim, keepdim)
+    return _reduce(ops.mean, _inexact("mean", input, dtype), dim, keepdim)
 
 
 @numpy_keywords
+@rounded_once
 def nanmean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """Return the mean of the elements that are not NaN."""
-    input = _real("nanmean", input, dtype)
+    input = _inexact("nanmean", input, dtype)
     return nansum(input, dim, keepdim) / sum(~input.isnan(), dim, keepdim)
 
 
@@ -94,6 +103,7 @@ def prod(
 @numpy_keywords
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """Return the largest value over `dim`. Ties share the gradient."""
+    require_order("amax", input)
     require_elements("amax", input, dim)
     return _reduce(ops.amax, input, dim, keepdim)
 
@@ -101,20 +111,28 @@ def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
 @numpy_keywords
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """Return the smallest value over `dim`. Ties share the gradient."""
+    require_order("amin", input)
     require_elements("amin", input, dim)
     return _reduce(ops.amin, input, dim, keepdim)
+
+
+def _truth(op: Operator, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    """As in torch, an empty `dim` reduces nothing here, and uint8 stays uint8."""
+    input = as_operand(input)
+    truth = input != 0 if dim in ((), []) else _reduce(op, input, dim, keepdim)
+    return truth.byte() if input.dtype is dtypes.uint8 else truth
 
 
 @numpy_keywords
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Return whether some element over `dim` is nonzero."""
-    return _reduce(ops.any, input, dim, keepdim)
+    return _truth(ops.any, input, dim, keepdim)
 
 
 @numpy_keywords
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Return whether every element over `dim` is nonzero."""
-    return _reduce(ops.all, input, dim, keepdim)
+    return _truth(ops.all, input, dim, keepdim)
 
 
 @numpy_keywords
@@ -123,7 +141,7 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     return sum(as_operand(input) != 0, dim)
 
 
-def _spread(
+def _dispersion(
     name: str, input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: float | None
 ) -> Tensor:
     if isinstance(dim, bool):
@@ -132,7 +150,11 @@ def _spread(
         raise TypeError(f"{name}: give either unbiased or correction, not both")
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
-    return _reduce(ops.var, _real(name, input), dim, keepdim, correction=correction, root=name == "std")
+    if as_operand(input).is_complex():
+        variance = var(input.real, dim, None, keepdim, correction=correction)
+        variance = variance + var(input.imag, dim, None, keepdim, correction=correction)
+        return variance.sqrt() if name == "std" else variance
+    return _reduce(ops.var, _inexact(name, input), dim, keepdim, correction=correction, root=name == "std")
 
 
 @numpy_keywords
@@ -145,7 +167,7 @@ def var(
     correction: float | None = None,
 ) -> Tensor:
     """Return the variance over `dim`, dividing by the count less `correction` (by default 1)."""
-    return _spread("var", input, dim, unbiased, keepdim, correction)
+    return _dispersion("var", input, dim, unbiased, keepdim, correction)
 
 
 @numpy_keywords
@@ -158,7 +180,7 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     """Return the square root of `var`."""
-    return _spread("std", input, dim, unbiased, keepdim, correction)
+    return _dispersion("std", input, dim, unbiased, keepdim, correction)
 
 
 @numpy_keywords
@@ -172,7 +194,7 @@ def var_mean(
 ) -> tuple[Tensor, Tensor]:
     """Return `var` and `mean`."""
     centre = mean(input, None if isinstance(dim, bool) else dim, keepdim)
-    return _spread("var", input, dim, unbiased, keepdim, correction), centre
+    return _dispersion("var", input, dim, unbiased, keepdim, correction), centre
 
 
 @numpy_keywords
@@ -186,7 +208,7 @@ def std_mean(
 ) -> tuple[Tensor, Tensor]:
     """Return `std` and `mean`."""
     centre = mean(input, None if isinstance(dim, bool) else dim, keepdim)
-    return _spread("std", input, dim, unbiased, keepdim, correction), centre
+    return _dispersion("std", input, dim, unbiased, keepdim, correction), centre
 
 
 @numpy_keywords
@@ -200,7 +222,8 @@ def vector_norm(
     x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """Return the norm of order `ord` over `dim`, or of everything."""
-    x = _real("norm", x, dtype)
+    x = _inexact("norm", x, dtype)
+    x = x.abs() if x.is_complex() else x
     if math.isinf(ord):
         return (amax if ord > 0 else amin)(x.abs(), dim, keepdim)
     if ord == 0:
@@ -237,6 +260,7 @@ def linalg_norm(
     return norm(A, ord, dim, keepdim, dtype=dtype)
 
 
+@rounded_once
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`."""
     if as_operand(input).ndim < 2 or p <= 0 or maxnorm < 0:
@@ -252,13 +276,15 @@ def renorm_(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     return overwritten(input, renorm(input.clone(), p, dim, maxnorm))
 
 
+@rounded_once
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the p-norm of `input - other`."""
     return norm(as_operand(input) - other, p)
 
 
-def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
-    """Return the p-norm distance between each row of `x1` and each row of `x2`."""
+@rounded_once
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = None) -> Tensor:
+    """Return the p-norm distance between each row of `x1` and each of `x2`, exactly in every mode."""
     x1, x2 = as_operand(x1, "x1"), as_operand(x2, "x2")
     if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
         raise RuntimeError(

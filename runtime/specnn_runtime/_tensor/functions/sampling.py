@@ -7,7 +7,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import float_limits, is_inexact
 from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions import shapes
@@ -19,14 +21,14 @@ from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 def _stream(generator: Generator | None) -> Generator:
     if generator is not None and not isinstance(generator, Generator):
-        raise TypeError(f"generator must be a specnn.Generator or None, got {type(generator).__name__}")
+        raise TypeError(f"generator must be a specnn.Generator or None, got {type_name(generator)}")
     return generator or default_generator
 
 
 def _floats(
     op: Operator, shape: tuple[int, ...], generator: Generator | None, options: Creation, **settings: Any
 ) -> Tensor:
-    if chosen_dtype(options).kind != "f":
+    if not is_inexact(chosen_dtype(options)):
         raise NotImplementedError(f"{op.name}: expected a floating-point dtype, got {options['dtype']}")
     return made(op, options, shape=shape, generator=_stream(generator), **settings)
 
@@ -92,8 +94,9 @@ def randint(
 
 
 def _exact_integers(dtype: np.dtype[Any]) -> tuple[int, int]:
-    if dtype.kind == "f":
-        return -(2 ** (np.finfo(dtype).nmant + 1)), 2 ** (np.finfo(dtype).nmant + 1)
+    if is_inexact(dtype):
+        largest = 2 ** (float_limits(dtype).nmant + 1)
+        return -largest, largest
     return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1))
 
 
@@ -126,20 +129,20 @@ def normal(
 ) -> Tensor:
     """Draw from normal distributions, given as two numbers and a size, or as tensors."""
     if isinstance(mean, NUMBERS) and isinstance(std, NUMBERS):
-        _require_spread(std)
+        _require_std(std)
         return _floats(ops.normal, checked_shape((), size), generator, options, mean=mean, std=std)
     if size is not None or options:
         raise TypeError("normal: when mean or std is a tensor, only generator may be given besides")
-    centre, spread = shapes.broadcast_tensors(*(operand.detach() for operand in promote(mean, std)))
-    check_values(_require_spreads, spread)
-    return centre + spread * randn_like(centre, generator=generator)
+    centre, deviation = shapes.broadcast_tensors(*(operand.detach() for operand in promote(mean, std)))
+    check_values(_require_stds, deviation)
+    return centre + deviation * randn_like(centre, generator=generator)
 
 
-def _require_spreads(stds: Array) -> None:
-    _require_spread(stds.min(initial=0))
+def _require_stds(stds: Array) -> None:
+    _require_std(stds.min(initial=0))
 
 
-def _require_spread(std: Any) -> None:
+def _require_std(std: Any) -> None:
     if not std >= 0:
         raise RuntimeError(f"normal: std must not be negative, got {std}")
 
@@ -182,7 +185,7 @@ def normal_(
     self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with draws from a normal distribution."""
-    _require_spread(std)
+    _require_std(std)
     return _redrawn(ops.normal, self, generator, mean=float(mean), std=float(std))
 
 

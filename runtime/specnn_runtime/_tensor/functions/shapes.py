@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 from specnn_runtime._operators.tensor import views as ops
 from specnn_runtime._operators.tensor.arithmetic import require_broadcastable
@@ -242,6 +243,8 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """Return the windows of `size` that start every `step` along `dimension`, as a new last axis."""
+    if not self.ndim:
+        return select(unfold(view(self, 1), dimension, size, step), 0, 0)
     axis, length = _axis_and_length("unfold", self, dimension)
     if not 0 <= size <= length or step <= 0:
         raise RuntimeError(
@@ -250,14 +253,22 @@ def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     return dispatch(ops.windows, self, axis=axis, size=size, step=step)
 
 
-def atleast_1d(input: Tensor) -> Tensor:
-    """Return `input` with at least one axis."""
-    return input if input.ndim >= 1 else view(input, 1)
+def _at_least(shape: tuple[int, ...], tensors: tuple[Any, ...]) -> Any:
+    if len(tensors) != 1 or isinstance(tensors[0], tuple | list):
+        several = tensors[0] if len(tensors) == 1 else tensors
+        return tuple([_at_least(shape, (tensor,)) for tensor in several])
+    tensor = as_operand(tensors[0])
+    return tensor if tensor._array.ndim >= len(shape) else reshape(tensor, shape)
 
 
-def atleast_2d(input: Tensor) -> Tensor:
-    """Return `input` with at least two axes."""
-    return input if input.ndim >= 2 else reshape(input, 1, -1)
+def atleast_1d(input: Tensor | Sequence[Tensor], *others: Tensor) -> Any:
+    """Return a tensor with at least one axis, or a tuple of such if given several."""
+    return _at_least((1,), (input, *others))
+
+
+def atleast_2d(input: Tensor | Sequence[Tensor], *others: Tensor) -> Any:
+    """Return a tensor with at least two axes, or a tuple of such if given several."""
+    return _at_least((1, -1), (input, *others))
 
 
 def _become(self: Tensor, name: str, reshaped: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """Softmax and its logarithm."""
 
-import numpy as np
-
 from specnn_runtime._operators import softmax as operators
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import dispatch
@@ -11,8 +9,6 @@ from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 def _normalised(input: Tensor, dim: int, dtype: dtypes.dtype | None, logarithm: bool) -> Tensor:
     tensor = as_operand(input) if dtype is None else cast(as_operand(input), dtypes.numpy_dtype(dtype))
-    if tensor._array.dtype == np.float16:
-        return cast(_normalised(tensor, dim, dtypes.float32, logarithm), tensor._array.dtype)
     return dispatch(operators.softmax, tensor, axis=axis_of(dim, tensor._array.ndim), logarithm=logarithm)
 
 

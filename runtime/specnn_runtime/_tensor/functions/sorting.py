@@ -9,7 +9,14 @@ from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.tensor import sorting as ops
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions import binary, reductions
-from specnn_runtime._tensor.functions.operands import Operand, axis_of, cast, numpy_keywords, owning, promote
+from specnn_runtime._tensor.functions.operands import (
+    Operand,
+    axis_of,
+    cast,
+    comparable,
+    numpy_keywords,
+    owning,
+)
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
@@ -23,6 +30,7 @@ class ValuesAndIndices(NamedTuple):
 def _arg_extreme(input: Tensor, dim: int | None, keepdim: bool, largest: bool) -> Tensor:
     input = as_operand(input)
     axis = None if dim is None else axis_of(dim, input.ndim)
+    reductions.require_order("argmax" if largest else "argmin", input)
     reductions.require_elements("argmax" if largest else "argmin", input, [] if dim is None else dim)
     return dispatch(
         ops.arg_extreme, input, axis=axis if input.ndim else None, keepdim=keepdim, largest=largest
@@ -83,6 +91,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor 
 def _positions(op: Operator, input: Tensor, dim: int, **settings: Any) -> Tensor:
     input = as_operand(input)
     axis = axis_of(dim, input.ndim)
+    reductions.require_order(op.name, input)
     if input.ndim == 0:
         return dispatch(op, input.view(1), axis=0, **settings).view(())
     return dispatch(op, input, axis=axis, **settings)
@@ -156,11 +165,14 @@ def searchsorted(
     out_int32: bool = False,
     right: bool = False,
     side: str | None = None,
+    sorter: Tensor | None = None,
 ) -> Tensor:
     """Return where each of `input` would go in the last axis of `sorted_sequence`."""
     if side not in (None, "right") and (side != "left" or right):
         raise RuntimeError(f"searchsorted: side must be 'left' or 'right' and agree with right, got {side!r}")
-    found = dispatch(ops.searchsorted, *promote(sorted_sequence, input), right=right or side == "right")
+    if sorter is not None:
+        sorted_sequence = as_operand(sorted_sequence).gather(-1, sorter)
+    found = dispatch(ops.searchsorted, *comparable(sorted_sequence, input), right=right or side == "right")
     return cast(found, np.dtype(np.int32)) if out_int32 else found
 
 
@@ -187,7 +199,7 @@ def unique(
 
 def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> Tensor:
     """Return which of `elements` occur in `test_elements`."""
-    return dispatch(ops.isin, *promote(elements, test_elements), invert=invert)
+    return dispatch(ops.isin, *comparable(elements, test_elements), invert=invert)
 
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
@@ -197,6 +209,9 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     if values.ndim != 1 or values.dtype.kind not in "iu" or values.min(initial=0) < 0:
         raise RuntimeError("bincount: input must have one axis, of integers that are not negative")
     input = input.long()
-    weights = input.new_ones(len(input)) if weights is None else as_operand(weights, "weights")
+    if weights is None:
+        weights = input.new_ones(len(input))
+    elif (weights := as_operand(weights, "weights"))._array.dtype != np.float32:
+        weights = weights.double()
     length = builtins.max(minlength, int(values.max()) + 1 if values.size else 0)
     return weights.new_zeros(length).index_add(0, input, weights)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.kinds import float_limits, is_floating
 from specnn_runtime._operators.tensor import unary as ops
+from specnn_runtime._operators.tensor.complex_numbers import magnitude
 from specnn_runtime._tensor.dispatching import dispatch
-from specnn_runtime._tensor.functions.operands import floating, named, overwritten
+from specnn_runtime._tensor.functions.operands import floating, named, overwritten, rounded_once
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
@@ -33,19 +33,24 @@ def _integral(input: Tensor) -> Tensor:
     return input
 
 
+def _numeric(input: Tensor) -> Tensor:
+    input = as_operand(input)
+    return input.long() if input._array.dtype.kind == "b" else input
+
+
 def _test(op: Operator, what: str) -> Callable[[Tensor], Tensor]:
     return _both(op, what, as_operand)[0]
 
 
 neg, neg_ = _both(ops.neg, "-x", as_operand)
-abs, abs_ = _both(ops.abs_, "|x|", as_operand)
+_real_abs, abs_ = _both(ops.abs_, "|x|", as_operand)
 sign, sign_ = _both(ops.sign, "the sign of x: -1, 0 or 1", as_operand)
 floor, floor_ = _both(ops.floor, "x rounded down", as_operand)
 ceil, ceil_ = _both(ops.ceil, "x rounded up", as_operand)
 trunc, trunc_ = _both(ops.trunc, "x rounded towards zero", as_operand)
 frac, frac_ = _both(ops.frac, "x - trunc(x)", as_operand)
 relu, relu_ = _both(ops.relu, "max(x, 0)", as_operand)
-square, square_ = _both(ops.square, "x * x", as_operand)
+square, square_ = _both(ops.square, "x * x", _numeric)
 sqrt, sqrt_ = _both(ops.sqrt, "the square root of x")
 rsqrt, rsqrt_ = _both(ops.rsqrt, "1 / sqrt(x)")
 reciprocal, reciprocal_ = _both(ops.reciprocal, "1 / x")
@@ -81,6 +86,11 @@ isposinf = _test(ops.isposinf, "whether x is positive infinity")
 isneginf = _test(ops.isneginf, "whether x is negative infinity")
 
 
+def abs(input: Tensor) -> Tensor:
+    """Return |x|, for each element x."""
+    return dispatch(magnitude, input) if as_operand(input).is_complex() else _real_abs(input)
+
+
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Return each element rounded to `decimals` places, halves to even."""
     if decimals == 0:
@@ -93,12 +103,14 @@ def round_(input: Tensor, *, decimals: int = 0) -> Tensor:
     return overwritten(input, round(input, decimals=decimals))
 
 
+@rounded_once
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """Return `log(x / (1 - x))`, with x first kept `eps` away from 0 and 1."""
     input = floating(input) if eps is None else floating(input).clamp(eps, 1 - eps)
     return log(input / (1 - input))
 
 
+@rounded_once
 def sinc(input: Tensor) -> Tensor:
     """Return `sin(pi * x) / (pi * x)`, and 1 where x is 0."""
     at_zero = floating(input) == 0
@@ -121,9 +133,9 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities; the latter by default with the dtype's limits."""
     input = as_operand(input)
-    if input._array.dtype.kind != "f":
+    if not is_floating(input._array.dtype):
         return input.clone()
-    largest = float(np.finfo(input._array.dtype).max)
+    largest = float(float_limits(input._array.dtype).max)
     return (
         input.masked_fill(isnan(input), nan or 0.0)
         .masked_fill(isposinf(input), largest if posinf is None else posinf)
