@@ -11,6 +11,7 @@ test: .venv/installed-for-tests
 	$(BIN)/specnn check
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses=auto --dist=loadfile
 
 $(BIN)/pip:

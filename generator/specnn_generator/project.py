@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from specnn_generator.problems import InvalidInput, Position, Problem, invalid, unknown
-from specnn_generator.reading.text import advice_for, read_text
+from specnn_generator.text import advice_for, read_text
 
 _FOLDERS = {"specs": "specs", "output": "generated", "reference": "docs/reference"}
 _PACKAGES = ("package", "operators", "functions")

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from specnn_generator.problems import Position, invalid, unknown
-from specnn_generator.reading.text import advice_for, offset_position, read_text
+from specnn_generator.text import advice_for, offset_position, read_text
 
 MAX_VALUES = 20_000
 MAX_DEPTH = 32
