@@ -1,30 +1,39 @@
 """`freeze`, and the model that it returns."""
 
-import copy
 import statistics
 import threading
 import time
+import warnings
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable
+from contextlib import suppress
+from operator import call
 from typing import Any
 
-from specnn_runtime._freeze.plan import Bound, Plan, Workspace, joined
+import numpy as np
+
+from specnn_runtime._freeze.memory import overlapping_replicas
+from specnn_runtime._freeze.plan import Plan, Workspace, joined
 from specnn_runtime._freeze.products import Packed
+from specnn_runtime._freeze.snapshot import OuterWeights, private_copy
 from specnn_runtime._freeze.steps import Run
-from specnn_runtime._freeze.structure import flatten, unflatten
+from specnn_runtime._freeze.structure import flatten, flatten_call, unflatten, unflatten_call
 from specnn_runtime._freeze.tracing import trace
+from specnn_runtime._kernels.convolution.switch import allows_winograd
 from specnn_runtime._native import Array, get_num_threads
 from specnn_runtime._native.locks import hold_across_forks
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._nn.module import Module
-from specnn_runtime._operators.large.copying import copied, copy_to
+from specnn_runtime._operators.large.copying import copied
 from specnn_runtime._spec.namespaces import publish
-from specnn_runtime._tensor import no_grad
+from specnn_runtime._tensor import get_default_dtype, no_grad
 from specnn_runtime._tensor.dispatching import quiet
 
 _MOST_PLANS = 64
 _PROFILE_RUNS = 5
+_OVERLAP_EFFORT = 1000  # Enough for NumPy to see that interleaved slices do not touch.
+# Whatever else than its arguments can change a model's result or its plan. Each value gets plans of its own.
+SETTINGS = (get_num_threads, get_default_dtype, allows_winograd)
 
 # Planning runs the model's own Python code, which may not expect threads.
 _planning = threading.RLock()
@@ -51,32 +60,36 @@ class FrozenModel:
         self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
         self._latest: Plan | None = None
         self._packed = Packed()
+        self._outer = OuterWeights()
         self._idle: list[Workspace] = []
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Return the model's result, in new tensors without gradients."""
         arrays: list[Array] = []
-        arguments = flatten((args, keywords), arrays)
+        arguments = flatten_call(args, keywords, arrays)
         plan = self._plan(arguments, arrays)
-        with self._loaded(plan, arrays) as bound:
-            quiet().run(_run, bound.runs)
-            if not bound.spread[0]:
-                return unflatten(plan.result, map(copied, bound.outputs))
-        # Winograd has spread a NaN or an infinity over its tile. The model itself keeps it where it belongs.
-        args, keywords = unflatten(arguments, iter([array.copy() for array in arrays]))
-        outputs: list[Array] = []
-        with _planning, no_grad():
-            result = flatten(self._model(*args, **keywords), outputs)
-        return unflatten(result, iter([output.copy() for output in outputs]))
+        # In the arena, a write to one argument would not reach another that overlaps it.
+        if not (plan.written and _overlaps(arrays, plan.written)):
+            workspace = self._workspace()
+            try:
+                bound = workspace.loaded(plan, arrays)
+                quiet().run(_run, bound.runs)
+                # Where Winograd spreads a NaN or an infinity over its tile, the model keeps it in place.
+                if not bound.spread[0]:
+                    return unflatten(plan.result, map(copied, bound.outputs))
+            finally:
+                self._idle.append(workspace)
+        return self._run_eagerly(arguments, arrays)
 
     def profile(self, *args: Any, **keywords: Any) -> Profile:
         """Return each step's median time on these inputs, as pairs that print as a table."""
         arrays: list[Array] = []
-        plan = self._plan(flatten((args, keywords), arrays), arrays)
-        rounds = []
+        plan = self._plan(flatten_call(args, keywords, arrays), arrays)
+        rounds, workspace = [], self._workspace()
         for _ in range(_PROFILE_RUNS):
-            with self._loaded(plan, arrays) as bound:
-                rounds.append([quiet().run(_run, runs) for runs in [*map(joined, bound.steps)]])
+            steps = [*map(joined, workspace.loaded(plan, arrays).steps)]
+            rounds.append([quiet().run(_run, runs) for runs in steps])
+        self._idle.append(workspace)
         times = map(statistics.median, zip(*rounds, strict=True))
         return Profile(zip((step.description for step in plan.steps), times, strict=True))
 
@@ -87,14 +100,8 @@ class FrozenModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenModel, (self._model,)
 
-    def _prepare(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        """Plan and compile. No arena is filled until a call, when the original model may be gone."""
-        arrays: list[Array] = []
-        Workspace().bound(self._plan(flatten((args, keywords), arrays), arrays))
-        empty_cache()
-
     def _plan(self, arguments: Hashable, arrays: list[Array]) -> Plan:
-        key = (arguments, get_num_threads())
+        key = (arguments, *map(call, SETTINGS))
         plan = self._plans.get(key)
         if plan is None:
             with _planning:
@@ -109,28 +116,38 @@ class FrozenModel:
         return plan
 
     def _new_plan(self, arguments: Hashable, arrays: list[Array]) -> Plan:
-        graph, result = trace(self._model, arguments, arrays)
+        traced = trace(self._model, arguments, arrays, self._outer)
+        if traced.changes_arguments:
+            warnings.warn(
+                f"freeze: {type(self._model).__name__} writes to an argument, but a frozen model works on "
+                "copies and leaves the caller's alone; return what the caller needs",
+                stacklevel=4,
+            )
         empty_cache()
-        return quiet().run(Plan, graph, result, self._packed)
+        return quiet().run(Plan, traced, self._packed)
 
-    @contextmanager
-    def _loaded(self, plan: Plan, arrays: list[Array]) -> Iterator[Bound]:
+    def _workspace(self) -> Workspace:
         try:
-            workspace = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
             empty_cache()  # The new arena takes its place.
-            workspace = Workspace()
-        try:
-            bound = workspace.bound(plan)
-            for slot, array in zip(bound.inputs, arrays, strict=True):
-                copy_to(slot, array)
-            bound.spread[0] = 0
-            yield bound
-        finally:
-            self._idle.append(workspace)
+            return Workspace()
+
+    def _run_eagerly(self, arguments: Hashable, arrays: list[Array]) -> Any:
+        args, keywords = unflatten_call(arguments, iter(overlapping_replicas(arrays)), [])
+        outputs: list[Array] = []
+        with _planning, no_grad():
+            self._outer.require_unchanged()
+            result = flatten(self._model(*args, **keywords), outputs)
+        return unflatten(result, map(copied, outputs))
 
 
 publish("specnn", FrozenModel)
+
+
+def _overlaps(arrays: list[Array], written: list[int]) -> bool:
+    others = ((place, other) for place in written for other in range(len(arrays)) if other != place)
+    return any(np.may_share_memory(arrays[place], arrays[other], _OVERLAP_EFFORT) for place, other in others)
 
 
 def _run(runs: list[Run]) -> float:
@@ -146,6 +163,8 @@ def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> F
 
     It is planned for the example's shapes now, and for other shapes when it is first called with them.
 
+    It warns if the model writes to an argument, since the frozen one leaves the caller's alone.
+
     Raises:
         RuntimeError: The model is in train mode, or does something that a plan cannot follow, such as
             branching on a tensor's values. The message names the place.
@@ -157,7 +176,10 @@ def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> F
             where = f"{name} ({type(module).__name__})" if name else type(module).__name__
             raise RuntimeError(f"freeze: {where} is in train mode; call model.eval() first")
     empty_cache()
-    frozen = FrozenModel(copy.deepcopy(model))
+    frozen = FrozenModel(private_copy(model))
     del model, module  # If the caller keeps no reference either, its weights are freed before planning.
-    frozen._prepare(example_inputs, example_keywords)
+    # This plans and compiles. No arena is filled until a call, when the original model may be gone.
+    arrays: list[Array] = []
+    Workspace().bound(frozen._plan(flatten_call(example_inputs, example_keywords, arrays), arrays))
+    empty_cache()
     return frozen

@@ -1,8 +1,10 @@
 """Merging calls into the product or the normalisation next to them, so that their results stay in cache."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from specnn_runtime._freeze.activation import as_elementwise
 from specnn_runtime._freeze.graph import Buffer, Call, Constant, Graph, Value, buffers_of, copy, is_same
@@ -114,6 +116,25 @@ def fuse(graph: Graph) -> Graph:
             for read in merged.reads:
                 uses[read] = sorted({*uses[read], later[0]})
     return replace(graph, calls=[call for call in calls if call])
+
+
+def with_dense_inputs(graph: Graph) -> Graph:
+    """Give a strided input a contiguous buffer, unless the model has views of it or writes to it."""
+    written = {buffer for call in graph.calls for buffer in call.writes}
+    used = [*graph.outputs, *(operand for call in graph.calls for operand in call.inputs)]
+    dense = {
+        value.buffer: Value.filling(value.buffer.number, value.shape, value.dtype)
+        for value in graph.inputs
+        if not value.is_whole
+        and value.buffer not in written
+        and all(operand == value for operand in used if value.buffer in buffers_of(operand))
+    }
+
+    def moved(operands: Iterable[Any]) -> list[Any]:
+        return [dense.get(value.buffer, value) if isinstance(value, Value) else value for value in operands]
+
+    calls = [replace(call, inputs=tuple(moved(call.inputs))) for call in graph.calls]
+    return Graph(moved(graph.inputs), calls, moved(graph.outputs))
 
 
 def with_dense_sources(graph: Graph) -> Graph:

@@ -1,21 +1,29 @@
 """The steps for one set of input shapes, and the memory that they run in."""
 
 import weakref
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._freeze.arena import place_buffers
-from specnn_runtime._freeze.fusion import fuse, has_fixed_weights, is_product, with_dense_sources
-from specnn_runtime._freeze.graph import Call, Graph, Operand, Value
+from specnn_runtime._freeze.fusion import (
+    fuse,
+    has_fixed_weights,
+    is_product,
+    with_dense_inputs,
+    with_dense_sources,
+)
+from specnn_runtime._freeze.graph import Call, Operand, Value
 from specnn_runtime._freeze.products import Packed, product_step
 from specnn_runtime._freeze.steps import Run, Step, attention_step, layer_norm_step, operator_step
+from specnn_runtime._freeze.tracing import Trace
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._native.replay import Launch, Replay
 from specnn_runtime._operators.attention import attention
+from specnn_runtime._operators.large.copying import copy_to
 from specnn_runtime._operators.layer_norm import layer_norm
 
 
@@ -32,9 +40,10 @@ def _step(call: Call, packed: Packed) -> Step:
 
 
 class Plan:
-    def __init__(self, graph: Graph, result: Hashable, packed: Packed) -> None:
-        graph = with_dense_sources(fuse(graph))
-        self.inputs, self.outputs, self.result = graph.inputs, graph.outputs, result
+    def __init__(self, trace: Trace, packed: Packed) -> None:
+        graph = with_dense_sources(fuse(with_dense_inputs(trace.graph)))
+        self.inputs, self.outputs, self.result = graph.inputs, graph.outputs, trace.result
+        self.written = trace.written
         self.offsets, self.nbytes, needless = place_buffers(graph)
         self.steps = [_step(call, packed) for call in graph.calls if call not in needless]
 
@@ -83,6 +92,13 @@ class Workspace:
                 self._bound.clear()
                 self._arena = aligned_block(plan.nbytes)
             bound = self._bound[plan] = self._bind(plan)
+        return bound
+
+    def loaded(self, plan: Plan, arrays: list[Array]) -> Bound:
+        bound = self.bound(plan)
+        for slot, array in zip(bound.inputs, arrays, strict=True):
+            copy_to(slot, array)
+        bound.spread[0] = 0
         return bound
 
     def _bind(self, plan: Plan) -> Bound:

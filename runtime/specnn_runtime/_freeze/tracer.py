@@ -1,6 +1,11 @@
-"""Recording what a model does with its inputs, and refusing what a recording would get wrong."""
+"""Recording what a model does with its inputs, and refusing what a recording would get wrong.
+
+Memory that depends on the inputs or on a draw has a home in a buffer, and every tensor on it is sealed. All
+other memory is therefore constant, however it was computed.
+"""
 
 import sys
+import threading
 import weakref
 from collections.abc import Iterable
 from typing import Any, NamedTuple, NoReturn
@@ -8,41 +13,52 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from specnn_runtime._freeze.graph import Buffer, Call, Constant, Operand, Value, buffers_of, copy
+from specnn_runtime._freeze.memory import MemoryMap, address_of, checksum, owner_of
+from specnn_runtime._freeze.snapshot import Sighting
+from specnn_runtime._kernels.convolution.switch import allows_winograd
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._operators.contract import Operator
-from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._operators.convolution import convolution
+from specnn_runtime._tensor import Generator, Parameter, Tensor, default_generator
+from specnn_runtime._tensor.sealing import Sealed, Withheld, contents
 
 _OWN_PACKAGES = ("specnn", "specnn_runtime")
 _WORTH_FREEING = 4 * 2**20
+_KEPT = "uses a tensor that was kept from the call before"
 
 
 class _Home(NamedTuple):
-    """Where a buffer lay while it was traced. Holding the array itself would keep every activation alive."""
+    """Where a buffer lay while it was traced."""
 
     buffer: Buffer
     address: int
-    owner: weakref.ref[Array]
 
 
-def _owner(array: Array) -> Array:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
+class Draws(NamedTuple):
+    """A generator's stream, which seeding replaces, and its state before the trace first drew from it."""
 
-
-def _address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    stream: np.random.Generator
+    state: Any
+    place: str
 
 
 def _array(value: Any) -> Array:
-    return value._array if isinstance(value, Tensor) else np.asarray(value)
+    array: Array = contents(value._array if isinstance(value, Tensor) else value)
+    return array
+
+
+def _frames() -> tuple[Any, Any]:
+    """Return the innermost frame of the model's own code, and the frame of ours that it called."""
+    frame: Any = sys._getframe()
+    called = frame
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_PACKAGES:
+        frame, called = frame.f_back, frame
+    return frame, called
 
 
 def _place() -> str:
-    frame: Any = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_PACKAGES:
-        frame = frame.f_back
+    frame, _ = _frames()
     return f"{frame.f_code.co_qualname} at {frame.f_code.co_filename}:{frame.f_lineno}"
 
 
@@ -52,81 +68,150 @@ class Tracer:
     def __init__(self, state: Iterable[Array], earlier: "Tracer | None" = None) -> None:
         self.calls: list[Call] = []
         self.places: list[str] = []
+        self.draws: dict[Generator, Draws] = {}
+        # Constant memory that is not the model's state, and that NumPy may hold too.
+        self.outer: MemoryMap[Sighting] = MemoryMap()
         # Kept, in case the model catches it.
         self.refusal: RuntimeError | None = None
-        self._state = {id(owner): owner for owner in map(_owner, state)}
-        self._homes: dict[int, _Home] = {}
+        self._state = {id(owner): owner for owner in map(owner_of, state)}
+        self._homes: MemoryMap[_Home] = MemoryMap()
+        self._computed: MemoryMap[bool] = MemoryMap()
+        self._state_read: MemoryMap[tuple[int, str]] = MemoryMap()
+        self._tensors: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
         self._buffers = 0
         self._earlier = earlier
+        self._thread = threading.get_ident()
 
     def adopt(self, array: Array) -> Value:
         """Make a new buffer of the memory under `array`."""
         low, high = np.lib.array_utils.byte_bounds(array)
-        buffer = Buffer(self._buffers, high - low if array.size else 0)
+        self._homes[array] = _Home(Buffer(self._buffers, high - low if array.size else 0), low)
         self._buffers += 1
-        self._settle(array, buffer, low)
         value = self.operand(array)
         assert isinstance(value, Value)
         return value
+
+    def seal(self, tensor: Tensor) -> None:
+        self._tensors[id(tensor)] = tensor
+        tensor._array = Sealed(_array(tensor), self._refuse_bypass)  # type: ignore[assignment]
+
+    def finish(self) -> None:
+        """Unseal the tensors, which the model or its hooks may have kept."""
+        for tensor in [*self._tensors.values()]:
+            tensor._array = _array(tensor)
+        for owner, (before, place) in self._state_read.items():
+            if checksum(owner) != before:
+                self._note_refusal(place, "changes a parameter or a buffer, through NumPy")
 
     def operand(self, value: Any) -> Operand:
         if value is None:
             return None
         array = _array(value)
-        if home := self._home(array):
-            offset = _address(array) - home.address if array.size else 0
+        if home := self._homes.get(array):
+            offset = address_of(array) - home.address if array.size else 0
             is_whole = array.flags.c_contiguous and array.nbytes == home.buffer.nbytes
             return Value(home.buffer, offset, array.shape, array.strides, array.dtype, is_whole)
-        if self._earlier and self._earlier._home(array):
-            self._refuse("uses a tensor that was kept from the call before")
-        if id(_owner(array)) in self._state:
-            return Constant(array, (_address(array), array.shape, array.strides, array.dtype))
+        self._note_constant(value)
+        if id(owner_of(array)) in self._state:
+            return Constant(array, (address_of(array), array.shape, array.strides, array.dtype))
         return Constant(array.copy())
 
     def will_write(self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any) -> None:
+        for generator in (default_generator if op.random else None, settings.get("generator")):
+            if isinstance(generator, Generator):
+                self._note_draw(generator)
         for target in (into, *self._mutated(op, inputs)):
-            if target is None:
+            if not isinstance(_array(target), np.ndarray):
                 continue
-            owner = _owner(_array(target))
+            owner = owner_of(_array(target))
             if id(owner) in self._state:
                 self._refuse(f"changes a parameter or a buffer, through {op.name}")
-            if not self._home(owner) and self._varies(op, inputs, settings):
+            if not self._homes.get(owner) and self._varies(op, (*inputs, into), settings):
                 # A constant such as `zeros(...)` is about to be written with values that vary.
                 before = self.operand(owner)
                 self._append(Call(copy, (before,), {}, (self.adopt(owner),)))
+                for tensor in [*self._tensors.values()]:
+                    if owner_of(_array(tensor)) is owner:
+                        self.seal(tensor)
 
     def record(
         self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
     ) -> None:
-        if op.view and (home := self._home(_array(inputs[0]))):
-            self._settle(result._array, home.buffer, home.address)
-            return
-        if not self._varies(op, (*inputs, into), settings):
-            return
-        operands = tuple(map(self.operand, inputs))
         results = result if isinstance(result, tuple) else (result,)
-        outputs = tuple(self._output(op, tensor, tensor is into) for tensor in results)
-        mutated = buffers_of(*self._mutated(op, operands))
-        self._append(Call(op, operands, settings, outputs, in_place=into is not None, mutated=mutated))
+        tensors = [tensor for tensor in results if tensor is not None]
+        if not self._varies(op, (*inputs, into), settings):
+            for tensor in tensors:
+                self._tensors[id(tensor)] = tensor
+                if not op.view and into is None:
+                    self._computed[_array(tensor)] = True
+            return
+        if op.view and (home := self._homes.get(_array(inputs[0]))):
+            self._homes[_array(result)] = home
+        else:
+            operands = tuple(map(self.operand, inputs))
+            outputs = tuple(self._output(t, into is not None and n == 0) for n, t in enumerate(results))
+            mutated = buffers_of(*self._mutated(op, operands))
+            if op is convolution and not allows_winograd():
+                settings = settings | {"exact": True}
+            self._append(Call(op, operands, settings, outputs, in_place=into is not None, mutated=mutated))
+            if into is not None:
+                self._spoil_if_exposed(_array(into))
+        for tensor in tensors:
+            self.seal(tensor)
+            if (node := tensor._node) and (type(node.saved) is Withheld or node.saved):
+                node.saved = Withheld(self._refuse_bypass)  # type: ignore[assignment]
 
     def read_out(self, tensor: Any, how: str) -> None:
         array = _array(tensor)
-        if self._home(array) or (self._earlier and self._earlier._home(array)):
+        if self._homes.get(array) or (self._earlier and self._earlier._homes.get(array)):
             self._refuse(f"reads a tensor's values through {how}, so what it does next may depend on them")
+        self._computed[array] = False
+        self._note_constant(tensor)
+        if id(owner_of(array)) in self._state and not self._state_read.get(array):
+            self._state_read[array] = (checksum(owner_of(array)), _place())
 
-    def _output(self, op: Operator, tensor: Any, existed: bool) -> Operand:
+    def _output(self, tensor: Any, existed: bool) -> Operand:
         if tensor is None or existed:
             return self.operand(tensor)
-        if self._home(tensor._array) or id(_owner(tensor._array)) in self._state:
+        array = tensor._array
+        if self._homes.get(array) or self.outer.get(array) or id(owner_of(array)) in self._state:
             # The operator handed back memory that is already in use, which the plan must not share.
-            tensor._array = tensor._array.copy()
+            tensor._array = array.copy()
         return self.adopt(tensor._array)
 
     def _varies(self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any]) -> bool:
-        arrays = [_array(value) for value in inputs if value is not None]
-        if self._earlier and any(map(self._earlier._home, arrays)):
-            self._refuse("uses a tensor that was kept from the call before")
-        return op.random or "generator" in settings or any(map(self._home, arrays))
+        varies = op.random or "generator" in settings
+        for value in inputs:
+            if isinstance(value, Tensor):
+                self._tensors[id(value)] = value
+            if isinstance(_array(value), np.ndarray):
+                if self._homes.get(_array(value)):
+                    varies = True
+                else:
+                    self._note_constant(value)
+        return varies
+
+    def _note_constant(self, value: Any) -> None:
+        array = _array(value)
+        if self._earlier and self._earlier._homes.get(array):
+            self._refuse(_KEPT)
+        if id(owner_of(array)) not in self._state and not self.outer.get(array):
+            self.outer[array] = Sighting(
+                _place(), weakref.ref(value) if isinstance(value, Parameter) else None
+            )
+
+    def _note_draw(self, generator: Generator) -> None:
+        stream = generator._numpy
+        if generator not in self.draws:
+            self.draws[generator] = Draws(stream, stream.bit_generator.state, _place())
+        first = self._earlier.draws.get(generator) if self._earlier else None
+        if stream is not (first or self.draws[generator]).stream:
+            self._refuse("draws from a generator that the model seeds or sets at every call")
+
+    def _spoil_if_exposed(self, array: Array) -> None:
+        """No seal covers a NumPy array on the same memory. If the model reads one, the traces now differ."""
+        if self._earlier and not self._computed.get(array) and self.outer.get(array):
+            array[...] = array / 2 + 0.3 if array.dtype.kind == "f" else array == 0
 
     def _mutated(self, op: Operator, inputs: tuple[Any, ...]) -> list[Any]:
         return [value for name, value in zip(op.inputs, inputs, strict=False) if name in op.mutates]
@@ -138,15 +223,14 @@ class Tracer:
         self.calls.append(call)
         self.places.append(_place())
 
-    def _settle(self, array: Array, buffer: Buffer, address: int) -> None:
-        owner = _owner(array)
-        self._homes[id(owner)] = _Home(buffer, address, weakref.ref(owner))
+    def _refuse_bypass(self) -> NoReturn:
+        if threading.get_ident() != self._thread:
+            self._refuse("uses a tensor that depends on the inputs in another thread")
+        self._refuse(f"reads a tensor's values through {_frames()[1].f_code.co_name}(), which is not traced")
 
-    def _home(self, array: Array) -> _Home | None:
-        owner = _owner(array)
-        home = self._homes.get(id(owner))
-        return home if home and home.owner() is owner else None
+    def _note_refusal(self, place: str, reason: str) -> RuntimeError:
+        self.refusal = self.refusal or RuntimeError(f"freeze: {place} {reason}; a plan cannot follow that")
+        return self.refusal
 
     def _refuse(self, reason: str) -> NoReturn:
-        self.refusal = self.refusal or RuntimeError(f"freeze: {_place()} {reason}; a plan cannot follow that")
-        raise self.refusal
+        raise self._note_refusal(_place(), reason)

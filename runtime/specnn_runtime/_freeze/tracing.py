@@ -2,44 +2,84 @@
 
 from collections.abc import Hashable
 from itertools import chain, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._freeze.graph import Call, Constant, Graph
-from specnn_runtime._freeze.structure import flatten, unflatten
+from specnn_runtime._freeze.memory import replica
+from specnn_runtime._freeze.snapshot import OuterWeights
+from specnn_runtime._freeze.structure import flatten, flatten_call, unflatten_call
 from specnn_runtime._freeze.tracer import Tracer
 from specnn_runtime._native import Array
 from specnn_runtime._nn.module import Module
-from specnn_runtime._tensor import no_grad, tracing
+from specnn_runtime._tensor import Tensor, no_grad, tracing
 
 
-def trace(model: Module, arguments: Hashable, arrays: list[Array]) -> tuple[Graph, Hashable]:
-    """Return the model's graph for these flattened arguments, and the description of its result."""
-    first, graph, result = _trace_once(model, arguments, arrays, None)
-    second, again, other_result = _trace_once(model, arguments, arrays, first)
-    for index, calls in enumerate(zip_longest(graph.calls, again.calls)):
+class Trace(NamedTuple):
+    graph: Graph
+    result: Hashable  # its description
+    written: list[int]  # the places of the inputs that the model writes to
+    changes_arguments: bool  # whether by that, or by changing a list, a dict or an attribute
+
+
+def trace(model: Module, arguments: Hashable, arrays: list[Array], outer: OuterWeights) -> Trace:
+    """Trace the model on these flattened arguments. Random generators are left as they were."""
+    outer.require_unchanged()
+    state = [tensor._array for tensor in chain(model.parameters(), model.buffers())]
+    first = Tracer(state)
+    second = Tracer(state, first)
+    try:
+        traced, again = (_trace_once(model, arguments, arrays, tracer) for tracer in (first, second))
+    finally:
+        for draws in (*second.draws.values(), *first.draws.values()):
+            draws.stream.bit_generator.state = draws.state
+    for index, calls in enumerate(zip_longest(traced.graph.calls, again.graph.calls)):
         if None in calls or not _same_call(*calls):
             _refuse_change(max(first.places, second.places, key=len)[index])
-    if result != other_result or not all(map(_same_operand, graph.outputs, again.outputs)):
+    if traced.result != again.result or not all(
+        map(_same_operand, traced.graph.outputs, again.graph.outputs)
+    ):
         _refuse_change(f"the result of {type(model).__name__}")
-    return graph, result
+    # What both calls used has outlived one, and so is a weight of some kind.
+    outer.watch((owner, sighting) for owner, sighting in second.outer.items() if first.outer.get(owner))
+    return traced
 
 
-def _trace_once(
-    model: Module, arguments: Hashable, arrays: list[Array], earlier: Tracer | None
-) -> tuple[Tracer, Graph, Hashable]:
-    tracer = Tracer((tensor._array for tensor in chain(model.parameters(), model.buffers())), earlier)
-    copies = [array.copy() for array in arrays]
+def _trace_once(model: Module, arguments: Hashable, arrays: list[Array], tracer: Tracer) -> Trace:
+    copies = [*map(replica, arrays)]
     inputs = [tracer.adopt(array) for array in copies]
-    args, keywords = unflatten(arguments, iter(copies))
-    with no_grad(), tracing(tracer):
-        returned = model(*args, **keywords)
+    built: list[Any] = []
+    args, keywords = unflatten_call(arguments, iter(copies), built)
+    for value in built:
+        if isinstance(value, Tensor):
+            tracer.seal(value)
+    try:
+        with no_grad(), tracing(tracer):
+            returned = model(*args, **keywords)
+    except Exception as error:
+        if tracer.refusal not in (None, error):
+            raise tracer.refusal from error
+        raise
+    finally:
+        tracer.finish()
     if tracer.refusal:
         raise tracer.refusal
     outputs: list[Array] = []
     result = flatten(returned, outputs)
-    return tracer, Graph(inputs, tracer.calls, [tracer.operand(array) for array in outputs]), result
+    graph = Graph(inputs, tracer.calls, [tracer.operand(array) for array in outputs])
+    buffers = {buffer for call in tracer.calls for buffer in call.writes}
+    written = [place for place, value in enumerate(inputs) if value.buffer in buffers]
+    return Trace(graph, result, written, bool(written) or not _is_intact(args, keywords, arguments, copies))
+
+
+def _is_intact(args: tuple[Any, ...], keywords: dict[str, Any], arguments: Any, copies: list[Array]) -> bool:
+    arrays: list[Array] = []
+    try:
+        now = flatten_call(args, keywords, arrays)
+    except TypeError:
+        return False
+    return now == arguments and [*map(id, arrays)] == [*map(id, copies)]
 
 
 def _same_call(one: Call, other: Call) -> bool:
