@@ -91,9 +91,10 @@ bench:
 reference: torch.nn.Conv{dims}d
 differences:
   - Integer tensors are refused.
-  - >-
-    Larger float32 3x3 convolutions use Winograd's algorithm, whose rounding errors are a few millionths of the
-    largest output nearby.
+  - when: dims == 2
+    text: >-
+      Larger float32 3x3 convolutions use Winograd's algorithm, whose rounding errors are a few millionths of the
+      largest output nearby, unless backends.mkldnn.enabled is False.
   - On x86, subnormal numbers count as zero.
 variants:
   - attributes:

@@ -201,6 +201,7 @@ MOVES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:freeze.*writes to an argument")
 @settings(max_examples=200)
 @given(
     st.lists(st.tuples(st.sampled_from(MOVES), st.integers(1, 3), st.integers(1, 4)), max_size=9),
@@ -285,7 +286,9 @@ def test_later_changes_to_the_model_do_not_leak_in():
 
 
 def test_results_and_inputs_are_the_callers_own():
-    fast = specnn.freeze(Wired(lambda m, x: (x.mul_(2), m.part.weight), part=nn.PReLU()).eval(), normal(3))
+    model = Wired(lambda m, x: (x.mul_(2), m.part.weight), part=nn.PReLU()).eval()
+    with pytest.warns(UserWarning, match="writes to an argument"):
+        fast = specnn.freeze(model, normal(3))
     given = np.ones(3, np.float32)
     doubled, weight = fast(given)
     weight.zero_()

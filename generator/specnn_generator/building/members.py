@@ -87,6 +87,16 @@ def _build_base(context: Context) -> list[ModuleClass]:
     return [module_class(context, arguments, forward)]
 
 
+def _differences(context: Context) -> tuple[str, ...]:
+    """One with a `when` holds for only some members of a family."""
+    texts = []
+    for entry in context.spec.get("differences", ()):
+        entry = entry if isinstance(entry, dict) else {"text": entry}
+        if context.scope().expression(entry.get("when", True)).value:
+            texts.append(str(entry["text"]))
+    return tuple(texts)
+
+
 def _build_spec(context: Context) -> Spec | None:
     node, problems_before = context.spec, len(context.problems)
     _require_outline(node)
@@ -125,7 +135,7 @@ def _build_spec(context: Context) -> Spec | None:
         examples=cases.examples(context, "examples", functional),
         bench=cases.examples(context, "bench", functional),
         reference=str(node["reference"]) if "reference" in node else None,
-        differences=tuple(map(str, node.get("differences", ()))),
+        differences=_differences(context),
         formulas=tuple(context.formulas),
         doubts=tuple(context.doubts),
     )

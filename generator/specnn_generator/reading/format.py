@@ -174,6 +174,7 @@ LAZY = Record(
     },
     required=("module", "infer"),
 )
+_DIFFERENCE = Either(TEXT, Record({"text": (TEXT, "The difference."), **_WHEN}, required=("text",)))
 _FIELDS = ListOf(Either(TEXT, Record({"show": (TEXT, "a name or a template"), **_WHEN}, required=("show",))))
 EXAMPLE_TENSOR = Record(
     {
@@ -235,7 +236,7 @@ _MEMBER = {
     "examples": (ListOf(EXAMPLE), "Small cases for tests."),
     "bench": (one_or_more(EXAMPLE), "Cases of realistic size."),
     "reference": (TEXT, "A torch class or function, or a NumPy function, to compare with."),
-    "differences": (ListOf(TEXT, adds_up=True), "Known differences from the reference."),
+    "differences": (ListOf(_DIFFERENCE, adds_up=True), "Known differences from the reference."),
 }
 MEMBER = Record(_MEMBER)
 

@@ -75,7 +75,7 @@ class FrozenModel:
                 bound = workspace.loaded(plan, arrays)
                 quiet().run(_run, bound.runs)
                 # Where Winograd spreads a NaN or an infinity over its tile, the model keeps it in place.
-                if not bound.spread[0]:
+                if not bound.nonfinite[0]:
                     return unflatten(plan.result, map(copied, bound.outputs))
             finally:
                 self._idle.append(workspace)

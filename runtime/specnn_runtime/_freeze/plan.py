@@ -65,7 +65,7 @@ class Bound(NamedTuple):
     steps: list[Sequence[Run]]
     runs: list[Run]
     outputs: list[Array]
-    spread: Array
+    nonfinite: Array
 
 
 def joined(runs: Iterable[Run]) -> list[Run]:
@@ -98,7 +98,7 @@ class Workspace:
         bound = self.bound(plan)
         for slot, array in zip(bound.inputs, arrays, strict=True):
             copy_to(slot, array)
-        bound.spread[0] = 0
+        bound.nonfinite[0] = 0
         return bound
 
     def _bind(self, plan: Plan) -> Bound:
@@ -113,7 +113,7 @@ class Workspace:
                 operand.shape, operand.dtype, arena, offsets[operand.buffer] + operand.offset, operand.strides
             )
 
-        spread = np.zeros(1, np.int64)
-        steps = [step.bind(locate, spread) for step in plan.steps]
+        nonfinite = np.zeros(1, np.int64)
+        steps = [step.bind(locate, nonfinite) for step in plan.steps]
         inputs, outputs = [*map(locate, plan.inputs)], [*map(locate, plan.outputs)]
-        return Bound(inputs, steps, joined(chain.from_iterable(steps)), outputs, spread)
+        return Bound(inputs, steps, joined(chain.from_iterable(steps)), outputs, nonfinite)

@@ -67,8 +67,10 @@ def product_step(call: Call, packed: Packed) -> Step:
     shape, itemsize, threads = weight.array.shape, source.dtype.itemsize, get_num_threads()
     if call.op is convolution:
         geometry = dict(call.settings)
-        may_spread = not geometry.pop("exact", False)
-        method = method_for(layout_of(source.shape, shape, **geometry), itemsize, threads, True, may_spread)
+        may_use_winograd = not geometry.pop("exact", False)
+        method = method_for(
+            layout_of(source.shape, shape, **geometry), itemsize, threads, True, may_use_winograd
+        )
     else:
         method = fixed_product(math.prod(source.shape[:-1]), shape[0], shape[1], itemsize, threads)
     scale, bias = _scale_and_bias(call, source.dtype)
@@ -79,9 +81,9 @@ def product_step(call: Call, packed: Packed) -> Step:
         scale = None
     weights = _shared(packed, call, form, lambda: method.prepare(_scaled(call, scale)))
 
-    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
+    def bind(locate: Locate, nonfinite: Array) -> Sequence[Run]:
         out = locate(output)
-        launches = method.launches(locate(source).ravel(), weights, bias, out.ravel(), epilogue, spread)
+        launches = method.launches(locate(source).ravel(), weights, bias, out.ravel(), epilogue, nonfinite)
         if call.residual is None or np.may_share_memory(residual := locate(call.residual), out):
             return launches
         return [partial(copy_to, out, residual), *launches]

@@ -27,7 +27,7 @@ Run: TypeAlias = Callable[[], None]
 
 
 class Step(NamedTuple):
-    """`bind(locate, spread)` returns what to run. `spread` is as in `Method`."""
+    """`bind(locate, nonfinite)` returns what to run. `nonfinite` is as in `Method`."""
 
     description: str
     bind: Callable[[Locate, Array], Sequence[Run]]
@@ -39,7 +39,7 @@ def operator_step(call: Call) -> Step:
     settings = call.settings | ({"recording": False} if op.takes_recording else {})
     returns_one = len(op.outputs) + len(op.extras) == 1
 
-    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
+    def bind(locate: Locate, nonfinite: Array) -> Sequence[Run]:
         given, outputs = [*map(locate, call.inputs)], [*map(locate, call.outputs)]
         to_copy = [
             n
@@ -106,7 +106,7 @@ def layer_norm_step(call: Call) -> Step:
         for operand, neutral in zip(call.inputs[1:], (1, 0), strict=True)
     )
 
-    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
+    def bind(locate: Locate, nonfinite: Array) -> Sequence[Run]:
         x, out = locate(source).reshape(rows, width), locate(output).ravel()
         if call.summand is None:
             return [
@@ -122,16 +122,16 @@ def attention_step(call: Call) -> Step:
     """Attention without dropout. It is set up once, unless an input has to be converted at every call."""
     settings, general = call.settings, operator_step(call)
 
-    def bind(locate: Locate, spread: Array) -> Sequence[Run]:
+    def bind(locate: Locate, nonfinite: Array) -> Sequence[Run]:
         query, key, value, mask, _ = map(locate, call.inputs)
         out = locate(call.outputs[0])
         if not (out.size and query.size and key.size) or any(
             with_contiguous_rows(a) is not a for a in (query, key, value)
         ):
-            return general.bind(locate, spread)
+            return general.bind(locate, nonfinite)
         added = None if mask is None else additive_mask(mask, key.shape[-2], query.dtype)
         if added is not None and isinstance(call.inputs[3], Value) and not np.may_share_memory(added, mask):
-            return general.bind(locate, spread)
+            return general.bind(locate, nonfinite)
         scale = 1 / math.sqrt(query.shape[-1]) if settings["scale"] is None else settings["scale"]
         out = out.swapaxes(-2, -3) if settings["heads_last"] else out
         weighting = Weighting(scale, bool(settings["is_causal"]))

@@ -94,14 +94,14 @@ def _depthwise_3x3_method(layout: Layout, stride: int) -> Method:
 
 @lru_cache(maxsize=1024)
 def method_for(
-    layout: Layout, itemsize: int, threads: int, keeps_weights: bool = False, may_spread: bool = True
+    layout: Layout, itemsize: int, threads: int, keeps_weights: bool = False, may_use_winograd: bool = True
 ) -> Method:
     """Choose a method. With `keeps_weights`, the time that its `prepare` takes does not count against it."""
     if stride := layout.depthwise_3x3_stride:
         return _depthwise_3x3_method(layout, stride)
     shape, along = layout.shape(itemsize), (layout.source[2:], layout.out[2:], layout.windows)
     phases = transposed_phases(*along) if layout.transposed else [forward_axes(*along)]
-    tries_winograd = may_spread and layout.suits_winograd(itemsize)
+    tries_winograd = may_use_winograd and layout.suits_winograd(itemsize)
     if tries_winograd and (method := winograd_method(shape, phases[0], threads, keeps_weights)):
         return method
     if layout.transposed and not shape.is_depthwise:
@@ -118,15 +118,19 @@ def method_for(
 
 def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout, exact: bool = False) -> Array:
     """Return the convolution of `source`, or its transpose, which is also a convolution's input gradient."""
-    out, epilogue, spread = empty(layout.out, source.dtype), no_epilogue(source.dtype), np.zeros(1, np.int64)
+    out, epilogue, nonfinite = (
+        empty(layout.out, source.dtype),
+        no_epilogue(source.dtype),
+        np.zeros(1, np.int64),
+    )
     bias = epilogue.parameters if bias is None else bias
-    for may_spread in (allows_winograd() and not exact, False):
-        method = method_for(layout, out.itemsize, get_num_threads(), False, may_spread)
+    for may_use_winograd in (allows_winograd() and not exact, False):
+        method = method_for(layout, out.itemsize, get_num_threads(), False, may_use_winograd)
         for run in method.launches(
-            source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue, spread
+            source.ravel(), method.prepare(weight), bias, out.ravel(), epilogue, nonfinite
         ):
             run()
-        if not spread[0]:
+        if not nonfinite[0]:
             break
     return out
 

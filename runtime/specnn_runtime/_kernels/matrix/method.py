@@ -11,9 +11,9 @@ from specnn_runtime._native.replay import Launch
 
 
 class Method(NamedTuple):
-    """`launches(source, prepare(weight), bias, out, epilogue, spread)` takes flat arrays.
+    """`launches(source, prepare(weight), bias, out, epilogue, nonfinite)` takes flat arrays.
 
-    An empty bias is none. The launches set `spread[0]` if a NaN or an infinity may have gone beyond the
+    An empty bias is none. The launches set `nonfinite[0]` if a NaN or an infinity may have gone beyond the
     windows that held one.
     Methods of one name prepare weights in the same way.
     """

@@ -130,10 +130,10 @@ def _launches(
     bias: Array,
     out: Array,
     epilogue: Epilogue,
-    spread: Array,
+    nonfinite: Array,
 ) -> list[Launch]:
     items = blocks_of(t.tiles, t.tile_block) * blocks_of(t.out.channels, t.filter_block)
-    args = (engine_for(out.dtype), routines, source, weight, bias, out, spread, t, epilogue)
+    args = (engine_for(out.dtype), routines, source, weight, bias, out, nonfinite, t, epilogue)
     return [Launch(winograd, items, *args, work=out.size * t.source.channels)]
 
 
