@@ -47,8 +47,8 @@ class _Survey(NamedTuple):
     nodes: int
 
 
-def find_loops(formula: Formula, extents: Extents, strides: Mapping[str, Shape]) -> Loops:
-    """`strides` are each operand's, in elements. Results are contiguous."""
+def find_loops(formula: Formula, extents: Extents, strides: Mapping[str, Shape | None]) -> Loops:
+    """`strides` are each operand's, in elements, or None if it must be copied. Results are contiguous."""
     survey = _survey(formula)
     rank = {axis: position for position, axis in enumerate(survey.order)}
     steps, copied = {}, {}
@@ -56,10 +56,10 @@ def find_loops(formula: Formula, extents: Extents, strides: Mapping[str, Shape])
         dims = [dim for axis in axes for dim in _dims(axis, extents)]
         shape = shape_of(axes, extents)
         order = sorted(range(len(dims)), key=lambda n: rank.get(dims[n][0], -1))
-        given = strides[name] if name in strides and 0 not in shape else _contiguous(shape)
+        given = (0 not in shape and strides.get(name)) or _contiguous(shape)
         own = {dims[n]: given[n] for n in order if shape[n] != 1 and given[n]}
         is_walkable = min(own.values(), default=1) > 0 and [1, *own.values()][-1] == 1
-        if not is_walkable:
+        if not is_walkable or strides.get(name, ()) is None:
             copied[name] = tuple(order)
             packed = _contiguous(tuple(shape[n] for n in order))
             own = {dims[n]: step for n, step in zip(order, packed, strict=True) if shape[n] != 1}

@@ -12,6 +12,7 @@ from specnn_formula.schedule.tasks import Buffer, Role
 _TILE = 8192
 # A row is cut at multiples of the widest vector, so that only its end needs a mask.
 _ROW_MULTIPLE = 64
+_CACHE_LINE = 64
 # Tiles grow until partial totals are this small beside the largest array, or until this few are left.
 _PARTIAL_SHARE, _FEWEST_TILES = 1 / 64, 32
 
@@ -40,6 +41,7 @@ def slots_of(schedule: Schedule) -> Iterator[Slot]:
         yield from (("tile", number, axis) for axis in phase.tiled)
         yield from (("offset", buffer.name) for buffer in phase.local)
         buffers += phase.local
+    yield from (("length", buffer.name) for buffer in buffers)
     yield from (("stride", buffer.name, axis) for buffer in buffers for axis in schedule.axes_of(buffer))
     yield ("scratch",)
 
@@ -47,9 +49,9 @@ def slots_of(schedule: Schedule) -> Iterator[Slot]:
 def find_tiling(schedule: Schedule, loops: Loops) -> Tiling:
     sizes = dict(loops.sizes)
     entries: dict[Slot, int] = {("scratch",): 0}
-    entries |= {
-        ("stride", name, axis): step for name, own in loops.strides.items() for axis, step in own.items()
-    }
+    for name, strides in loops.strides.items():
+        entries |= {("stride", name, axis): stride for axis, stride in strides.items()}
+        entries["length", name] = 1 + sum((sizes[axis] - 1) * stride for axis, stride in strides.items())
     given = [buffer for buffer in schedule.arrays if buffer.role in (Role.OPERAND, Role.RESULT)]
     largest = max(_count(buffer, sizes) for buffer in given)
     launches = []
@@ -60,10 +62,10 @@ def find_tiling(schedule: Schedule, loops: Loops) -> Tiling:
         sizes |= _partial_counts(phase, counts)
         launches.append(Launch(number, math.prod(counts.values()), work))
         entries |= {("tile", number, axis): tile for axis, tile in tiles.items()}
-        end = 0
+        end = 0  # in bytes, with room for float64
         for buffer in phase.local:
             entries["offset", buffer.name] = end
-            end += _rounded_up(_pack(schedule, buffer, sizes | tiles, entries), _ROW_MULTIPLE)
+            end += _rounded_up(8 * _pack(schedule, buffer, sizes | tiles, entries), _CACHE_LINE)
         entries["scratch",] = max(entries["scratch",], end)
     lengths = {buffer: _pack(schedule, buffer, sizes, entries) for buffer in schedule.arrays[len(given) :]}
     entries |= {("size", axis): size for axis, size in sizes.items()}
@@ -118,6 +120,7 @@ def _pack(schedule: Schedule, buffer: Buffer, sizes: dict[str, int], entries: di
     for axis in reversed(schedule.axes_of(buffer)):
         entries["stride", buffer.name, axis] = length
         length *= sizes[axis]
+    entries["length", buffer.name] = length
     return length
 
 

@@ -1,6 +1,7 @@
 """The kernel of a schedule: it finds each tile's bounds and buffers, and emits the stages."""
 
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,26 +16,31 @@ from specnn_runtime._kernels.formula.control import loop, smaller
 from specnn_runtime._kernels.formula.stage import StageEmitter, Tile
 from specnn_runtime._native import Array, Kernel, kernel
 from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
-from specnn_runtime._native.vector.types import VectorType, llvm_scalar, vector_like
+from specnn_runtime._native.vector.types import VectorType, vector_like
 
-_kernels: dict[tuple[str, np.dtype[Any]], Kernel] = {}
+_Dtypes = tuple[np.dtype[Any], ...]
+# Where NumPy's C interface keeps the address of an array's first element: just after the object's header.
+_DATA_OFFSET = object.__basicsize__
+
+_kernels: dict[tuple[str, _Dtypes], Kernel] = {}
 
 
-def kernel_of(schedule: Schedule, dtype: np.dtype[Any]) -> Kernel:
+def kernel_of(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Kernel:
     """Return `kernel(phase, table, arrays, numbers)`, whose items are tiles. It computes in `dtype`.
 
-    `arrays` are flat, and may have other dtypes. Schedules that read alike share a kernel.
+    `arrays` holds the `id` of each aligned ndarray, which the caller keeps alive. Passing the arrays
+    themselves would double the time of compiling and of a small call, and the table describes them already.
     """
-    key = repr(schedule), dtype
+    key = repr(schedule), (dtype, *operands)
     if key not in _kernels:
-        _kernels[key] = _new_kernel(schedule, dtype)
+        _kernels[key] = _new_kernel(schedule, dtype, operands)
     return _kernels[key]
 
 
-def _new_kernel(schedule: Schedule, dtype: np.dtype[Any]) -> Kernel:
+def _new_kernel(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Kernel:
     @primitive(no_result)
     def run(start: Argument, stop: Argument, phase: Argument, *arguments: Argument) -> None:
-        emitter = _ScheduleEmitter(schedule, from_dtype(dtype), *arguments)
+        emitter = _ScheduleEmitter(schedule, dtype, operands, *arguments)
         for number in range(len(schedule.phases)):
             with phase.builder.if_then(phase.builder.icmp_signed("==", phase.integer, INT64(number))):
                 emitter.emit_phase(number, start.integer, stop.integer)
@@ -47,17 +53,24 @@ def _new_kernel(schedule: Schedule, dtype: np.dtype[Any]) -> Kernel:
 
 class _ScheduleEmitter:
     def __init__(
-        self, schedule: Schedule, dtype: Any, table: Argument, arrays: Argument, numbers: Argument
+        self,
+        schedule: Schedule,
+        dtype: np.dtype[Any],
+        operands: _Dtypes,
+        table: Argument,
+        arrays: Argument,
+        numbers: Argument,
     ) -> None:
-        self.schedule, self.dtype = schedule, dtype
+        self.schedule, self.dtype = schedule, from_dtype(dtype)
         self.context, self.builder = table.context, table.builder
         self.table = {slot: table.memory.element(INT64(n)) for n, slot in enumerate(slots_of(schedule))}
+        stored = [types.uint8 if operand.kind == "b" else from_dtype(operand) for operand in operands]
         self.views = {
-            buffer.name: self._view(buffer, array.memory)
-            for buffer, array in zip(schedule.arrays, _members(arrays), strict=True)
+            buffer.name: self._view(buffer, self._data_of(array), own)
+            for buffer, array, own in zip_longest(schedule.arrays, _members(arrays), stored)
         }
         self.numbers = {
-            node: number.lanes_of(VectorType(dtype, 1))
+            node: number.lanes_of(VectorType(self.dtype, 1))
             for node, number in zip(schedule.numbers, _members(numbers), strict=True)
         }
 
@@ -65,11 +78,10 @@ class _ScheduleEmitter:
         builder, phase, nrt = self.builder, self.schedule.phases[number], self.context.nrt
         views = dict(self.views)
         if phase.local:
-            block = nrt.meminfo_alloc_aligned(builder, builder.mul(self.table["scratch",], INT64(8)), 64)
-            views |= {
-                buffer.name: self._local_view(buffer, nrt.meminfo_data(builder, block))
-                for buffer in phase.local
-            }
+            block = nrt.meminfo_alloc_aligned(builder, self.table["scratch",], 64)
+            for buffer in phase.local:
+                address = builder.gep(nrt.meminfo_data(builder, block), [self.table["offset", buffer.name]])
+                views[buffer.name] = self._view(buffer, address)
         largest = max(len(stage.axes) for stage in phase.stages)
         with loop(builder, start, stop) as item:
             tile = self._tile(number, phase, item, views)
@@ -115,16 +127,14 @@ class _ScheduleEmitter:
             self.numbers,
         )
 
-    def _local_view(self, buffer: Buffer, scratch: Any) -> View:
-        """Offsets in the scratch memory count float64s, whatever the buffer holds."""
-        builder, offset = self.builder, self.table["offset", buffer.name]
-        dtype = types.float64 if buffer.role is Role.TOTAL else self.dtype
-        start = builder.gep(builder.bitcast(scratch, llvm_scalar(types.float64).as_pointer()), [offset])
-        data = builder.bitcast(start, llvm_scalar(dtype).as_pointer())
-        length = builder.sub(self.table["scratch",], offset)
-        return self._view(buffer, Memory(self.context, builder, vector_like(dtype), data, length))
+    def _data_of(self, array: Argument) -> Any:
+        field = self.builder.add(array.integer, INT64(_DATA_OFFSET))
+        return self.builder.load(self.builder.inttoptr(field, cgutils.voidptr_t.as_pointer()))
 
-    def _view(self, buffer: Buffer, memory: Memory) -> View:
+    def _view(self, buffer: Buffer, address: Any, dtype: Any = None) -> View:
+        vector = vector_like(dtype or (types.float64 if buffer.role is Role.TOTAL else self.dtype))
+        data = self.builder.bitcast(address, vector.llvm.element.as_pointer())
+        memory = Memory(self.context, self.builder, vector, data, self.table["length", buffer.name])
         strides = {axis: self.table["stride", buffer.name, axis] for axis in self.schedule.axes_of(buffer)}
         return View(memory, INT64(0), strides, buffer.parts, buffer.role in (Role.OPERAND, Role.RESULT))
 

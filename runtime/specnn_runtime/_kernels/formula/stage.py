@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llvmlite import ir
 from numba.core import cgutils, types
 
 from specnn_formula.schedule.phases import Stage
@@ -140,9 +139,9 @@ class StageEmitter:
         return values.known
 
     def _running_row(self) -> View:
-        row = cgutils.alloca_once(self.builder, ir.ArrayType(llvm_scalar(self.tile.dtype), _COLUMNS))
-        row.align = 64
-        data = cgutils.gep_inbounds(self.builder, row, 0, 0)
+        with self.builder.goto_entry_block():  # Numba's `alloca_once` would clear it, element by element.
+            data = self.builder.alloca(llvm_scalar(self.tile.dtype), _COLUMNS)
+            data.align = 64
         memory = Memory(self.tile.context, self.builder, vector_like(self.tile.dtype), data, INT64(_COLUMNS))
         return View(memory, INT64(0), {self.column: INT64(1)})
 

@@ -13,7 +13,7 @@ from specnn_formula.tree import walk
 from specnn_runtime._native import Array
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.formula.gradients import backward_of, passes_of
-from specnn_runtime._operators.formula.plans import Layout, Plan
+from specnn_runtime._operators.formula.plans import Layout, Plan, layouts_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -83,7 +83,7 @@ class FormulaOperator(Operator):
         self, /, *arrays: Array, out: Array | None = None, recording: bool = False, **settings: Any
     ) -> Any:
         try:
-            layouts = tuple([(array.shape, array.strides, array.dtype) for array in arrays])
+            layouts = layouts_of(arrays)
         except AttributeError:
             name = next(name for name, array in zip(self.inputs, arrays, strict=False) if array is None)
             raise TypeError(f"{self.name}: {name} must be a Tensor or an ndarray, got None") from None
@@ -95,7 +95,7 @@ class FormulaOperator(Operator):
         return results[0] if count == 1 else (*results, *[None] * (count - len(results)))
 
     def _backward(self, /, *arrays: Array, needs: tuple[bool, ...], shapes: Any, **settings: Any) -> Any:
-        layouts = tuple([(array.shape, array.strides, array.dtype) for array in arrays])
+        layouts = layouts_of(arrays)
         positions, plan = _backward_plan(self, needs, shapes, layouts)
         gradients: list[Array | None] = [None] * len(needs)
         if plan:
@@ -119,11 +119,11 @@ class FormulaOperator(Operator):
         """Return the results' dtype. As in torch, an input without axes does not widen one that has some."""
         given = dict(zip(self.inputs, layouts, strict=True))
         inputs = [layout for name, layout in given.items() if name not in self._parameters] or layouts
-        floats = [(shape, dtype) for shape, _, dtype in inputs if dtype.kind not in "biu"]
+        floats = [(shape, dtype) for shape, _, dtype, _ in inputs if dtype.kind not in "biu"]
         deciding = [dtype for shape, dtype in floats if shape] or [dtype for _, dtype in floats]
         dtype = max(deciding, key=lambda dtype: dtype.itemsize, default=inputs[0][2])
-        if dtype not in _FLOATS or any(dtype.kind == "c" for _, _, dtype in layouts):
-            found = ", ".join(f"{dtype} for {name}" for name, (_, _, dtype) in given.items())
+        if dtype not in _FLOATS or any(dtype.kind == "c" for _, _, dtype, _ in layouts):
+            found = ", ".join(f"{dtype} for {name}" for name, (_, _, dtype, _) in given.items())
             raise NotImplementedError(f"{self.name}: expected float32 or float64, got {found}")
         for name in self._parameters:
             if given[name][2] != dtype:
@@ -139,7 +139,7 @@ def _forward_plan(op: FormulaOperator, layouts: tuple[Layout, ...], recording: b
         raise TypeError(f"{op.name}: expected {', '.join(op.inputs)}, got {len(layouts)} inputs")
     dtype = op._promoted(layouts)
     try:
-        formula, extents = op.bind([shape for shape, _, _ in layouts])
+        formula, extents = op.bind([shape for shape, *_ in layouts])
     except ShapeError as error:
         raise RuntimeError(f"{op.name}: {error}") from None
     return Plan(passes_of(formula).forward if recording and op.extras else formula, extents, layouts, dtype)

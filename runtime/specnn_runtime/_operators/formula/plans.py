@@ -13,15 +13,14 @@ from specnn_formula.schedule.tasks import Role
 from specnn_formula.schedule.tiling import find_tiling
 from specnn_formula.shapes import Extents, Shape, shape_of
 from specnn_runtime._kernels.formula.schedule import kernel_of
-from specnn_runtime._kernels.layouts import memory_of, span_of
-from specnn_runtime._native import Array, dense, empty, launch
+from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.large.copying import contiguous
 
-# An array's shape, strides and dtype.
-Layout = tuple[Shape, Shape, np.dtype[Any]]
+# An array's shape, strides and dtype, and whether it is aligned.
+Layout = tuple[Shape, Shape, np.dtype[Any], bool]
 
-_FLOAT64 = np.dtype(np.float64)
-# Kernels convert these as they load them. Booleans pass as bytes.
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+# Kernels convert these as they load them.
 _READABLE = frozenset(np.dtype(code) for code in "?bBhHiIqQfd")
 
 
@@ -40,16 +39,13 @@ class Plan:
         loops = find_loops(formula, extents, strides)
         schedule = find_schedule(formula, loops.structure)
         tiling = find_tiling(schedule, loops)
-        self._kernel, self._launches = kernel_of(schedule, dtype), tiling.launches
+        read = [name for name in given if name in loops.strides]
+        stored = tuple(given[name][2] if given[name][2] in _READABLE else _FLOAT32 for name in read)
+        self._kernel, self._launches = kernel_of(schedule, dtype, stored), tiling.launches
         self._table = np.array(tiling.table, np.int64)
-        # For each operand that is read: its position, the order of its axes if it needs a copy, and its span.
-        self._operands = [
-            (position, loops.copied.get(name), 0 if 0 in shape else span_of(shape, strides[name]))
-            for position, (name, (shape, _, _)) in enumerate(given.items())
-            if name in loops.strides
-        ]
+        self._operands = [([*given].index(name), loops.copied.get(name)) for name in read]
         self._result_orders = [loops.copied.get(name) for name in formula.results]
-        self._passed = [
+        self._between_phases = [
             ((length,), _FLOAT64 if buffer.role is Role.TOTAL else dtype)
             for buffer, length in tiling.lengths.items()
         ]
@@ -64,38 +60,31 @@ class Plan:
     ) -> list[Array]:
         """`out` is contiguous, for a lone result. It may be an operand only if nothing is reduced."""
         # Plain loops: this is most of the time of a small call.
-        flat = []
-        for position, order, span in self._operands:
+        passed = []
+        for position, order in self._operands:
             array = arrays[position]
-            if order is None and array.dtype is self.dtype and array.flags.carray:
-                flat.append(array.ravel())
-            else:
-                flat.append(_memory(array, order, span))
+            passed.append(array if order is None else _readable(array, order))
         results = [empty(shape, self.dtype) for shape in self.shapes] if out is None else [out]
-        for result in results:
-            flat.append(result.ravel())
-        for shape, dtype in self._passed:
-            flat.append(empty(shape, dtype))
+        passed += results
+        for shape, dtype in self._between_phases:
+            passed.append(empty(shape, dtype))
         numbers = tuple([settings.get(number, number) for number in self._numbers]) if self._numbers else ()
         for phase, tiles, work in self._launches:
-            launch(self._kernel, tiles, phase, self._table, tuple(flat), numbers, work=work)
+            launch(self._kernel, tiles, phase, self._table, tuple(map(id, passed)), numbers, work=work)
         return [*map(_reordered, results, self._result_orders)] if any(self._result_orders) else results
 
 
-def _steps(shape: Shape, strides: Shape, dtype: np.dtype[Any]) -> Shape:
-    """Strides in elements. An array that a kernel cannot read gets backward ones, which ask for a copy."""
-    is_readable = dtype in _READABLE and not any(stride % dtype.itemsize for stride in strides)
-    return tuple(stride // dtype.itemsize if is_readable else -1 for stride in strides)
+def layouts_of(arrays: Sequence[Array]) -> tuple[Layout, ...]:
+    return tuple([(array.shape, array.strides, array.dtype, array.flags.aligned) for array in arrays])
 
 
-def _memory(array: Array, order: Shape | None, span: int) -> Array:
-    if array.dtype not in _READABLE:
-        array = array.astype(np.float32)
-    if order is not None:
-        memory = contiguous(array.transpose(order)).ravel()
-    else:
-        memory = dense(memory_of(array, span))
-    return memory.view(np.uint8) if memory.dtype.kind == "b" else memory
+def _steps(shape: Shape, strides: Shape, dtype: np.dtype[Any], aligned: bool) -> Shape | None:
+    """Return strides in elements, or None for an array that a kernel cannot read."""
+    return tuple(stride // dtype.itemsize for stride in strides) if aligned and dtype in _READABLE else None
+
+
+def _readable(array: Array, order: Shape) -> Array:
+    return contiguous((array if array.dtype in _READABLE else array.astype(_FLOAT32)).transpose(order))
 
 
 def _reordered(result: Array, order: Shape | None) -> Array:
