@@ -68,9 +68,9 @@ class Formula:
         Its operands are first a gradient for each result, then the operands and results that it reads.
         """
         taken = {*self.operands, *self.settings, *self.results}
-        incoming = {_fresh(f"grad_{name}", taken): result.axes for name, result in self.results.items()}
+        incoming = {fresh(f"grad_{name}", taken): result.axes for name, result in self.results.items()}
         outgoing = {
-            _fresh(f"grad_{name}", taken): Result(self.operands[name], gradient)
+            fresh(f"grad_{name}", taken): Result(self.operands[name], gradient)
             for name, gradient in self._gradients([*wanted], incoming).items()
         }
         read = variables_in(result.value for result in outgoing.values())
@@ -103,7 +103,8 @@ class Formula:
         return shorter if self.operands.keys().isdisjoint(variables_in(shorter)) else values
 
 
-def _fresh(name: str, taken: set[str]) -> str:
+def fresh(name: str, taken: set[str]) -> str:
+    """Return a name like `name` that is not `taken`, and take it."""
     while name in taken:
         name += "_"
     taken.add(name)

@@ -60,7 +60,7 @@ class Operator:
     ) -> None:
         self.name = forward.__name__
         self.forward = forward
-        self.inputs, keywords, self.variadic = _parameters(forward)
+        self.inputs, keywords, self.variadic = parameters_of(forward)
         self.settings = tuple(name for name in keywords if name not in _SUPPLIED_TO_FORWARD)
         self.takes_out = "out" in keywords
         self.takes_recording = "recording" in keywords
@@ -131,7 +131,7 @@ class Operator:
         return None
 
     def _rule(self, what: str, function: Callable[..., Any], available: tuple[str, ...]) -> Rule:
-        positional, keywords, _ = _parameters(function)
+        positional, keywords, _ = parameters_of(function)
         saves = positional[len(self.outputs) :]
         self._require_known(f"{what} saves", saves, available)
         self._require_known(
@@ -195,7 +195,7 @@ def operator(
     )
 
 
-def _parameters(function: Callable[..., Any]) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
+def parameters_of(function: Callable[..., Any]) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
     """Return the positional names, the keyword-only names, and whether the last positional is `*rest`."""
     declared = inspect.getargs(function.__code__)
     count = function.__code__.co_argcount

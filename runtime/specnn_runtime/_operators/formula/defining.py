@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from specnn_formula.formula import Axes, Formula, Result, tensor
 from specnn_formula.tree import Node, Value, as_node, variable
-from specnn_runtime._operators.contract import _parameters as parameters_of
+from specnn_runtime._operators.contract import parameters_of
 from specnn_runtime._operators.formula.operator import FormulaOperator
 from specnn_runtime._operators.formula.pointwise import PointwiseOperator
 

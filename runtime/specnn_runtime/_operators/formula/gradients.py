@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from specnn_formula.formula import Formula, Result, names_of, tensor
+from specnn_formula.formula import Formula, Result, fresh, names_of, tensor
 from specnn_formula.tree import Node, substitute, walk
 
 
@@ -29,7 +29,8 @@ def passes_of(formula: Formula) -> Passes:
         for axes in arrays
         if node.op in ("sum", "mean") and node.axes.issubset(names_of(axes))
     }
-    extras = {node: f"sum {n}" for n, node in enumerate(n for n in walk(backward.values, sums) if n in sums)}
+    taken = {*formula.operands, *formula.settings, *formula.results}
+    extras = {node: fresh("sum", taken) for node in walk(backward.values, sums) if node in sums}
     results = {name: Result(sums[node], node) for node, name in extras.items()}
     saves = (*[*backward.operands][len(formula.results) :], *results)
     return Passes(

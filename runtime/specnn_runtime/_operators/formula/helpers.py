@@ -6,8 +6,7 @@ from typing import Any
 from specnn_formula.formula import Formula, Result
 from specnn_formula.tree import Node, call, variable
 from specnn_runtime._kernels.formula.values import HelperCall
-from specnn_runtime._operators.contract import Operator
-from specnn_runtime._operators.contract import _parameters as parameters_of
+from specnn_runtime._operators.contract import Operator, parameters_of
 from specnn_runtime._operators.formula.pointwise import PointwiseOperator
 
 Helper = Callable[..., Any]
