@@ -22,7 +22,8 @@ from specnn_runtime._native.memory import Array
 # Classes that may be values themselves, such as a defaultdict's factory.
 CLASSES: dict[str, Any] = {
     **{f"builtins.{cls.__name__}": cls for cls in (bool, int, float, str, list, tuple, set, dict)},
-    **{f"numpy.{cls.__name__}": cls for cls in (np.ndarray, *np.sctypeDict.values())},
+    **{f"numpy.{cls.__name__}": cls for cls in np.sctypeDict.values()},
+    "numpy.ndarray": np.ndarray,
     # Protocol 2 uses Python 2's names.
     "builtins.long": int,
     "builtins.unicode": str,

@@ -58,7 +58,8 @@ class Builder:
                 pairs = [*(given.items() if isinstance(given, dict) else given), *_built_pairs(call, build)]
                 return _MAPPINGS[function](_keyed(pairs))
             case "collections.defaultdict", arguments:
-                return defaultdict(*build(arguments[:1]) or [None], _keyed(_built_pairs(call, build)))
+                factory = build(arguments[0]) if arguments else None
+                return defaultdict(factory, _keyed(_built_pairs(call, build)))
             case "collections.deque", () | ((), _) as arguments:
                 return deque(map(build, call.items), *arguments[1:])
             case function, arguments if function in _SETS:

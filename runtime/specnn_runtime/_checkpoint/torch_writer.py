@@ -12,6 +12,7 @@ from specnn_runtime._checkpoint.torch_storages import STORAGE_CLASSES, StorageFi
 from specnn_runtime._checkpoint.values import chunks
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype
+from specnn_runtime._tensor.functions.inspection import reduce
 
 # torch maps storages straight from the file, so their records start on a multiple of this.
 _ALIGNMENT = 64
@@ -94,8 +95,7 @@ class _Pickler(pickle._Pickler):
         return self._reduce_tensor(obj) if isinstance(obj, Tensor) else NotImplemented
 
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
-        state = Tensor.__reduce__(tensor)[2]
-        array, requires_grad, attributes = state[0], state[1], state[2]
+        array, requires_grad, attributes = reduce(tensor)[2]
         if isinstance(tensor, Parameter):
             arguments = Tensor._wrap(array), requires_grad, _no_hooks()
             if attributes:

@@ -23,7 +23,7 @@ class Fetcher:
     drop_last: bool
 
     def fetch(self, indices: Any) -> Any:
-        dataset = self.dataset
+        dataset: Any = self.dataset
         if not self.batched:
             return self.collate(dataset[indices])
         while dataset.__class__ is Subset:
