@@ -68,16 +68,31 @@ class _Mode:
         raise NotImplementedError
 
     def __enter__(self) -> None:
-        state.outer.append((state.grad_enabled, state.inference))
-        self._switch()
+        try:
+            state.outer.append((state.grad_enabled, state.inference))
+            self._switch()
+        except BaseException:  # Ctrl-C
+            state.grad_enabled, state.inference = state.outer.pop()
+            raise
 
     def __exit__(self, *exception: object) -> None:
-        state.grad_enabled, state.inference = state.outer.pop()
+        # No call, since Ctrl-C can strike after one.
+        state.grad_enabled, state.inference = state.outer[-1]
+        del state.outer[-1]
+
+    def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        before, depth = (state.grad_enabled, state.inference), len(state.outer)
+        try:
+            with self:
+                return function(*args, **kwargs)
+        except KeyboardInterrupt:  # It may have struck as `__exit__` began.
+            state.grad_enabled, state.inference = before
+            del state.outer[depth:]
+            raise
 
     def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return function(*args, **kwargs)
+            return self._run(function, *args, **kwargs)
 
         def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             # The mode holds while the generator runs, and not while its consumer does.
@@ -85,8 +100,7 @@ class _Mode:
             resume, message = generator.send, None
             while True:
                 try:
-                    with self:
-                        value = resume(message)
+                    value = self._run(resume, message)
                 except StopIteration as stop:
                     return stop.value
                 try:
