@@ -238,6 +238,14 @@ def test_a_plan_depends_on_the_default_dtype():
     assert fast(np.array([1])).dtype == specnn.float32
 
 
+def test_a_plan_depends_on_autocast():
+    model, x = nn.Linear(3, 2).eval(), specnn.tensor(normal(4, 3))
+    fast = specnn.freeze(model, x)
+    with specnn.autocast("cpu"):
+        assert fast(x).dtype == specnn.bfloat16 and specnn.allclose(fast(x), model(x), rtol=2**-7)
+    assert fast(x).dtype == specnn.float32
+
+
 def test_planning_draws_no_random_numbers():
     model = Wired(lambda m, x: F.dropout(x, 0.5) + specnn.rand(len(x))).eval()
     results = []

@@ -7,6 +7,7 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import partial
 from operator import call
 from typing import Any
 
@@ -28,12 +29,13 @@ from specnn_runtime._operators.large.copying import copied
 from specnn_runtime._spec.namespaces import publish
 from specnn_runtime._tensor import get_default_dtype, no_grad
 from specnn_runtime._tensor.dispatching import quiet
+from specnn_runtime._tensor.modes import state
 
 _MOST_PLANS = 64
 _PROFILE_RUNS = 5
 _OVERLAP_EFFORT = 1000  # Enough for NumPy to see that interleaved slices do not touch.
 # Whatever else than its arguments can change a model's result or its plan. Each value gets plans of its own.
-SETTINGS = (get_num_threads, get_default_dtype, allows_winograd)
+SETTINGS = (get_num_threads, get_default_dtype, allows_winograd, partial(getattr, state, "autocast"))
 
 # Planning runs the model's own Python code, which may not expect threads.
 _planning = threading.RLock()

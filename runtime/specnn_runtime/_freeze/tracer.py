@@ -211,7 +211,7 @@ class Tracer:
     def _spoil_if_exposed(self, array: Array) -> None:
         """No seal covers a NumPy array on the same memory. If the model reads one, the traces now differ."""
         if self._earlier and not self._computed.get(array) and self.outer.get(array):
-            array[...] = array / 2 + 0.3 if array.dtype.kind == "f" else array == 0
+            array[...] = array == 0 if array.dtype.kind in "biu" else array / 2 + 0.3
 
     def _mutated(self, op: Operator, inputs: tuple[Any, ...]) -> list[Any]:
         return [value for name, value in zip(op.inputs, inputs, strict=False) if name in op.mutates]
