@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -119,7 +120,7 @@ def _chained(adjoint: _Adjoint, slope: Node, may_stop: bool) -> _Adjoint:
     elif may_stop and slope.op == "where" and slope.args[2] is _ZERO:
         passes, slope = _as_mask(slope.args[0]), slope.args[1]
     guards = [guard for guard in (adjoint.guard, passes) if guard is not None]
-    return _Adjoint(_times(adjoint.value, slope), functools.reduce(Node.__and__, guards) if guards else None)
+    return _Adjoint(_times(adjoint.value, slope), functools.reduce(operator.and_, guards) if guards else None)
 
 
 def _total(node: Node, received: dict[frozenset[str], list[_Adjoint]]) -> _Adjoint:
@@ -133,7 +134,7 @@ def _added(adjoints: list[_Adjoint]) -> _Adjoint:
     masks = [guard for guard in guards if guard is not None]
     return _Adjoint(
         functools.reduce(_plus, (adjoint.masked() for adjoint in adjoints)),
-        functools.reduce(Node.__or__, masks) if len(masks) == len(guards) else None,
+        functools.reduce(operator.or_, masks) if len(masks) == len(guards) else None,
     )
 
 

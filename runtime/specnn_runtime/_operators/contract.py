@@ -125,7 +125,7 @@ class Operator:
     ) -> Operator | None:
         """Return backward as an operator of its own, if a subclass can build one.
 
-        That one is called with the outputs' gradients, then the saved values, and with `settings`.
+        That one is called with the outputs' gradients, then the saved inputs and outputs, and `settings`.
         It has one output for each input that `needs` a gradient.
         """
         return None

@@ -40,14 +40,15 @@ def passes_of(formula: Formula) -> Passes:
 
 @lru_cache(maxsize=4096)
 def backward_of(formula: Formula, wanted: tuple[str, ...], reads_extras: bool) -> Formula:
-    """The gradients of `wanted`, from the results' gradients and then all that `passes_of` saves."""
+    """The gradients of `wanted`, from the results' gradients and then what `passes_of` saves."""
     forward, extras, saves = passes_of(formula)
     backward = formula.backward(wanted)
     axes = {**forward.operands, **{name: result.axes for name, result in forward.results.items()}}
     kept = {node: tensor(name, axes[name]) for node, name in extras.items() if reads_extras}
     values = substitute(backward.values, kept)
     return Formula(
-        dict([*backward.operands.items()][: len(formula.results)]) | {name: axes[name] for name in saves},
+        dict([*backward.operands.items()][: len(formula.results)])
+        | {name: axes[name] for name in saves if reads_extras or name not in extras.values()},
         formula.settings,
         {
             name: Result(result.axes, value)

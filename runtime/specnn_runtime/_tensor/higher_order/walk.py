@@ -93,9 +93,8 @@ def _input_gradients(node: Node, gradients: Gradients, saved: list[Any], needs: 
     if rule := op.derivative:
         return rule.function(*gradients, *map(step.value, rule.saves), **step.keywords(rule.keywords))
     if backward := op.backward_operator(needs, step.shapes, step.settings):
-        results = dispatch(
-            backward, *_with_zeros(node, gradients), *map(step.value, op.saves), **step.settings
-        )
+        values = [step.value(name) for name in op.saves if name not in op.extras]
+        results = dispatch(backward, *_with_zeros(node, gradients), *values, **step.settings)
         remaining = iter(results if isinstance(results, tuple) else [results])
         return [next(remaining) if needed else None for needed in needs]
     if linear.is_linear(step):
