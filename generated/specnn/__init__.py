@@ -233,6 +233,7 @@ __all__: list[str] = [
     "from_numpy",
     "full",
     "full_like",
+    "func",
     "gather",
     "ge",
     "get_autocast_dtype",
@@ -445,6 +446,7 @@ __all__: list[str] = [
     "var_mean",
     "view_as_complex",
     "view_as_real",
+    "vmap",
     "vstack",
     "where",
     "xlogy",
@@ -536,6 +538,7 @@ if _typing.TYPE_CHECKING:
         backends,
         cuda,
         distributed,
+        func,
         jit,
         linalg,
         nn,
@@ -547,6 +550,7 @@ if _typing.TYPE_CHECKING:
     )
     from specnn_runtime._checkpoint.files import load, save
     from specnn_runtime._freeze.frozen import FrozenModel, freeze
+    from specnn_runtime._func.mapping import vmap
     from specnn_runtime._nn.summary import summary
     from specnn_runtime._tensor.autocast import autocast, get_autocast_dtype, is_autocast_enabled
     from specnn_runtime._tensor.functions.arithmetic import (
@@ -848,6 +852,7 @@ else:
                 "backends",
                 "cuda",
                 "distributed",
+                "func",
                 "jit",
                 "linalg",
                 "nn",
@@ -859,6 +864,7 @@ else:
             ],
             "specnn_runtime._checkpoint.files": ["load", "save"],
             "specnn_runtime._freeze.frozen": ["FrozenModel", "freeze"],
+            "specnn_runtime._func.mapping": ["vmap"],
             "specnn_runtime._nn.summary": ["summary"],
             "specnn_runtime._tensor.autocast": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
             "specnn_runtime._tensor.functions.arithmetic": [

@@ -21,8 +21,6 @@ lazy_exports:
   specnn.amp:
     specnn_runtime._tensor.autocast: [autocast]
     specnn_runtime._tensor.portability: [GradScaler]
-  specnn.autograd:
-    specnn_runtime._tensor.portability: [Variable]
   specnn.jit:
     specnn_runtime._tensor.portability:
       [is_scripting, is_scripting as is_tracing, ignore, ignore as unused, ignore as export]

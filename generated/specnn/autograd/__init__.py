@@ -5,19 +5,23 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 from specnn_runtime._tensor.anomaly import detect_anomaly, set_detect_anomaly
-from specnn_runtime._tensor.autograd import backward, grad
+from specnn_runtime._tensor.autograd import Variable, backward, grad
 from specnn_runtime._tensor.custom import Function, FunctionCtx
 from specnn_runtime._tensor.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__: list[str] = [
     "Function",
     "FunctionCtx",
+    "GradcheckError",
     "Variable",
     "backward",
     "detect_anomaly",
     "enable_grad",
     "function",
+    "functional",
     "grad",
+    "gradcheck",
+    "gradgradcheck",
     "graph",
     "inference_mode",
     "no_grad",
@@ -25,13 +29,16 @@ __all__: list[str] = [
     "set_grad_enabled",
 ]
 
-_kit.publish(__name__, Function, FunctionCtx, backward, detect_anomaly, grad, set_detect_anomaly)
+_kit.publish(__name__, Function, FunctionCtx, Variable, backward, detect_anomaly, grad, set_detect_anomaly)
 
 if _typing.TYPE_CHECKING:
-    from specnn.autograd import function, graph
-    from specnn_runtime._tensor.portability import Variable
+    from specnn.autograd import function, functional, graph
+    from specnn_runtime._func.checking import GradcheckError, gradcheck, gradgradcheck
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
-        {"specnn.autograd": ["function", "graph"], "specnn_runtime._tensor.portability": ["Variable"]},
+        {
+            "specnn.autograd": ["function", "functional", "graph"],
+            "specnn_runtime._func.checking": ["GradcheckError", "gradcheck", "gradgradcheck"],
+        },
     )

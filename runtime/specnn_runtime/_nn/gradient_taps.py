@@ -1,5 +1,6 @@
 """Backward hooks: steps in the graph, on both sides of one module call, that show gradients to a function."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,8 @@ class GradientTaps:
         self, module: object, before: list[Callable[..., Any]], after: list[Callable[..., Any]]
     ) -> None:
         self._module, self._before, self._after = module, before, after
-        self._grad_output: _Gradients = ()
+        # By thread, since several may run backward through one call.
+        self._grad_output: dict[int, _Gradients] = {}
         self._idle_inputs: _Gradients | None = None
 
     def around_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -43,13 +45,13 @@ class GradientTaps:
         return getattr(output, "_make", tuple)(_tapped(output, self._on_grad_output))
 
     def _on_grad_output(self, gradients: _Gradients) -> _Gradients:
-        self._grad_output = gradients = self._through(self._before, gradients)
+        self._grad_output[threading.get_ident()] = gradients = self._through(self._before, gradients)
         if self._idle_inputs is not None:
             self._on_grad_input(self._idle_inputs)
         return gradients
 
     def _on_grad_input(self, gradients: _Gradients) -> _Gradients:
-        grad_output, self._grad_output = self._grad_output, ()
+        grad_output = self._grad_output.pop(threading.get_ident(), ())
         return self._through(self._after, gradients, grad_output)
 
     def _through(

@@ -207,3 +207,15 @@ def retain_grad(self: Tensor) -> None:
     if node is not None:
         node.retained = node.retained or {}
         node.retained[self._output] = weakref.ref(self)
+
+
+class _EveryTensor(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_EveryTensor):
+    """The old way to make a leaf: a tensor on the same memory, with no history. Any tensor is one."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
+        return data.detach().requires_grad_(requires_grad)

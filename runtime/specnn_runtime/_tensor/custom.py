@@ -158,7 +158,16 @@ class FunctionBackward:
         return [None if result is None else _borrowed(result) for result in results]
 
     def on_tensors(self, gradients: Sequence[Tensor | None], saved: Sequence[Any]) -> Sequence[Tensor | None]:
-        return self._run([None if gradient is None else gradient.clone() for gradient in gradients], saved)
+        results = self._run([None if gradient is None else gradient.clone() for gradient in gradients], saved)
+        node = self.ctx._node()
+        if node is None or not all(gradient is None or gradient.requires_grad for gradient in gradients):
+            return results
+        # A gradient with no history in those that came in was computed where autograd could not see.
+        guarded = differentiable_once(node, gradients, results, "its backward leaves the recorded graph")
+        return [
+            guard if result is not None and not result.requires_grad and result._array.any() else result
+            for result, guard in zip(results, guarded, strict=True)
+        ]
 
     def _restore(self, array: Array | None, clock: Clock | None, origin: Edge | int | None) -> Tensor | None:
         if array is None:

@@ -7,7 +7,6 @@ import warnings
 from typing import Any, TypeVar
 
 from specnn_runtime._tensor.placement import CPU, device
-from specnn_runtime._tensor.tensor import Tensor
 
 _Value = TypeVar("_Value")
 
@@ -59,8 +58,3 @@ def _assert(condition: object, message: str) -> None:
     """Raise AssertionError unless `condition` is true."""
     if not condition:
         raise AssertionError(message)
-
-
-def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
-    """The old way to make a leaf: a tensor on the same memory, with no history."""
-    return data.detach().requires_grad_(requires_grad)

@@ -23,6 +23,7 @@ __all__: list[str] = [
     "remove_weight_norm",
     "rnn",
     "spectral_norm",
+    "stateless",
     "vector_to_parameters",
     "weight_norm",
 ]
@@ -30,7 +31,7 @@ __all__: list[str] = [
 _kit.publish(__name__, clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm)
 
 if _typing.TYPE_CHECKING:
-    from specnn.nn.utils import parametrizations, parametrize, rnn
+    from specnn.nn.utils import parametrizations, parametrize, rnn, stateless
     from specnn_runtime._nn.utils.spectral_norm import hooked_spectral_norm as spectral_norm
     from specnn_runtime._nn.utils.spectral_norm import remove_spectral_norm
     from specnn_runtime._nn.utils.vectors import parameters_to_vector, vector_to_parameters
@@ -40,7 +41,7 @@ else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
-            "specnn.nn.utils": ["parametrizations", "parametrize", "rnn"],
+            "specnn.nn.utils": ["parametrizations", "parametrize", "rnn", "stateless"],
             "specnn_runtime._nn.utils.spectral_norm": [
                 "remove_spectral_norm", "hooked_spectral_norm as spectral_norm"
             ],

@@ -1,0 +1,1 @@
+"""Functions of functions: Jacobians and their products, `vmap`, and checks by finite differences."""
