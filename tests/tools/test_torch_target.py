@@ -20,6 +20,7 @@ from support.user_projects import edit, python, starter_project
 BUILT_IN = [spec for spec in CATALOG.specs if not any(refusals(spec))]
 CASES = {
     "Swish(3)": (2, 3, 5),
+    "Nearness(4, 2)": (3, 4),
     "Block(4, 6)": (3, 4),
     "BatchNorm1d(3)": (4, 3),
     "UnitLength()": (3, 19),
@@ -52,6 +53,24 @@ examples:
 """
 
 
+NEARNESS = """
+format: 1
+module: Nearness
+doc: How near each row is to each centre.
+options:
+  features: {type: int}
+  count: {type: int}
+parameters:
+  centres: {shape: [count + 1, features], axes: [K, D], init: normal}
+forward:
+  inputs: {input: [N, D]}
+  output: [N, K]
+  formula: exp(-mean((input - centres) ** 2, D))
+examples:
+  - {options: {features: 4, count: 3}, input: [5, 4]}
+"""
+
+
 def with_settings(root, settings):
     with (root / "pyproject.toml").open("a") as file:
         file.write(settings + "\n")
@@ -66,7 +85,8 @@ def listing(root, *names):
 def layers(tmp_path_factory):
     root = starter_project(tmp_path_factory.mktemp("target"), "for_torch")
     (root / "specs/tower.yaml").write_text(TOWER)
-    own = ["Swish", "UnitLength", "Block", "Tower"]
+    (root / "specs/nearness.yaml").write_text(NEARNESS)
+    own = ["Nearness", "Swish", "UnitLength", "Block", "Tower"]
     with generated_package(listing(root, *own, *(s.name for s in BUILT_IN)), "for_torch"):
         yield importlib.import_module("for_torch.torch")
 
@@ -193,7 +213,7 @@ def test_bad_calls_get_clear_errors(layers):
         layers.Swish(3, dtype=torch.bfloat16)
     with pytest.raises(ValueError, match="ReLU: the torch target never overwrites its input"):
         layers.ReLU(inplace=True)
-    with pytest.raises(RuntimeError, match="beta must hold one value, or one for each of the 4 channels"):
+    with pytest.raises(RuntimeError, match="C is 4 in input"):
         layers.Swish(3)(torch.ones(2, 4))
     with pytest.raises(TypeError, match="UnitLength: expected dense tensors, in float32 or float64"):
         layers.UnitLength()(torch.ones(2, dtype=torch.bfloat16))
@@ -204,12 +224,39 @@ def test_torch_func_differentiates_it(layers):
     torch.testing.assert_close(torch.func.jacrev(layer)(x), torch.autograd.functional.jacobian(layer, x))
 
 
+@pytest.mark.parametrize(
+    ("text", "shape"), [("Swish(3)", (2, 3, 2)), ("Nearness(3, 2)", (4, 3)), ("Tower(3)", (4, 3))]
+)
+def test_second_order_and_forward_mode(layers, text, shape):
+    torch.manual_seed(0)
+    layer = eval(text, vars(layers)).double().eval()
+    state = dict(layer.named_parameters())
+    x = torch.randn(shape, dtype=torch.float64, requires_grad=True)
+
+    def call(x, *values):
+        return torch.func.functional_call(layer, dict(zip(state, values, strict=True)), (x,))
+
+    assert torch.autograd.gradcheck(call, (x, *state.values()), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(call, (x, *state.values()), check_fwd_over_rev=True, fast_mode=True)
+
+
+def test_nested_transforms_agree_with_the_formula_in_torch(layers):
+    layer, x = layers.Nearness(3, 2).double(), torch.randn(2, 3, dtype=torch.float64)
+
+    def formula(x):
+        return (-(x[:, None] - layer.centres).square().mean(2)).exp()
+
+    forward, reverse = torch.func.jacfwd, torch.func.jacrev
+    for outer, inner in ((forward, forward), (forward, reverse), (reverse, forward)):
+        torch.testing.assert_close(outer(inner(layer))(x), outer(inner(formula))(x))
+
+
 def test_a_tangent_that_cannot_be_computed_is_refused(layers):
     layer, x = layers.UnitLength(), torch.randn(2, 3)
     for function in (layer, torch.export.export(layer, (x,)).module()):
-        with pytest.raises(RuntimeError, match=r"create_graph|forward-mode"):
+        with pytest.raises(RuntimeError, match=r"differentiate twice|forward-mode"):
             torch.func.jvp(function, (x,), (x,))
-        with pytest.raises(RuntimeError, match=r"create_graph|forward-mode"), forward_ad.dual_level():
+        with pytest.raises(RuntimeError, match=r"differentiate twice|forward-mode"), forward_ad.dual_level():
             function(forward_ad.make_dual(x, x))
 
 

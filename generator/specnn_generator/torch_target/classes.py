@@ -102,7 +102,9 @@ def _shape_function(spec: Spec) -> Lines:
     results = [(f"({output.name}, {literal(output.dtype)})", output.when) for output in spec.outputs]
     items = [result if when is None else f"*([{result}] if {when} else [])" for result, when in results]
     body.append(f"return [{', '.join(items)}]")
+    members = [state.name for state in spec.state if state.name in used - values.keys()]
     parameters = ", ".join(f"{name}: Any" for name in ("options", *inputs))
+    parameters += "".join([", *", *(f", {name}: Any" for name in members)]) if members else ""
     return (f"def _outputs_of_{spec.name}({parameters}) -> list[Any]:", *(f"    {line}" for line in body))
 
 

@@ -1,6 +1,7 @@
 """Registers a generated module's passes with `torch.library`."""
 
 import functools
+import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +25,7 @@ class TorchOperator:
     Args:
         name: The op's name, as `namespace::name`.
         outputs: From an Options object and the inputs, gives each output's shape and its dtype or None.
+            Its keyword-only arguments are members of the module.
         inputs: The arguments of `forward`, each with its type in torch's schema language.
         state: The parameters and buffers, which the op takes after the inputs.
         in_place: Options that would make the module overwrite its input.
@@ -103,7 +105,10 @@ class TorchOperator:
         floats = [tensor for tensor in tensors if tensor.is_floating_point()]
         deciding = [tensor for tensor in floats if tensor.ndim] or floats or tensors
         common = functools.reduce(torch.promote_types, [tensor.dtype for tensor in deciding])
-        declared = self._outputs(modules.root.options, *flat[:count])
+        members = {
+            name: getattr(modules.root, name) for name in inspect.getfullargspec(self._outputs).kwonlyargs
+        }
+        declared = self._outputs(modules.root.options, *flat[:count], **members)
         outputs = [
             tensors[0].new_empty(shape, dtype=getattr(torch, dtype) if dtype else common)
             for shape, dtype in declared
