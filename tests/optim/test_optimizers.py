@@ -18,6 +18,13 @@ CASES = [
     ("AdamW", {"weight_decay": 0.2}),
     ("RMSprop", {}),
     ("RMSprop", {"alpha": 0.8, "momentum": 0.5, "centered": True, "weight_decay": 0.1, "maximize": True}),
+    ("Adadelta", {"rho": 0.7, "weight_decay": 0.1, "maximize": True}),
+    ("Adagrad", {"lr_decay": 0.1, "initial_accumulator_value": 0.5, "weight_decay": 0.1}),
+    ("Adamax", {"betas": (0.5, 0.8), "weight_decay": 0.1}),
+    ("ASGD", {"lambd": 0.1, "t0": 2, "weight_decay": 0.1}),
+    ("NAdam", {"momentum_decay": 0.1, "weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("RAdam", {"betas": (0.8, 0.99), "weight_decay": 0.1}),
+    ("Rprop", {"step_sizes": (0.004, 0.025), "maximize": True}),
 ]
 
 
@@ -50,6 +57,23 @@ def test_updates_and_state_match_torch(name, settings, dtype, tolerance):
     assert {n: list(s) for n, s in got["state"].items()} == {n: list(s) for n, s in want["state"].items()}
 
 
+@pytest.mark.parametrize("name", ["Adagrad", "NAdam", "Rprop", "LBFGS"])
+def test_a_complex_parameter_is_two_real_ones(name):
+    results = []
+    for lib in (specnn, torch):
+        param = lib.tensor(np.array([1 + 2j, -3j]), requires_grad=True)
+        optimizer = getattr(lib.optim, name)([param], lr=0.1)
+
+        def closure(param=param):
+            param.grad = param.detach().clone()
+            return float(np.sum(abs(param.detach().numpy()) ** 2) / 2)
+
+        for _ in range(2):
+            optimizer.step(closure)
+        results.append(param.detach().numpy())
+    np.testing.assert_allclose(*results, 0, 1e-7)
+
+
 @pytest.mark.parametrize(("name", "settings"), CASES[1::3])
 def test_a_run_begun_in_torch_continues_here(name, settings, tmp_path):
     theirs = build(torch, name, settings)
@@ -63,7 +87,7 @@ def test_a_run_begun_in_torch_continues_here(name, settings, tmp_path):
     np.testing.assert_allclose(run(specnn, params, optimizer, [3, 4]), run(torch, *theirs, [3, 4]), 0, 1e-5)
 
 
-@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop"])
+@pytest.mark.parametrize("name", sorted({name for name, _ in CASES} | {"Adafactor", "LBFGS", "Muon"}))
 def test_signatures_are_torchs(name):
     ours, theirs = (
         inspect.signature(getattr(lib.optim, name)).parameters.values() for lib in (specnn, torch)

@@ -7,11 +7,43 @@ from specnn_runtime import kit as _kit
 from specnn_runtime._optim.algorithms import SGD, Adam, AdamW, RMSprop
 from specnn_runtime._optim.optimizer import Optimizer
 
-__all__: list[str] = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]
+__all__: list[str] = [
+    "ASGD",
+    "LBFGS",
+    "SGD",
+    "Adadelta",
+    "Adafactor",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Muon",
+    "NAdam",
+    "Optimizer",
+    "RAdam",
+    "RMSprop",
+    "Rprop",
+    "SparseAdam",
+    "lr_scheduler",
+    "swa_utils",
+]
 
 _kit.publish(__name__, Adam, AdamW, Optimizer, RMSprop, SGD)
 
 if _typing.TYPE_CHECKING:
-    from specnn.optim import lr_scheduler
+    from specnn.optim import lr_scheduler, swa_utils
+    from specnn_runtime._optim.adam_variants import Adamax, NAdam, RAdam, SparseAdam
+    from specnn_runtime._optim.adaptive import ASGD, Adadelta, Adagrad, Rprop
+    from specnn_runtime._optim.lbfgs import LBFGS
+    from specnn_runtime._optim.matrices import Adafactor, Muon
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.optim": ["lr_scheduler"]})
+    __getattr__, __dir__ = _kit.lazy_names(
+        __name__,
+        {
+            "specnn.optim": ["lr_scheduler", "swa_utils"],
+            "specnn_runtime._optim.adam_variants": ["Adamax", "NAdam", "RAdam", "SparseAdam"],
+            "specnn_runtime._optim.adaptive": ["ASGD", "Adadelta", "Adagrad", "Rprop"],
+            "specnn_runtime._optim.lbfgs": ["LBFGS"],
+            "specnn_runtime._optim.matrices": ["Adafactor", "Muon"],
+        },
+    )

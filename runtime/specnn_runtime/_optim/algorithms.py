@@ -6,6 +6,7 @@ from typing import Any
 from specnn_runtime._kernels import optimizers as kernels
 from specnn_runtime._optim.fused import FusedOptimizer
 from specnn_runtime._optim.optimizer import Params
+from specnn_runtime._optim.stepping import settings_among
 from specnn_runtime._tensor import Tensor
 
 
@@ -34,7 +35,7 @@ class SGD(FusedOptimizer):
             raise ValueError(
                 f"SGD: nesterov needs momentum > 0 and dampening = 0, got {momentum} and {dampening}"
             )
-        super().__init__(params, _settings(locals()))
+        super().__init__(params, settings_among(locals()))
 
     def _update(self, param: Tensor, group: dict[str, Any]) -> None:
         momentum = float(group["momentum"])
@@ -65,13 +66,7 @@ class Adam(FusedOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        super().__init__(params, _settings(locals()))
-
-    def _check_settings(self, settings: dict[str, Any]) -> None:
-        super()._check_settings(settings)
-        betas = settings["betas"]
-        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
-            raise ValueError(f"{type(self).__name__}: betas must be two numbers in [0, 1), got {betas}")
+        super().__init__(params, settings_among(locals()))
 
     def _update(self, param: Tensor, group: dict[str, Any]) -> None:
         state = self.state[param]
@@ -109,7 +104,7 @@ class AdamW(Adam):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(params, **_settings(locals()), decoupled_weight_decay=True)
+        super().__init__(params, **settings_among(locals()), decoupled_weight_decay=True)
 
     def _decouples(self, group: dict[str, Any]) -> bool:
         # Even after loading the state of a plain Adam.
@@ -133,7 +128,7 @@ class RMSprop(FusedOptimizer):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        super().__init__(params, _settings(locals()))
+        super().__init__(params, settings_among(locals()))
 
     def _update(self, param: Tensor, group: dict[str, Any]) -> None:
         state = self.state[param]
@@ -146,8 +141,3 @@ class RMSprop(FusedOptimizer):
             float(group["eps"]), momentum, centered,
         )  # fmt: skip
         counter[()] = counter.item() + 1
-
-
-def _settings(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Return the group settings among a constructor's arguments."""
-    return {key: value for key, value in arguments.items() if key not in ("self", "params", "__class__")}

@@ -1,74 +1,18 @@
-"""What the built-in optimisers share: checking settings and state, and launching one kernel per tensor."""
+"""Launching an optimiser's kernel on a parameter and its state."""
 
-from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from specnn_runtime._kernels.optimizers import BLOCK
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
 from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._operators.large.copying import copy_to, widened
-from specnn_runtime._optim.optimizer import Optimizer, Params
-from specnn_runtime._tensor import Tensor, enable_grad, no_grad
+from specnn_runtime._optim.stepping import PerParameterOptimizer
+from specnn_runtime._tensor import Tensor
 from specnn_runtime._tensor.writing import require_writable
 
-_NOT_NEGATIVE = ("lr", "eps", "weight_decay", "momentum", "alpha")
-_UNSUPPORTED = ("differentiable", "capturable")
 
-
-class FusedOptimizer(Optimizer):
-    """An optimiser whose update of one parameter is a single kernel.
-
-    `foreach` and `fused` choose among torch's implementations of the same update, so any value is right.
-    """
-
-    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
-        self._check_settings(defaults)
-        super().__init__(params, defaults)
-
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        """Start optimising `param_group["params"]`, with the group's own settings."""
-        if isinstance(param_group, dict):
-            self._check_settings(self.defaults | param_group)
-        super().add_param_group(param_group)
-
-    @no_grad()
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update every parameter that has a gradient. `closure` recomputes the loss, which is returned."""
-        loss = None if closure is None else enable_grad()(closure)()
-        for group in self.param_groups:
-            for param in group["params"]:
-                if param._grad is not None:
-                    self._update(param, group)
-        return loss
-
-    def _update(self, param: Tensor, group: dict[str, Any]) -> None:
-        raise NotImplementedError
-
-    def _check_settings(self, settings: dict[str, Any]) -> None:
-        name = type(self).__name__
-        for key in _NOT_NEGATIVE:
-            if key in settings and not float(settings[key]) >= 0:
-                raise ValueError(f"{name}: {key} must not be negative, got {settings[key]}")
-        for key in _UNSUPPORTED:
-            if settings.get(key):
-                raise NotImplementedError(f"{name}: {key}=True is not supported")
-
-    def _check_state(self, param: Tensor, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            if name != "step" and isinstance(value, Tensor) and value.shape != param.shape:
-                raise ValueError(
-                    f"{type(self).__name__}.load_state_dict: {name} has shape {list(value.shape)}, "
-                    f"but its parameter has {list(param.shape)}"
-                )
-
-    def _counter(self, state: dict[str, Any]) -> Array:
-        """Return the array that counts a parameter's steps. torch keeps it as a tensor, once as a number."""
-        counter = state.get("step", 0)
-        if not isinstance(counter, Tensor):
-            counter = state["step"] = Tensor._wrap(np.array(counter, np.float32))
-        return counter._array
+class FusedOptimizer(PerParameterOptimizer):
+    """An optimiser whose update of one parameter is a single kernel."""
 
     def _run(
         self, update: Kernel, param: Tensor, state: dict[str, Any], wanted: dict[str, bool], *settings: Any

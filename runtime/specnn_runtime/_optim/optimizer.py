@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 from specnn_runtime._nn.module import clear_gradients
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.kinds import is_floating
+from specnn_runtime._optim.hooks import OptimizerHooks
 from specnn_runtime._tensor import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 
 
-class Optimizer:
+class Optimizer(OptimizerHooks):
     """The base class of optimisers. A subclass passes its `defaults` and defines `step`.
 
     Args:
@@ -65,6 +66,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """Return the state and the groups in torch's layout, with numbers standing for parameters."""
+        self._through_hooks("state_dict_pre")
         numbers: dict[int, int] = {}
         groups = []
         for group in self.param_groups:
@@ -72,10 +74,11 @@ class Optimizer:
             members = [numbers.setdefault(id(param), len(numbers)) for param in group["params"]]
             groups.append({**settings, "params": members})
         state = {numbers[id(key)] if isinstance(key, Tensor) else key: v for key, v in self.state.items()}
-        return {"state": state, "param_groups": groups}
+        return self._through_hooks("state_dict_post", {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take a copy of what `state_dict` returned. If it does not fit, nothing changes."""
+        state_dict = self._through_hooks("load_state_dict_pre", dict(state_dict))
         saved_groups = copy.deepcopy(state_dict["param_groups"])
         ours, theirs = ([len(g["params"]) for g in groups] for groups in (self.param_groups, saved_groups))
         if ours != theirs:
@@ -94,6 +97,7 @@ class Optimizer:
                 state[param] = {name: _adopted(value, param, name) for name, value in values.items()}
                 self._check_state(param, state[param])
         self.__setstate__({"state": state, "param_groups": groups})
+        self._through_hooks("load_state_dict_post")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

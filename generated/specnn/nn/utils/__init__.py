@@ -15,10 +15,16 @@ __all__: list[str] = [
     "clip_grad_norm_",
     "clip_grad_value_",
     "clip_grads_with_norm_",
+    "fuse_conv_bn_eval",
+    "fuse_conv_bn_weights",
+    "fuse_linear_bn_eval",
+    "fuse_linear_bn_weights",
+    "fusion",
     "get_total_norm",
     "parameters_to_vector",
     "parametrizations",
     "parametrize",
+    "prune",
     "remove_spectral_norm",
     "remove_weight_norm",
     "rnn",
@@ -31,7 +37,13 @@ __all__: list[str] = [
 _kit.publish(__name__, clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm)
 
 if _typing.TYPE_CHECKING:
-    from specnn.nn.utils import parametrizations, parametrize, rnn, stateless
+    from specnn.nn.utils import fusion, parametrizations, parametrize, prune, rnn, stateless
+    from specnn_runtime._nn.utils.fusion import (
+        fuse_conv_bn_eval,
+        fuse_conv_bn_weights,
+        fuse_linear_bn_eval,
+        fuse_linear_bn_weights,
+    )
     from specnn_runtime._nn.utils.spectral_norm import hooked_spectral_norm as spectral_norm
     from specnn_runtime._nn.utils.spectral_norm import remove_spectral_norm
     from specnn_runtime._nn.utils.vectors import parameters_to_vector, vector_to_parameters
@@ -41,7 +53,10 @@ else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
-            "specnn.nn.utils": ["parametrizations", "parametrize", "rnn", "stateless"],
+            "specnn.nn.utils": ["fusion", "parametrizations", "parametrize", "prune", "rnn", "stateless"],
+            "specnn_runtime._nn.utils.fusion": [
+                "fuse_conv_bn_eval", "fuse_conv_bn_weights", "fuse_linear_bn_eval", "fuse_linear_bn_weights"
+            ],
             "specnn_runtime._nn.utils.spectral_norm": [
                 "remove_spectral_norm", "hooked_spectral_norm as spectral_norm"
             ],
