@@ -5,9 +5,8 @@ import threading
 import time
 import warnings
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import partial
 from operator import call
 from typing import Any
 
@@ -33,9 +32,14 @@ from specnn_runtime._tensor.modes import state
 
 _MOST_PLANS = 64
 _PROFILE_RUNS = 5
-_OVERLAP_EFFORT = 1000  # Enough for NumPy to see that interleaved slices do not touch.
+_OVERLAP_EFFORT: Any = 1000  # Enough for NumPy to see that interleaved slices do not touch.
 # Whatever else than its arguments can change a model's result or its plan. Each value gets plans of its own.
-SETTINGS = (get_num_threads, get_default_dtype, allows_winograd, partial(getattr, state, "autocast"))
+SETTINGS: tuple[Callable[[], Hashable], ...] = (
+    get_num_threads,
+    get_default_dtype,
+    allows_winograd,
+    lambda: state.autocast,
+)
 
 # Planning runs the model's own Python code, which may not expect threads.
 _planning = threading.RLock()

@@ -159,7 +159,7 @@ class Tracer:
         for tensor in tensors:
             self.seal(tensor)
             if (node := tensor._node) and (type(node.saved) is Withheld or node.saved):
-                node.saved = Withheld(self._refuse_bypass)  # type: ignore[assignment]
+                node.saved = Withheld(self._refuse_bypass)
 
     def read_out(self, tensor: Any, how: str) -> None:
         array = _array(tensor)
