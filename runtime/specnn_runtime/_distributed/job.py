@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._native import Array
+from specnn_runtime._operators.large.copying import widened
 
 _LABEL = np.dtype("S96")
 _EXITING = "has exited"
@@ -62,7 +63,7 @@ class Job:
         ranks = self.meet(call, values)
         for part in _messages(values):
             # MPI has no 16-bit floats.
-            sent = part.astype(np.float32) if part.itemsize == 2 and part.dtype.kind not in "iu" else part
+            sent = widened(part)
             if sent.dtype.kind == "f" and operation in ("MIN", "MAX"):
                 self._extreme(sent, operation)
             else:

@@ -19,7 +19,7 @@ from specnn_runtime._native.vector.types import vector_like
 
 BLOCK = 4096
 _FLOATS = vector_like(types.float32)
-_BITS = {"E": np.dtype(np.uint16)}
+_BITS: dict[str, np.dtype[Any]] = {"E": np.dtype(np.uint16)}
 # Without an instruction for float16, LLVM would call a library that Numba does not link.
 if not IS_X86 or VECTOR_BYTES == 64 or "+f16c" in cpu_target.target_context.codegen().magic_tuple()[2]:
     _BITS["e"] = np.dtype(np.int16)

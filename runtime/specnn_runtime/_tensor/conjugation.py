@@ -18,7 +18,7 @@ class _WithBackward(Operator):
     def __getattr__(self, name: str) -> Any:
         return getattr(self._original, name)
 
-    def backward_operator(self, *args: Any) -> Operator | None:  # type: ignore[override]
+    def backward_operator(self, *args: Any) -> Operator | None:
         return self._original.backward_operator(*args)
 
 

@@ -149,7 +149,7 @@ def _misfits(values: Sequence[Any], dtype: NumpyDtype) -> list[int]:
     if dtype.kind not in "iu":
         return []
     limits = np.iinfo(dtype)
-    arrays = (value if isinstance(value, NUMBERS) else as_operand(value)._array for value in values)
+    arrays: Any = (value if isinstance(value, NUMBERS) else as_operand(value)._array for value in values)
     scalars = [int(array) for array in arrays if not np.ndim(array)]
     return [scalar for scalar in scalars if not limits.min <= scalar <= limits.max]
 
