@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from specnn_runtime._kernels.half import is_readable
-from specnn_runtime._kernels.matrix.multiply import multiply
+from specnn_runtime._kernels.matrix.multiply import multiply, multiply_by_half
 from specnn_runtime._native import Array, dense
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.kinds import is_half
@@ -42,16 +42,17 @@ def _product(left: Array, right: Array, bias: Array | None = None) -> Array:
 
 
 def _float_product(left: Array, right: Array, bias: Array | None) -> Array:
+    method = multiply if left.dtype == right.dtype else multiply_by_half
     if right.ndim == 2:
         # One tall product packs the right operand once.
         rows = left if left.ndim == 2 else _as_rows(left)
-        is_vector = right.shape[1] == 1 and bias is None and right.dtype == left.dtype
-        out = multiply(right.T, rows.T) if is_vector else multiply(rows, right, bias)
+        is_vector = right.shape[1] == 1 and bias is None and method is multiply
+        out = multiply(right.T, rows.T) if is_vector else method(rows, right, bias)
         return out.reshape(*left.shape[:-1], right.shape[1])
     if left.shape[:-2] != right.shape[:-2]:
         batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
         left, right = (np.broadcast_to(side, batch + side.shape[-2:]) for side in (left, right))
-    return multiply(left, right, bias)
+    return method(left, right, bias)
 
 
 def _as_matrices(left: Array, right: Array) -> tuple[Array, Array]:

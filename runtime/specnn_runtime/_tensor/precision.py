@@ -8,7 +8,7 @@ import numpy as np
 
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.kinds import FLOAT32, NumpyDtype, is_floating, is_half
-from specnn_runtime._operators.large.copying import converted
+from specnn_runtime._operators.large.copying import converted, widened_as_laid_out
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.dtypes import promoted
 from specnn_runtime._tensor.modes import state
@@ -34,14 +34,21 @@ def holds(value: Any, test: Callable[[NumpyDtype], bool]) -> bool:
 
 def result_dtype(values: Iterable[Any]) -> NumpyDtype:
     """Promote the floats among `values`. Those without axes count only if all are so, and numbers never."""
-    floats = [as_operand(value) for value in values if holds(value, is_floating)]
+    return _common([as_operand(value) for value in values if holds(value, is_floating)])
+
+
+def _common(floats: list[Tensor]) -> NumpyDtype:
     counted = [t for t in floats if t._array.ndim] or [t for t in floats if not t._wrapped_number] or floats
     return functools.reduce(promoted, [tensor._array.dtype for tensor in counted])
 
 
-def _cast(dispatch: Dispatch, value: Any, dtype: NumpyDtype) -> Tensor:
-    tensor = as_operand(value)
-    if state.tracer is not None or (state.grad_enabled and tensor.requires_grad):
+def _is_watched(tensor: Tensor) -> bool:
+    """Whether a conversion must go through dispatch, for a tracer or for backward."""
+    return state.tracer is not None or (state.grad_enabled and tensor.requires_grad)
+
+
+def _cast(dispatch: Dispatch, tensor: Tensor, dtype: NumpyDtype) -> Tensor:
+    if _is_watched(tensor):
         return dispatch(copies.convert, tensor, dtype=dtype)
     return wrap(converted(tensor._array, dtype))
 
@@ -54,33 +61,50 @@ def run_in_float32(
     dispatch: Dispatch, op: Operator, inputs: tuple[Any, ...], into: Tensor | None, settings: dict[str, Any]
 ) -> Any:
     """Dispatch an operator of whose inputs some are in half precision."""
-    wide = [_cast(dispatch, value, FLOAT32) if holds(value, is_half) else value for value in inputs]
+    wide, floats = [*inputs], []
+    for position, value in enumerate(inputs):
+        if holds(value, is_floating):
+            tensor = as_operand(value)
+            floats.append(tensor)
+            if tensor._array.itemsize >= 4:
+                continue
+            if op.strided and not _is_watched(tensor):
+                wide[position] = wrap(widened_as_laid_out(tensor._array))
+            else:
+                wide[position] = _cast(dispatch, tensor, FLOAT32)
     # Or autocast would narrow them again.
     autocast, state.autocast = state.autocast, None
     try:
         result = dispatch(op, *wide, into=into, **settings)
     finally:
         state.autocast = autocast
+    if op.mutates:
+        _write_back(dispatch, op, inputs, wide)
+    dtype = _common(floats) if _AUXILIARY.isdisjoint(op.inputs) else floats[0]._array.dtype
+    if (
+        dtype.itemsize >= 4
+        or "dtype" in settings
+        or (autocast is not None and op.name.endswith(_AUTOCAST_RAISES))
+    ):
+        return result
+    if type(result) is tuple:
+        return tuple([_rounded(dispatch, output, into, dtype) for output in result])
+    return _rounded(dispatch, result, into, dtype)
+
+
+def _write_back(dispatch: Dispatch, op: Operator, inputs: tuple[Any, ...], wide: list[Any]) -> None:
     for name, value, updated in zip(op.inputs, inputs, wide, strict=False):
         if name in op.mutates and updated is not value and updated._version:
             target = as_operand(value).detach()
             dispatch(copies.overwrite, target, updated.detach(), into=target)
-    if _AUXILIARY.isdisjoint(op.inputs):
-        dtype = result_dtype(inputs)
-    else:
-        dtype = result_dtype([next(value for value in inputs if holds(value, is_floating))])
-    if (
-        "dtype" in settings
-        or not is_half(dtype)
-        or (autocast is not None and op.name.endswith(_AUTOCAST_RAISES))
-    ):
-        return result
 
-    def rounded(output: Any) -> Any:
-        is_wide = output is not None and output is not into and output._array.dtype == FLOAT32
-        return _cast(dispatch, output, dtype) if is_wide else output
 
-    return tuple(map(rounded, result)) if type(result) is tuple else rounded(result)
+def _rounded(
+    dispatch: Dispatch, output: Tensor | None, into: Tensor | None, dtype: NumpyDtype
+) -> Tensor | None:
+    if output is None or output is into or output._array.dtype != FLOAT32:
+        return output
+    return _cast(dispatch, output, dtype)
 
 
 def autocast_inputs(dispatch: Dispatch, inputs: tuple[Any, ...], dtype: NumpyDtype) -> tuple[Any, ...]:
@@ -90,5 +114,8 @@ def autocast_inputs(dispatch: Dispatch, inputs: tuple[Any, ...], dtype: NumpyDty
         return is_floating(own) and own.itemsize <= 4 and own != dtype
 
     return tuple(
-        [_cast(dispatch, value, dtype) if holds(value, is_other_float) else value for value in inputs]
+        [
+            _cast(dispatch, as_operand(value), dtype) if holds(value, is_other_float) else value
+            for value in inputs
+        ]
     )

@@ -50,23 +50,15 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
     """Return `left @ right + bias` for float arrays of two or more axes whose leading axes are equal.
 
     They may have any strides, broadcast ones included. `bias` is contiguous, with a value for each column.
-    Beside float32, `right` may be in 16 bits.
     """
     out = empty((*left.shape[:-1], right.shape[-1]), left.dtype)
     if out.size == 0 or left.shape[-1] == 0:
         out[...] = 0 if bias is None else bias
         return out
-    widening = out.itemsize // right.itemsize
-    if widening > 1:
-        left, right = left if left.strides[-1] == left.itemsize else dense(left), half_bits(right)
     (left, left_span), (right, right_span) = _readable(left), _readable(right)
-    # The plan counts both operands' strides in elements of the result.
-    right_strides = right.strides if widening == 1 else tuple([step * widening for step in right.strides])
     kernel, items, starts, product = _plan(
-        left.shape, left.strides, right.shape[-1], right_strides, out.itemsize, get_num_threads()
+        left.shape, left.strides, right.shape[-1], right.strides, out.itemsize, get_num_threads()
     )
-    if widening > 1 and kernel is multiply_blocks:
-        kernel = multiply_widening
     flat = out.reshape(-1)
     args = (engine_for(out.dtype), left_span, right_span, flat[:0] if bias is None else bias, flat)
     launch(
@@ -78,6 +70,29 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
         no_epilogue(out.dtype),
         work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
     )
+    return out
+
+
+def multiply_by_half(left: Array, right: Array, bias: Array | None) -> Array:
+    """Do `multiply` for float32 and a `right` in 16 bits. The result may have either dtype."""
+    shape, dtype = (*left.shape[:-1], right.shape[-1]), right.dtype
+    if not left.size or not right.size:
+        return multiply(left, right.astype(left.dtype), bias)
+    (left, left_span), (right, right_span) = _readable(dense(left)), _readable(half_bits(right))
+    # The plan takes both operands' strides as if their elements were of one size.
+    strides = tuple([2 * stride for stride in right.strides])
+    kernel, items, starts, product = _plan(
+        left.shape, left.strides, shape[-1], strides, left.itemsize, get_num_threads()
+    )
+    if kernel is multiply_blocks:
+        kernel, out = multiply_widening, empty(shape, dtype)
+        flat = half_bits(out).ravel()
+    else:
+        out = empty(shape, left.dtype)
+        flat = out.ravel()
+    args = (engine_for(left.dtype), left_span, right_span, left_span[:0] if bias is None else bias, flat)
+    work = out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size
+    launch(kernel, items, *args, starts, product, no_epilogue(left.dtype), work=work)
     return out
 
 

@@ -1,13 +1,16 @@
-"""Products whose right operand is in 16 bits. It is widened as it is packed, so no float32 copy exists."""
+"""Products whose right operand and result are in 16 bits.
 
-from specnn_runtime._kernels.half import load_widened
+The operand is widened as it is packed and the result rounded as it is finished, so neither exists in float32.
+"""
+
+from specnn_runtime._kernels.half import load_widened, store_narrowed
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.lookahead import new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.product import SWEEP_ROWS, Product, block_at, look_at_block
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import lanes, scratch, store
+from specnn_runtime._native.vector import lanes, load, scratch, store
 
 # Weights are widened, then transposed, in pieces this deep, which stay in the L1 cache between the two.
 _PIECE_DEPTH = 256
@@ -20,6 +23,17 @@ def _widen_rows(
     for row in range(rows):
         for done in range(0, run, lanes(target)):
             store(target, to + row * pitch + done, load_widened(source, at + row * step + done, run - done))
+
+
+@helper
+def _narrow_rows(
+    source: Array, at: int, step: int, target: Array, to: int, pitch: int, rows: int, run: int
+) -> None:
+    for row in range(rows):
+        for done in range(0, run, lanes(source)):
+            store_narrowed(
+                target, to + row * pitch + done, load(source, at + row * step + done, run - done), run - done
+            )
 
 
 @helper
@@ -56,8 +70,11 @@ def multiply_widening(
     epilogue: Epilogue,
 ) -> None:
     """Do `multiply_blocks` for a left operand with contiguous rows. It takes no epilogue."""
-    width, lookahead = panel_width(out), new_lookahead()
-    panels, piece = scratch(out, p.depth_block * p.column_block), scratch(out, lanes(out) * _PIECE_DEPTH)
+    width, lookahead = panel_width(left), new_lookahead()
+    panels, piece = scratch(left, p.depth_block * p.column_block), scratch(left, lanes(left) * _PIECE_DEPTH)
+    # With one pass over the depth, a sweep's sums are rounded at once, and the next takes their place.
+    is_deep = p.depth > p.depth_block
+    sums = scratch(left, (p.row_block if is_deep else SWEEP_ROWS) * p.column_block)
     panel_depths, left_depths = multiples(width, p.depth_block), multiples(1, p.depth_block)
     for item in range(start, stop):
         batch, row0, row1, column0, column1 = block_at(p, item)
@@ -72,12 +89,13 @@ def multiply_widening(
                 lookahead, right, following, p.depth_block, wanted, (row1 - row0) * columns * depth, p
             )
             for row in range(row0, row1, SWEEP_ROWS):
-                left_at = starts[batch, 0] + row * p.left_row_step + depth0
+                rows, left_at = min(SWEEP_ROWS, row1 - row), starts[batch, 0] + row * p.left_row_step + depth0
+                sums_at = (row - row0) * p.column_block if is_deep else 0
                 for column in range(0, columns, width):
-                    result = (out, (batch * p.rows + row) * p.columns + column0 + column, p.columns)
+                    result = (sums, sums_at + column, p.column_block)
                     multiply_panel(
                         engine,
-                        (min(SWEEP_ROWS, row1 - row), min(width, columns - column), depth),
+                        (rows, min(width, columns - column), depth),
                         (left, left_at, p.left_row_step, left_depths),
                         (panels, column * depth, panel_depths, width),
                         result,
@@ -85,3 +103,6 @@ def multiply_widening(
                         (bias, ABSENT),
                         lookahead,
                     )
+                if depth0 + depth == p.depth:
+                    to = (batch * p.rows + row) * p.columns + column0
+                    _narrow_rows(sums, sums_at, p.column_block, out, to, p.columns, rows, columns)

@@ -46,44 +46,56 @@ def copy_to(target: Array, source: Array) -> None:
 
 
 def _convert_to(target: Array, source: Array) -> None:
-    if source.dtype.kind == "c" and target.dtype.kind not in "bc":
-        source = source.real
-    if (
-        target.size >= _WORTH_CONVERTING
-        and source.shape == target.shape
-        and target.flags.carray
-        and not np.may_share_memory(target, source)
-    ):
-        blocks = math.ceil(target.size / half.BLOCK)
-        if target.dtype == FLOAT32 and half.is_readable(source.dtype):
-            launch(
-                half.widen, blocks, dense(half.half_bits(source)).ravel(), target.ravel(), work=target.size
-            )
-            return
-        if source.dtype == FLOAT32 and half.is_readable(target.dtype):
-            launch(
-                half.narrow,
-                blocks,
-                contiguous(source).ravel(),
-                half.half_bits(target).ravel(),
-                work=target.size,
-            )
-            return
-    target[...] = source
+    is_plain = (
+        source.shape == target.shape and target.flags.carray and not np.may_share_memory(target, source)
+    )
+    if not (is_plain and _convert_by_kernel(target, source)):
+        target[...] = source.real if source.dtype.kind == "c" and target.dtype.kind not in "bc" else source
+
+
+def _convert_by_kernel(target: Array, source: Array) -> bool:
+    """Fill a contiguous target of the source's shape, or return False if that is better left to NumPy."""
+    size = target.size
+    if size < _WORTH_CONVERTING:
+        return False
+    if target.dtype == FLOAT32 and half.is_readable(source.dtype):
+        kernel, source = half.widen, half.half_bits(source)
+    elif source.dtype == FLOAT32 and half.is_readable(target.dtype):
+        kernel, target = half.narrow, half.half_bits(target)
+    else:
+        return False
+    source = source if source.flags.carray else contiguous(source)
+    launch(kernel, -(-size // half.BLOCK), source.ravel(), target.ravel(), work=size)
+    return True
 
 
 def converted(array: Array, dtype: np.dtype[Any]) -> Array:
     """Return `array` in `dtype`: itself, or else a contiguous copy."""
     if array.dtype == dtype:
         return array
+    if array.dtype.kind == "c" and dtype.kind not in "bc":
+        array = array.real
+    if array.size < _WORTH_CONVERTING:
+        return array.astype(dtype, order="C")
     copy = empty(array.shape, dtype)
-    _convert_to(copy, array)
+    if not _convert_by_kernel(copy, array):
+        copy[...] = array
     return copy
 
 
 def widened(array: Array) -> Array:
     """Return half-precision floats in float32, and anything else as it is."""
     return converted(array, FLOAT32) if is_half(array.dtype) else array
+
+
+def widened_as_laid_out(array: Array) -> Array:
+    """Return floats in float32, with their axes in the same order in memory, which spares a transposition."""
+    if array.flags.c_contiguous:
+        return converted(array, FLOAT32)
+    order = sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True)
+    return converted(array.transpose(order), FLOAT32).transpose(
+        [order.index(axis) for axis in range(array.ndim)]
+    )
 
 
 def copied(array: Array) -> Array:
