@@ -109,6 +109,25 @@ def test_an_axis_named_by_a_number_or_an_option_has_that_size(tmp_path, axis):
             layers.nn.Total()(specnn.ones(2, 4))
 
 
+def test_a_case_names_the_axes_of_what_before_makes_and_after_takes(tmp_path):
+    spec = """\
+format: 1
+module: Energy
+options: {root: {type: bool, default: false}}
+forward:
+  inputs: {input: ["*"]}
+  output: "[len(input), 1]"
+  before: rows = input.flatten(1)
+  formula:
+    - {when: root, axes: {rows: [N, D]}, output: [N], value: "sqrt(sum(rows ** 2, D))"}
+    - {axes: {rows: [N, D]}, value: "sum(rows ** 2, D)"}
+  after: output.unsqueeze(1)
+"""
+    with generated_package(write_project(tmp_path, a=spec)) as layers:
+        results = [layers.nn.Energy(root)(specnn.ones(2, 3, 3)).tolist() for root in (True, False)]
+        assert results == [[[3], [3]], [[9], [9]]]
+
+
 WEIGHTED = """\
 format: 1
 module: Weighted
@@ -119,7 +138,6 @@ forward:
   inputs: {input: AXES}
   elementwise:
     value: weight * input
-    derivatives: {input: weight, weight: input}
 examples:
   - {options: {width: 3}, input: EXAMPLE}
 """

@@ -61,7 +61,6 @@ FAULTS = [
     ("gain * weight * input", "input * (1 / 0)", "13:12: '1 / 0' cannot be computed"),
     ("gain * weight * input", "-" * 50 + "input", "13:12: code is nested more than 40 deep"),
     ("gain * weight * input", "input" + " " * 4000 + "+ 1", "13:12: code is limited to 4,000 characters"),
-    (", weight: gain * input", "", "14:5: add the derivative in 'weight'"),
     ("  output:", "  compose: input\n  output:", "9:1: give exactly one of the keys operator, elementwise"),
     (FORMULA, "  operator: a.b\n", "12:13: the project has no operators"),
     (FORMULA, "  compose: F.rellu(input)\n", "12:12: unknown name in specnn.nn.functional 'rellu'; did you"),

@@ -21,8 +21,10 @@ def outputs(context: Context) -> tuple[Output, ...]:
     declared = forward.get("output")
     if declared is None:
         return ()
-    # A formula checks its own axes, which may be a parameter's.
-    if "formula" in forward and "after" not in forward and (shape := shape_source(context, declared)):
+    # A formula that gives the result has checked these axes itself, and they may be a parameter's.
+    apart = any(isinstance(case, dict) and "output" in case for case in as_list(forward.get("formula")))
+    is_result = "formula" in forward and "after" not in forward and not apart
+    if is_result and (shape := shape_source(context, declared)):
         return (Output("output", shape),)
     axes = [axis.lstrip("*") for input in context.inputs.values() for axis in input.axes or ()]
     scope = context.scope([*context.options, *context.inputs, *filter(str.isidentifier, axes)])

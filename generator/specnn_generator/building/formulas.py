@@ -151,10 +151,6 @@ class FormulaCase:
                 raise invalid(self.case.key("value"), message)
 
     def _check_derivatives(self, trees: Trees) -> None:
-        for name in trees.operands if "elementwise" in self.node else ():
-            if name not in self.derivatives:
-                message = f"add the derivative in {name!r}, or null for no gradient"
-                raise invalid(self.case.key("derivatives"), message)
         for name, slope in trees.derivatives.items():
             if slope is None:
                 continue

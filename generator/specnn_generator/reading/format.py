@@ -115,9 +115,9 @@ _FORMULA_FIELDS = {
     **_WHEN,
     "let": (map_of(EXPRESSION), "Named intermediate values."),
     "value": (EXPRESSION, "the formula"),
-    "derivatives": (map_of(Either(EXPRESSION, NOTHING)), "the derivative in each tensor"),
+    "derivatives": (map_of(Either(EXPRESSION, NOTHING)), "Derivatives that are written out, not derived."),
 }
-ELEMENTWISE = Record(_FORMULA_FIELDS, required=("value", "derivatives"))
+ELEMENTWISE = Record(_FORMULA_FIELDS, required=("value",))
 FORMULA = Record(
     {
         **_FORMULA_FIELDS,
@@ -132,7 +132,7 @@ _PASS = {
         Either(EXPRESSION, FORMULA, ListOf(FORMULA)),
         "Mathematics over named axes, whose derivatives are derived.",
     ),
-    "elementwise": (one_or_more(ELEMENTWISE), "A formula without axes, with all of its derivatives."),
+    "elementwise": (one_or_more(ELEMENTWISE), "A formula whose tensors broadcast by position."),
     "compose": (TEXT, "Statements whose last line is the result."),
     "before": (TEXT, "Statements before the pass."),
     "after": (TEXT, "An expression for the result, over `output`."),
