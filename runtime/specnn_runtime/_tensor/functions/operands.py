@@ -12,7 +12,7 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.kinds import CATEGORY, FLOAT32, NumpyDtype, is_floating, is_half, is_inexact
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.binding import NUMBERS
-from specnn_runtime._tensor.dispatching import dispatch, quiet
+from specnn_runtime._tensor.dispatching import check_values, dispatch, quiet
 from specnn_runtime._tensor.dtypes import numpy_dtype, promoted
 from specnn_runtime._tensor.precision import holds, result_dtype
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
@@ -116,8 +116,11 @@ def promote(*values: Any, to_float: bool = False, wraps: bool = False) -> Sequen
         dtype = numpy_dtype()
     if is_half(dtype) and not all(isinstance(value, NUMBERS) for value in values):
         return [_beside_half(value, dtype) for value in values]
-    if not wraps and (misfits := _misfits(values, dtype)):
-        raise RuntimeError(f"value {misfits[0]} cannot be converted to {dtype} without overflow")
+    for value in () if wraps else _possible_misfits(values, dtype):
+        if isinstance(value, NUMBERS):
+            _require_fit(value, dtype)
+        else:
+            check_values(_require_fit, as_operand(value), dtype)
     return [_as_input(value, dtype) for value in values]
 
 
@@ -126,7 +129,7 @@ def comparable(*values: Any) -> Sequence[Any]:
     if isinstance(values[0], Tensor) and values[0]._array.ndim and values[0]._array.dtype.char in "fd":
         return promote(*values)
     dtype = common_dtype(values)
-    dtype = INT64 if _misfits(values, dtype) else dtype
+    dtype = INT64 if _possible_misfits(values, dtype) else dtype
     return [_as_input(value, dtype) for value in values]
 
 
@@ -144,14 +147,29 @@ def _beside_half(value: Any, dtype: NumpyDtype) -> Tensor:
     return cast(tensor, FLOAT32 if is_wider_float else dtype)
 
 
-def _misfits(values: Sequence[Any], dtype: NumpyDtype) -> list[int]:
-    """Return the numbers and the tensors without axes that `dtype`, if it is an integer one, cannot hold."""
-    if dtype.kind not in "iu":
-        return []
+def _possible_misfits(values: Sequence[Any], dtype: NumpyDtype) -> list[Any]:
+    """Return the numbers that an integer `dtype` cannot hold, and the tensors without axes that it may not.
+
+    No tensor's value is read, so that the choice holds for every call of a frozen model.
+    """
+
+    def may_misfit(value: Any) -> bool:
+        if isinstance(value, NUMBERS):
+            return not _fits(value, dtype)
+        array = as_operand(value)._array
+        return not array.ndim and not np.can_cast(array.dtype, dtype)
+
+    return [*filter(may_misfit, values)] if dtype.kind in "iu" else []
+
+
+def _fits(scalar: Any, dtype: NumpyDtype) -> bool:
     limits = np.iinfo(dtype)
-    arrays: Any = (value if isinstance(value, NUMBERS) else as_operand(value)._array for value in values)
-    scalars = [int(array) for array in arrays if not np.ndim(array)]
-    return [scalar for scalar in scalars if not limits.min <= scalar <= limits.max]
+    return limits.min <= int(scalar) <= limits.max
+
+
+def _require_fit(scalar: Any, dtype: NumpyDtype) -> None:
+    if not _fits(scalar, dtype):
+        raise RuntimeError(f"value {int(scalar)} cannot be converted to {dtype} without overflow")
 
 
 def rounded_once(function: _Function) -> _Function:
