@@ -103,10 +103,12 @@ __all__: list[str] = [
     "acos",
     "acosh",
     "add",
+    "addbmm",
     "addcdiv",
     "addcmul",
     "addmm",
     "addmv",
+    "addr",
     "adjoint",
     "all",
     "allclose",
@@ -137,6 +139,7 @@ __all__: list[str] = [
     "autograd",
     "backends",
     "baddbmm",
+    "bartlett_window",
     "bernoulli",
     "bfloat16",
     "bincount",
@@ -146,6 +149,7 @@ __all__: list[str] = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "blackman_window",
     "bmm",
     "bool",
     "broadcast_shapes",
@@ -157,8 +161,12 @@ __all__: list[str] = [
     "cdouble",
     "ceil",
     "cfloat",
+    "chain_matmul",
     "channels_last",
     "channels_last_3d",
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
     "chunk",
     "clamp",
     "clamp_max",
@@ -185,6 +193,7 @@ __all__: list[str] = [
     "cumsum",
     "default_generator",
     "deg2rad",
+    "det",
     "detach",
     "device",
     "diag",
@@ -213,6 +222,7 @@ __all__: list[str] = [
     "exp2",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flatten",
     "flip",
@@ -236,6 +246,8 @@ __all__: list[str] = [
     "func",
     "gather",
     "ge",
+    "geqrf",
+    "ger",
     "get_autocast_dtype",
     "get_default_device",
     "get_default_dtype",
@@ -245,6 +257,8 @@ __all__: list[str] = [
     "greater_equal",
     "gt",
     "half",
+    "hamming_window",
+    "hann_window",
     "hstack",
     "hypot",
     "iinfo",
@@ -257,11 +271,13 @@ __all__: list[str] = [
     "inf",
     "inference_mode",
     "initial_seed",
+    "inner",
     "int",
     "int8",
     "int16",
     "int32",
     "int64",
+    "inverse",
     "is_anomaly_check_nan_enabled",
     "is_anomaly_enabled",
     "is_autocast_enabled",
@@ -280,7 +296,10 @@ __all__: list[str] = [
     "isneginf",
     "isposinf",
     "isreal",
+    "istft",
     "jit",
+    "kaiser_window",
+    "kron",
     "kthvalue",
     "le",
     "lerp",
@@ -295,6 +314,7 @@ __all__: list[str] = [
     "log10",
     "log_softmax",
     "logaddexp",
+    "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -304,11 +324,16 @@ __all__: list[str] = [
     "logsumexp",
     "long",
     "lt",
+    "lu",
+    "lu_solve",
+    "lu_unpack",
     "manual_seed",
     "masked_fill",
     "masked_scatter",
     "masked_select",
     "matmul",
+    "matrix_exp",
+    "matrix_power",
     "max",
     "maximum",
     "mean",
@@ -344,14 +369,19 @@ __all__: list[str] = [
     "ones",
     "ones_like",
     "optim",
+    "orgqr",
+    "ormqr",
     "outer",
+    "pca_lowrank",
     "permute",
     "pi",
+    "pinverse",
     "polar",
     "pow",
     "preserve_format",
     "prod",
     "promote_types",
+    "qr",
     "quantile",
     "rad2deg",
     "rand",
@@ -396,9 +426,11 @@ __all__: list[str] = [
     "short",
     "sigmoid",
     "sign",
+    "signal",
     "sin",
     "sinc",
     "sinh",
+    "slogdet",
     "softmax",
     "sort",
     "split",
@@ -408,10 +440,13 @@ __all__: list[str] = [
     "stack",
     "std",
     "std_mean",
+    "stft",
     "sub",
     "subtract",
     "sum",
     "summary",
+    "svd",
+    "svd_lowrank",
     "swapaxes",
     "swapdims",
     "t",
@@ -426,6 +461,7 @@ __all__: list[str] = [
     "topk",
     "trace",
     "transpose",
+    "triangular_solve",
     "tril",
     "tril_indices",
     "triu",
@@ -442,8 +478,10 @@ __all__: list[str] = [
     "unique_consecutive",
     "unsqueeze",
     "utils",
+    "vander",
     "var",
     "var_mean",
+    "vdot",
     "view_as_complex",
     "view_as_real",
     "vmap",
@@ -538,6 +576,7 @@ if _typing.TYPE_CHECKING:
         backends,
         cuda,
         distributed,
+        fft,
         func,
         jit,
         linalg,
@@ -546,6 +585,7 @@ if _typing.TYPE_CHECKING:
         random,
         return_types,
         serialization,
+        signal,
         utils,
     )
     from specnn_runtime._checkpoint.files import load, save
@@ -626,6 +666,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._tensor.functions.complex_numbers import conj as conj_physical
     from specnn_runtime._tensor.functions.complex_numbers import is_conj as is_neg
     from specnn_runtime._tensor.functions.complex_numbers import resolve_conj as resolve_neg
+    from specnn_runtime._tensor.functions.contractions import addbmm, addr, chain_matmul, inner, kron, vdot
     from specnn_runtime._tensor.functions.conversion import clone, detach
     from specnn_runtime._tensor.functions.creation import (
         arange,
@@ -687,6 +728,24 @@ if _typing.TYPE_CHECKING:
     )
     from specnn_runtime._tensor.functions.joining import cat as concat
     from specnn_runtime._tensor.functions.joining import cat as concatenate
+    from specnn_runtime._tensor.functions.linalg.elimination import lu_unpack
+    from specnn_runtime._tensor.functions.linalg.elimination import packed_lu as lu
+    from specnn_runtime._tensor.functions.linalg.elimination import packed_lu_solve as lu_solve
+    from specnn_runtime._tensor.functions.linalg.norms import norm
+    from specnn_runtime._tensor.functions.linalg.orthogonal import geqrf, ormqr
+    from specnn_runtime._tensor.functions.linalg.orthogonal import householder_product as orgqr
+    from specnn_runtime._tensor.functions.linalg.orthogonal import qr_some as qr
+    from specnn_runtime._tensor.functions.linalg.polynomials import matrix_exp, vander
+    from specnn_runtime._tensor.functions.linalg.singular import pca_lowrank, pinverse, svd_lowrank
+    from specnn_runtime._tensor.functions.linalg.singular import svd_some as svd
+    from specnn_runtime._tensor.functions.linalg.solving import det, logdet, matrix_power, slogdet
+    from specnn_runtime._tensor.functions.linalg.solving import inv as inverse
+    from specnn_runtime._tensor.functions.linalg.triangular import (
+        cholesky,
+        cholesky_inverse,
+        cholesky_solve,
+        triangular_solve,
+    )
     from specnn_runtime._tensor.functions.products import (
         addmm,
         addmv,
@@ -701,6 +760,7 @@ if _typing.TYPE_CHECKING:
         outer,
         tensordot,
     )
+    from specnn_runtime._tensor.functions.products import outer as ger
     from specnn_runtime._tensor.functions.reductions import (
         all,
         amax,
@@ -715,7 +775,6 @@ if _typing.TYPE_CHECKING:
         mean,
         nanmean,
         nansum,
-        norm,
         prod,
         renorm,
         std,
@@ -782,6 +841,14 @@ if _typing.TYPE_CHECKING:
         sort,
         topk,
         unique,
+    )
+    from specnn_runtime._tensor.functions.spectral.short_time import istft, stft
+    from specnn_runtime._tensor.functions.spectral.windows import (
+        bartlett_window,
+        blackman_window,
+        hamming_window,
+        hann_window,
+        kaiser_window,
     )
     from specnn_runtime._tensor.functions.statistics import aminmax, mode, quantile, unique_consecutive
     from specnn_runtime._tensor.functions.unary import (
@@ -852,6 +919,7 @@ else:
                 "backends",
                 "cuda",
                 "distributed",
+                "fft",
                 "func",
                 "jit",
                 "linalg",
@@ -860,6 +928,7 @@ else:
                 "random",
                 "return_types",
                 "serialization",
+                "signal",
                 "utils",
             ],
             "specnn_runtime._checkpoint.files": ["load", "save"],
@@ -940,6 +1009,9 @@ else:
                 "view_as_complex",
                 "view_as_real",
             ],
+            "specnn_runtime._tensor.functions.contractions": [
+                "addbmm", "addr", "chain_matmul", "inner", "kron", "vdot"
+            ],
             "specnn_runtime._tensor.functions.conversion": ["clone", "detach"],
             "specnn_runtime._tensor.functions.creation": [
                 "arange",
@@ -1003,6 +1075,23 @@ else:
                 "triu",
                 "vstack",
             ],
+            "specnn_runtime._tensor.functions.linalg.elimination": [
+                "packed_lu as lu", "packed_lu_solve as lu_solve", "lu_unpack"
+            ],
+            "specnn_runtime._tensor.functions.linalg.norms": ["norm"],
+            "specnn_runtime._tensor.functions.linalg.orthogonal": [
+                "geqrf", "householder_product as orgqr", "ormqr", "qr_some as qr"
+            ],
+            "specnn_runtime._tensor.functions.linalg.polynomials": ["matrix_exp", "vander"],
+            "specnn_runtime._tensor.functions.linalg.singular": [
+                "pca_lowrank", "pinverse", "svd_some as svd", "svd_lowrank"
+            ],
+            "specnn_runtime._tensor.functions.linalg.solving": [
+                "det", "inv as inverse", "logdet", "matrix_power", "slogdet"
+            ],
+            "specnn_runtime._tensor.functions.linalg.triangular": [
+                "cholesky", "cholesky_inverse", "cholesky_solve", "triangular_solve"
+            ],
             "specnn_runtime._tensor.functions.products": [
                 "addmm",
                 "addmv",
@@ -1011,6 +1100,7 @@ else:
                 "cross",
                 "dot",
                 "einsum",
+                "outer as ger",
                 "matmul",
                 "mm",
                 "mv",
@@ -1031,7 +1121,6 @@ else:
                 "mean",
                 "nanmean",
                 "nansum",
-                "norm",
                 "prod",
                 "renorm",
                 "std",
@@ -1098,6 +1187,10 @@ else:
                 "sort",
                 "topk",
                 "unique",
+            ],
+            "specnn_runtime._tensor.functions.spectral.short_time": ["istft", "stft"],
+            "specnn_runtime._tensor.functions.spectral.windows": [
+                "bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window"
             ],
             "specnn_runtime._tensor.functions.statistics": [
                 "aminmax", "mode", "quantile", "unique_consecutive"

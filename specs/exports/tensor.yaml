@@ -5,7 +5,7 @@ tensor:
       [angle, sgn, conj, conj as conj_physical, resolve_conj, resolve_conj as resolve_neg, is_conj,
        is_conj as is_neg, isreal, adjoint]
     specnn_runtime._tensor.functions.reductions:
-      [sum, nansum, mean, nanmean, prod, amax, amin, any, all, count_nonzero, var, std, logsumexp, norm, dist,
+      [sum, nansum, mean, nanmean, prod, amax, amin, any, all, count_nonzero, var, std, logsumexp, dist,
        cumsum, cumprod, trace, renorm]
     specnn_runtime._tensor.functions.statistics: [aminmax, quantile, mode, unique_consecutive]
     specnn_runtime._tensor.functions.sorting:
@@ -86,9 +86,6 @@ exports:
   specnn.return_types:
     specnn_runtime._tensor.functions.sorting: [ValuesAndIndices]
     specnn_runtime._tensor.functions.statistics: [Extremes]
-  specnn.linalg:
-    specnn_runtime._tensor.functions.reductions: [vector_norm, linalg_norm as norm]
-    specnn_runtime._tensor.functions.products: [linalg_cross as cross]
   specnn.random:
     specnn_runtime._tensor.generator: [manual_seed, seed, initial_seed, get_rng_state, set_rng_state]
 lazy_exports:

@@ -219,6 +219,20 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.contractions",
+    [
+        "addbmm",
+        "addbmm_",
+        "addr",
+        "addr_",
+        "inner",
+        "kron",
+        "vdot",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.conversion",
     [
         "as_bfloat16 as bfloat16",
@@ -354,6 +368,74 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.linalg.elimination",
+    [
+        "packed_lu as lu",
+        "packed_lu_solve as lu_solve",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.linalg.norms",
+    [
+        "norm",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.linalg.orthogonal",
+    [
+        "geqrf",
+        "householder_product as orgqr",
+        "ormqr",
+        "qr_some as qr",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.linalg.polynomials",
+    [
+        "matrix_exp",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.linalg.singular",
+    [
+        "pinverse",
+        "svd_some as svd",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.linalg.solving",
+    [
+        "det",
+        "inv as inverse",
+        "logdet",
+        "matrix_power",
+        "slogdet",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.linalg.triangular",
+    [
+        "cholesky",
+        "cholesky_inverse",
+        "cholesky_solve",
+        "triangular_solve",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.products",
     [
         "addmm",
@@ -363,6 +445,7 @@ bind(
         "bmm",
         "cross",
         "dot",
+        "outer as ger",
         "matmul",
         "mm",
         "mv",
@@ -403,7 +486,6 @@ bind(
         "mean",
         "nanmean",
         "nansum",
-        "norm",
         "prod",
         "renorm",
         "renorm_",
@@ -492,6 +574,15 @@ bind(
         "sort",
         "topk",
         "unique",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.spectral.short_time",
+    [
+        "istft",
+        "stft",
     ],
 )
 bind(

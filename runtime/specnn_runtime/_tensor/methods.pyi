@@ -35,6 +35,8 @@ from specnn_runtime._tensor.functions.unary import (acosh as _acosh_function)
 from specnn_runtime._tensor.functions.unary import (acosh_ as _acosh__function)
 from specnn_runtime._tensor.functions.arithmetic import (add as _add_function)
 from specnn_runtime._tensor.functions.arithmetic import (add_ as _add__function)
+from specnn_runtime._tensor.functions.contractions import (addbmm as _addbmm_function)
+from specnn_runtime._tensor.functions.contractions import (addbmm_ as _addbmm__function)
 from specnn_runtime._tensor.functions.arithmetic import (addcdiv as _addcdiv_function)
 from specnn_runtime._tensor.functions.arithmetic import (addcdiv_ as _addcdiv__function)
 from specnn_runtime._tensor.functions.arithmetic import (addcmul as _addcmul_function)
@@ -42,6 +44,8 @@ from specnn_runtime._tensor.functions.arithmetic import (addcmul_ as _addcmul__f
 from specnn_runtime._tensor.functions.products import (addmm as _addmm_function)
 from specnn_runtime._tensor.functions.products import (addmm_ as _addmm__function)
 from specnn_runtime._tensor.functions.products import (addmv as _addmv_function)
+from specnn_runtime._tensor.functions.contractions import (addr as _addr_function)
+from specnn_runtime._tensor.functions.contractions import (addr_ as _addr__function)
 from specnn_runtime._tensor.functions.complex_numbers import (adjoint as _adjoint_function)
 from specnn_runtime._tensor.functions.reductions import (all as _all_function)
 from specnn_runtime._tensor.functions.binary import (allclose as _allclose_function)
@@ -95,6 +99,11 @@ from specnn_runtime._tensor.functions.unary import (ceil as _ceil_function)
 from specnn_runtime._tensor.functions.unary import (ceil_ as _ceil__function)
 from specnn_runtime._tensor.functions.conversion import (as_cfloat as _cfloat_function)
 from specnn_runtime._tensor.functions.conversion import (as_char as _char_function)
+from specnn_runtime._tensor.functions.linalg.triangular import (cholesky as _cholesky_function)
+from specnn_runtime._tensor.functions.linalg.triangular import (
+    cholesky_inverse as _cholesky_inverse_function
+)
+from specnn_runtime._tensor.functions.linalg.triangular import (cholesky_solve as _cholesky_solve_function)
 from specnn_runtime._tensor.functions.shapes import (chunk as _chunk_function)
 from specnn_runtime._tensor.functions.arithmetic import (clamp as _clamp_function)
 from specnn_runtime._tensor.functions.arithmetic import (clamp_ as _clamp__function)
@@ -125,6 +134,7 @@ from specnn_runtime._tensor.functions.reductions import (cumsum as _cumsum_funct
 from specnn_runtime._tensor.functions.reductions import (cumsum_ as _cumsum__function)
 from specnn_runtime._tensor.functions.inspection import (data_ptr as _data_ptr_function)
 from specnn_runtime._tensor.functions.unary import (deg2rad as _deg2rad_function)
+from specnn_runtime._tensor.functions.linalg.solving import (det as _det_function)
 from specnn_runtime._tensor.functions.conversion import (detach as _detach_function)
 from specnn_runtime._tensor.functions.conversion import (detach_ as _detach__function)
 from specnn_runtime._tensor.functions.joining import (diag as _diag_function)
@@ -175,6 +185,8 @@ from specnn_runtime._tensor.functions.unary import (frac_ as _frac__function)
 from specnn_runtime._tensor.functions.indexing import (gather as _gather_function)
 from specnn_runtime._tensor.functions.binary import (ge as _ge_function)
 from specnn_runtime._tensor.functions.binary import (ge_ as _ge__function)
+from specnn_runtime._tensor.functions.linalg.orthogonal import (geqrf as _geqrf_function)
+from specnn_runtime._tensor.functions.products import (outer as _ger_function)
 from specnn_runtime._tensor.functions.inspection import (get_device as _get_device_function)
 from specnn_runtime._tensor.functions.binary import (gt as _greater_function)
 from specnn_runtime._tensor.functions.binary import (ge as _greater_equal_function)
@@ -192,7 +204,9 @@ from specnn_runtime._tensor.functions.indexing import (index_fill_ as _index_fil
 from specnn_runtime._tensor.functions.indexing import (index_put as _index_put_function)
 from specnn_runtime._tensor.functions.indexing import (index_put_ as _index_put__function)
 from specnn_runtime._tensor.functions.indexing import (index_select as _index_select_function)
+from specnn_runtime._tensor.functions.contractions import (inner as _inner_function)
 from specnn_runtime._tensor.functions.conversion import (as_int as _int_function)
+from specnn_runtime._tensor.functions.linalg.solving import (inv as _inverse_function)
 from specnn_runtime._tensor.functions.inspection import (is_complex as _is_complex_function)
 from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_conj_function)
 from specnn_runtime._tensor.functions.conversion import (is_contiguous as _is_contiguous_function)
@@ -205,7 +219,9 @@ from specnn_runtime._tensor.functions.unary import (isnan as _isnan_function)
 from specnn_runtime._tensor.functions.unary import (isneginf as _isneginf_function)
 from specnn_runtime._tensor.functions.unary import (isposinf as _isposinf_function)
 from specnn_runtime._tensor.functions.complex_numbers import (isreal as _isreal_function)
+from specnn_runtime._tensor.functions.spectral.short_time import (istft as _istft_function)
 from specnn_runtime._tensor.functions.inspection import (item as _item_function)
+from specnn_runtime._tensor.functions.contractions import (kron as _kron_function)
 from specnn_runtime._tensor.functions.sorting import (kthvalue as _kthvalue_function)
 from specnn_runtime._tensor.functions.binary import (le as _le_function)
 from specnn_runtime._tensor.functions.binary import (le_ as _le__function)
@@ -223,6 +239,7 @@ from specnn_runtime._tensor.functions.unary import (log2_ as _log2__function)
 from specnn_runtime._tensor.functions.unary import (log_ as _log__function)
 from specnn_runtime._tensor.functions.softmax import (log_softmax as _log_softmax_function)
 from specnn_runtime._tensor.functions.binary import (logaddexp as _logaddexp_function)
+from specnn_runtime._tensor.functions.linalg.solving import (logdet as _logdet_function)
 from specnn_runtime._tensor.functions.binary import (logical_and as _logical_and_function)
 from specnn_runtime._tensor.functions.binary import (logical_and_ as _logical_and__function)
 from specnn_runtime._tensor.functions.unary import (logical_not as _logical_not_function)
@@ -236,12 +253,16 @@ from specnn_runtime._tensor.functions.reductions import (logsumexp as _logsumexp
 from specnn_runtime._tensor.functions.conversion import (as_long as _long_function)
 from specnn_runtime._tensor.functions.binary import (lt as _lt_function)
 from specnn_runtime._tensor.functions.binary import (lt_ as _lt__function)
+from specnn_runtime._tensor.functions.linalg.elimination import (packed_lu as _lu_function)
+from specnn_runtime._tensor.functions.linalg.elimination import (packed_lu_solve as _lu_solve_function)
 from specnn_runtime._tensor.functions.binary import (masked_fill as _masked_fill_function)
 from specnn_runtime._tensor.functions.binary import (masked_fill_ as _masked_fill__function)
 from specnn_runtime._tensor.functions.indexing import (masked_scatter as _masked_scatter_function)
 from specnn_runtime._tensor.functions.indexing import (masked_scatter_ as _masked_scatter__function)
 from specnn_runtime._tensor.functions.indexing import (masked_select as _masked_select_function)
 from specnn_runtime._tensor.functions.products import (matmul as _matmul_function)
+from specnn_runtime._tensor.functions.linalg.polynomials import (matrix_exp as _matrix_exp_function)
+from specnn_runtime._tensor.functions.linalg.solving import (matrix_power as _matrix_power_function)
 from specnn_runtime._tensor.functions.sorting import (max as _max_function)
 from specnn_runtime._tensor.functions.binary import (maximum as _maximum_function)
 from specnn_runtime._tensor.functions.reductions import (mean as _mean_function)
@@ -276,16 +297,20 @@ from specnn_runtime._tensor.functions.creation import (new_ones as _new_ones_fun
 from specnn_runtime._tensor.functions.creation import (new_tensor as _new_tensor_function)
 from specnn_runtime._tensor.functions.creation import (new_zeros as _new_zeros_function)
 from specnn_runtime._tensor.functions.indexing import (nonzero as _nonzero_function)
-from specnn_runtime._tensor.functions.reductions import (norm as _norm_function)
+from specnn_runtime._tensor.functions.linalg.norms import (norm as _norm_function)
 from specnn_runtime._tensor.functions.sampling import (normal_ as _normal__function)
 from specnn_runtime._tensor.functions.binary import (ne as _not_equal_function)
 from specnn_runtime._tensor.functions.inspection import (numel as _numel_function)
 from specnn_runtime._tensor.functions.inspection import (numpy as _numpy_function)
+from specnn_runtime._tensor.functions.linalg.orthogonal import (householder_product as _orgqr_function)
+from specnn_runtime._tensor.functions.linalg.orthogonal import (ormqr as _ormqr_function)
 from specnn_runtime._tensor.functions.products import (outer as _outer_function)
 from specnn_runtime._tensor.functions.shapes import (permute as _permute_function)
+from specnn_runtime._tensor.functions.linalg.singular import (pinverse as _pinverse_function)
 from specnn_runtime._tensor.functions.arithmetic import (pow as _pow_function)
 from specnn_runtime._tensor.functions.arithmetic import (pow_ as _pow__function)
 from specnn_runtime._tensor.functions.reductions import (prod as _prod_function)
+from specnn_runtime._tensor.functions.linalg.orthogonal import (qr_some as _qr_function)
 from specnn_runtime._tensor.functions.statistics import (quantile as _quantile_function)
 from specnn_runtime._tensor.functions.unary import (rad2deg as _rad2deg_function)
 from specnn_runtime._tensor.functions.sampling import (random_ as _random__function)
@@ -335,6 +360,7 @@ from specnn_runtime._tensor.functions.unary import (sinc as _sinc_function)
 from specnn_runtime._tensor.functions.unary import (sinh as _sinh_function)
 from specnn_runtime._tensor.functions.unary import (sinh_ as _sinh__function)
 from specnn_runtime._tensor.functions.inspection import (size as _size_function)
+from specnn_runtime._tensor.functions.linalg.solving import (slogdet as _slogdet_function)
 from specnn_runtime._tensor.functions.softmax import (softmax as _softmax_function)
 from specnn_runtime._tensor.functions.sorting import (sort as _sort_function)
 from specnn_runtime._tensor.functions.shapes import (tensor_split_by_size as _split_function)
@@ -345,11 +371,13 @@ from specnn_runtime._tensor.functions.unary import (square_ as _square__function
 from specnn_runtime._tensor.functions.shapes import (squeeze as _squeeze_function)
 from specnn_runtime._tensor.functions.shapes import (squeeze_ as _squeeze__function)
 from specnn_runtime._tensor.functions.reductions import (std as _std_function)
+from specnn_runtime._tensor.functions.spectral.short_time import (stft as _stft_function)
 from specnn_runtime._tensor.functions.inspection import (stride as _stride_function)
 from specnn_runtime._tensor.functions.arithmetic import (sub as _sub_function)
 from specnn_runtime._tensor.functions.arithmetic import (sub_ as _sub__function)
 from specnn_runtime._tensor.functions.arithmetic import (sub as _subtract_function)
 from specnn_runtime._tensor.functions.reductions import (sum as _sum_function)
+from specnn_runtime._tensor.functions.linalg.singular import (svd_some as _svd_function)
 from specnn_runtime._tensor.functions.shapes import (transpose as _swapaxes_function)
 from specnn_runtime._tensor.functions.shapes import (transpose as _swapdims_function)
 from specnn_runtime._tensor.functions.shapes import (t as _t_function)
@@ -368,6 +396,9 @@ from specnn_runtime._tensor.functions.sorting import (topk as _topk_function)
 from specnn_runtime._tensor.functions.reductions import (trace as _trace_function)
 from specnn_runtime._tensor.functions.shapes import (transpose as _transpose_function)
 from specnn_runtime._tensor.functions.shapes import (transpose_ as _transpose__function)
+from specnn_runtime._tensor.functions.linalg.triangular import (
+    triangular_solve as _triangular_solve_function
+)
 from specnn_runtime._tensor.functions.joining import (tril as _tril_function)
 from specnn_runtime._tensor.functions.joining import (tril_ as _tril__function)
 from specnn_runtime._tensor.functions.joining import (triu as _triu_function)
@@ -386,6 +417,7 @@ from specnn_runtime._tensor.functions.statistics import (unique_consecutive as _
 from specnn_runtime._tensor.functions.shapes import (unsqueeze as _unsqueeze_function)
 from specnn_runtime._tensor.functions.shapes import (unsqueeze_ as _unsqueeze__function)
 from specnn_runtime._tensor.functions.reductions import (var as _var_function)
+from specnn_runtime._tensor.functions.contractions import (vdot as _vdot_function)
 from specnn_runtime._tensor.functions.shapes import (view as _view_function)
 from specnn_runtime._tensor.functions.shapes import (view_as as _view_as_function)
 from specnn_runtime._tensor.functions.binary import (tensor_where as _where_function)
@@ -470,6 +502,8 @@ class Methods:
     acosh_ = _acosh__function
     add = _add_function
     add_ = _add__function
+    addbmm = _addbmm_function
+    addbmm_ = _addbmm__function
     addcdiv = _addcdiv_function
     addcdiv_ = _addcdiv__function
     addcmul = _addcmul_function
@@ -477,6 +511,8 @@ class Methods:
     addmm = _addmm_function
     addmm_ = _addmm__function
     addmv = _addmv_function
+    addr = _addr_function
+    addr_ = _addr__function
     adjoint = _adjoint_function
     all = _all_function
     allclose = _allclose_function
@@ -530,6 +566,9 @@ class Methods:
     ceil_ = _ceil__function
     cfloat = _cfloat_function
     char = _char_function
+    cholesky = _cholesky_function
+    cholesky_inverse = _cholesky_inverse_function
+    cholesky_solve = _cholesky_solve_function
     chunk = _chunk_function
     clamp = _clamp_function
     clamp_ = _clamp__function
@@ -560,6 +599,7 @@ class Methods:
     cumsum_ = _cumsum__function
     data_ptr = _data_ptr_function
     deg2rad = _deg2rad_function
+    det = _det_function
     detach = _detach_function
     detach_ = _detach__function
     diag = _diag_function
@@ -610,6 +650,8 @@ class Methods:
     gather = _gather_function
     ge = _ge_function
     ge_ = _ge__function
+    geqrf = _geqrf_function
+    ger = _ger_function
     get_device = _get_device_function
     greater = _greater_function
     greater_equal = _greater_equal_function
@@ -628,7 +670,9 @@ class Methods:
     index_put = _index_put_function
     index_put_ = _index_put__function
     index_select = _index_select_function
+    inner = _inner_function
     int = _int_function
+    inverse = _inverse_function
     is_complex = _is_complex_function
     is_conj = _is_conj_function
     is_contiguous = _is_contiguous_function
@@ -641,7 +685,9 @@ class Methods:
     isneginf = _isneginf_function
     isposinf = _isposinf_function
     isreal = _isreal_function
+    istft = _istft_function
     item = _item_function
+    kron = _kron_function
     kthvalue = _kthvalue_function
     le = _le_function
     le_ = _le__function
@@ -659,6 +705,7 @@ class Methods:
     log_ = _log__function
     log_softmax = _log_softmax_function
     logaddexp = _logaddexp_function
+    logdet = _logdet_function
     logical_and = _logical_and_function
     logical_and_ = _logical_and__function
     logical_not = _logical_not_function
@@ -672,6 +719,8 @@ class Methods:
     long = _long_function
     lt = _lt_function
     lt_ = _lt__function
+    lu = _lu_function
+    lu_solve = _lu_solve_function
     mH: Tensor
     masked_fill = _masked_fill_function
     masked_fill_ = _masked_fill__function
@@ -679,6 +728,8 @@ class Methods:
     masked_scatter_ = _masked_scatter__function
     masked_select = _masked_select_function
     matmul = _matmul_function
+    matrix_exp = _matrix_exp_function
+    matrix_power = _matrix_power_function
     max = _max_function
     maximum = _maximum_function
     mean = _mean_function
@@ -718,11 +769,15 @@ class Methods:
     not_equal = _not_equal_function
     numel = _numel_function
     numpy = _numpy_function
+    orgqr = _orgqr_function
+    ormqr = _ormqr_function
     outer = _outer_function
     permute = _permute_function
+    pinverse = _pinverse_function
     pow = _pow_function
     pow_ = _pow__function
     prod = _prod_function
+    qr = _qr_function
     quantile = _quantile_function
     rad2deg = _rad2deg_function
     random_ = _random__function
@@ -771,6 +826,7 @@ class Methods:
     sinh = _sinh_function
     sinh_ = _sinh__function
     size = _size_function
+    slogdet = _slogdet_function
     softmax = _softmax_function
     sort = _sort_function
     split = _split_function
@@ -781,11 +837,13 @@ class Methods:
     squeeze = _squeeze_function
     squeeze_ = _squeeze__function
     std = _std_function
+    stft = _stft_function
     stride = _stride_function
     sub = _sub_function
     sub_ = _sub__function
     subtract = _subtract_function
     sum = _sum_function
+    svd = _svd_function
     swapaxes = _swapaxes_function
     swapdims = _swapdims_function
     t = _t_function
@@ -804,6 +862,7 @@ class Methods:
     trace = _trace_function
     transpose = _transpose_function
     transpose_ = _transpose__function
+    triangular_solve = _triangular_solve_function
     tril = _tril_function
     tril_ = _tril__function
     triu = _triu_function
@@ -822,6 +881,7 @@ class Methods:
     unsqueeze = _unsqueeze_function
     unsqueeze_ = _unsqueeze__function
     var = _var_function
+    vdot = _vdot_function
     view = _view_function
     view_as = _view_as_function
     where = _where_function

@@ -74,7 +74,7 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     return cross(input, other, dim)
 
 
-def _blended(name: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+def blended(name: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
     input = as_operand(input)
     input = (cast(input, product._array.dtype) if state.autocast is not None else input).expand(product.shape)
     if not is_inexact(product._array.dtype):
@@ -97,7 +97,7 @@ def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha:
     ):
         # With the bias in the product, half precision is rounded once.
         return dispatch(ops.linear, mat1, as_operand(mat2).t(), input)
-    return _blended("addmm", input, mm(mat1, mat2), beta, alpha)
+    return blended("addmm", input, mm(mat1, mat2), beta, alpha)
 
 
 def addmm_(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
@@ -107,12 +107,12 @@ def addmm_(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha
 
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """Return `beta * input + alpha * mv(mat, vec)`."""
-    return _blended("addmv", input, mv(mat, vec), beta, alpha)
+    return blended("addmv", input, mv(mat, vec), beta, alpha)
 
 
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """Return `beta * input + alpha * bmm(batch1, batch2)`."""
-    return _blended("baddbmm", input, bmm(batch1, batch2), beta, alpha)
+    return blended("baddbmm", input, bmm(batch1, batch2), beta, alpha)
 
 
 def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> Tensor:

@@ -231,35 +231,6 @@ def vector_norm(
     return _reduce(ops.norm, x, dim, keepdim, p=float(ord))
 
 
-def norm(
-    input: Tensor,
-    p: float | str | None = "fro",
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """Return the p-norm over `dim`, or of everything. "fro" is 2."""
-    if isinstance(p, str) and p != "fro":
-        raise NotImplementedError(f"norm: p must be a number or 'fro', got {p!r}")
-    return vector_norm(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype=dtype)
-
-
-@numpy_keywords
-def linalg_norm(
-    A: Tensor,
-    ord: float | str | None = None,
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """Return a vector norm over one axis, or the Frobenius norm over two."""
-    if ord not in (None, "fro") and len(axes_of(dim, as_operand(A).ndim)) > 1:
-        raise NotImplementedError(f"linalg.norm: the only matrix norm is 'fro', got ord={ord!r}")
-    return norm(A, ord, dim, keepdim, dtype=dtype)
-
-
 @rounded_once
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`."""
@@ -279,7 +250,7 @@ def renorm_(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
 @rounded_once
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the p-norm of `input - other`."""
-    return norm(as_operand(input) - other, p)
+    return vector_norm(as_operand(input) - other, p)
 
 
 @rounded_once
@@ -290,7 +261,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = Non
         raise RuntimeError(
             f"cdist: expected rows of one length, got shapes {list(x1.shape)} and {list(x2.shape)}"
         )
-    return norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
+    return vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
 
 
 @numpy_keywords
