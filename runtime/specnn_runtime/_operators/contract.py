@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-Complex: TypeAlias = Literal["holomorphic", "conjugates"] | None
+Complex: TypeAlias = Literal["holomorphic", "conjugates", "by_parts"] | None
 
 # Keyword-only parameters that the caller of an operator does not pass: dispatch fills them in.
 _SUPPLIED_TO_FORWARD = frozenset({"out", "recording", "seed"})
@@ -178,6 +178,7 @@ def operator(
             outputs are rounded.
         complex: Needed if a backward over arrays saves complex values. "holomorphic" says that it is the
             formula for real numbers, which then gets conjugated; "conjugates", that it conjugates.
+            "by_parts" has an operator that is linear in its input, and in any weight, run on real parts.
     """
     if _stray is not None:
         raise TypeError("operator: write @operator() with parentheses, and any arguments by keyword")

@@ -93,7 +93,7 @@ def layout_of(input: Sizes, weight: Sizes, **settings: Any) -> Layout:
     return _checked_layout(input, weight, **hashable)
 
 
-@operator()
+@operator(complex="by_parts")
 def convolution(
     input: Array,
     weight: Array,

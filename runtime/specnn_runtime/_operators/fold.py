@@ -122,7 +122,7 @@ def _as_floats(name: str, input: Array, axes: int) -> Array:
     return floats
 
 
-@operator(linear=True)
+@operator(linear=True, complex="by_parts")
 def unfold(input: Array, *, kernel_size: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> Array:
     """Turn (batch, channel, height, width) into (batch, channel * tap, block)."""
     images = _as_floats("unfold", input, 3)
@@ -143,7 +143,7 @@ def _unfold_backward(
     return _fold(grad, *_axes("unfold", shapes[0][-2:], kernel_size, dilation, padding, stride))
 
 
-@operator(linear=True)
+@operator(linear=True, complex="by_parts")
 def fold(
     input: Array, *, output_size: Sizes, kernel_size: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes
 ) -> Array:

@@ -85,7 +85,7 @@ def _padded(x: Array, margins: Margins, mode: str, value: Any = 0) -> Array:
     return out
 
 
-@operator(linear={"value": 0})
+@operator(linear={"value": 0}, complex="by_parts")
 def pad(input: Array, *, margins: Margins, mode: str, value: Any) -> Array:
     _check(input.shape, margins, mode)
     return _padded(input, margins, mode, value)
@@ -99,8 +99,6 @@ def _copies(inputs: int, outputs: int, margin: tuple[int, int], mode: str) -> Te
 def _pad_backward(grad: Array, *, margins: Margins, mode: str, shapes: Any) -> Array:
     if mode == "constant":
         return _padded(grad, tuple([(-before, -after) for before, after in margins]), mode)
-    if grad.dtype == np.float16:  # Forward only moves bits, but backward adds.
-        grad = grad.astype(np.float32)
     axes = zip(shapes[0][-len(margins) :], grad.shape[-len(margins) :], margins, strict=True)
     maps = [axis_map(_copies, size, to, grad.dtype, margin, mode) for size, to, margin in axes if grad.size]
     return carry_back(maps, grad, shapes[0])

@@ -27,7 +27,7 @@ def _move(deep: Array, wide: Array, factor: int, to_space: bool) -> None:
         launch(move_pixels, len(deep) * height, deep, wide, to_space, work=deep.size)
 
 
-@operator(linear=True)
+@operator(linear=True, complex="by_parts")
 def pixel_shuffle(input: Array, *, factor: int) -> Array:
     factor = _factor("pixel_shuffle", "upscale_factor", factor, input)
     *batch, channels, height, width = input.shape
@@ -39,7 +39,7 @@ def pixel_shuffle(input: Array, *, factor: int) -> Array:
     return out
 
 
-@operator(linear=True)
+@operator(linear=True, complex="by_parts")
 def pixel_unshuffle(input: Array, *, factor: int) -> Array:
     factor = _factor("pixel_unshuffle", "downscale_factor", factor, input)
     *batch, channels, height, width = input.shape
@@ -63,7 +63,7 @@ def _pixel_unshuffle_backward(grad: Array, *, factor: int) -> Array:
     return pixel_shuffle.forward(grad, factor=factor)
 
 
-@operator(linear=True)
+@operator(linear=True, complex="by_parts")
 def channel_shuffle(input: Array, *, groups: int) -> Array:
     groups = _factor("channel_shuffle", "groups", groups, input)
     batch, channels = input.shape[:2]

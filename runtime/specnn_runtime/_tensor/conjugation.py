@@ -1,4 +1,4 @@
-"""Gradients through complex numbers. As in torch, that of `z` is `grad * conj(f'(z))`."""
+"""Real operators on complex numbers. As in torch, the gradient of `z` is `grad * conj(f'(z))`."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._tensor.tensor import as_operand
 
 
 class _WithBackward(Operator):
@@ -56,3 +57,32 @@ def _refusing(op: Operator, backward: Callable[..., Any]) -> Callable[..., Any]:
         return backward(*values, **keywords)
 
     return checked
+
+
+def is_complex(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "c"
+
+
+def run_by_parts(dispatch: Callable[..., Any], op: Operator, inputs: tuple[Any, ...], settings: Any) -> Any:
+    """Run an operator of `(input,)` or of `(input, weight, bias)` on the real and imaginary parts."""
+    input, *others = (None if value is None else as_operand(value) for value in inputs)
+    assert input is not None
+    if any(other is not None and other.dtype is not input.dtype for other in others):
+        raise RuntimeError(f"{op.name}: expected the weight and the bias in the input's {input.dtype}")
+
+    def run(*parts: Any, **changed: float) -> Any:
+        return dispatch(op, *parts, **settings | changed)
+
+    if not others:
+        # A setting that makes the operator affine, such as a value to pad with, is complex too.
+        offsets = {name: complex(settings[name] or 0) for name in op.linear or ()}
+        real = run(input.real, **{name: offset.real for name, offset in offsets.items()})
+        imaginary = run(input.imag, **{name: offset.imag for name, offset in offsets.items()})
+    else:
+        weight: Any = others[0]
+        real_bias, imaginary_bias = (None, None) if others[1] is None else (others[1].real, others[1].imag)
+        real = run(input.real, weight.real, real_bias) - run(input.imag, weight.imag, None)
+        imaginary = run(input.real, weight.imag, imaginary_bias) + run(input.imag, weight.real, None)
+    result = real.to(input.dtype)
+    result.imag = imaginary
+    return result

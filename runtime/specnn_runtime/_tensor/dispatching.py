@@ -15,7 +15,7 @@ from specnn_runtime._operators.kinds import is_half
 from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._tensor import precision, writing
-from specnn_runtime._tensor.conjugation import for_complex
+from specnn_runtime._tensor.conjugation import for_complex, is_complex, run_by_parts
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge
 from specnn_runtime._tensor.modes import Tracer, state, tracing
@@ -42,6 +42,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
     """
     if op.name in precision.AUTOCAST_LOWERS and state.autocast is not None:
         inputs = precision.autocast_inputs(dispatch, inputs, state.autocast)
+    if op.complex == "by_parts" and precision.holds(inputs[0], is_complex):
+        return run_by_parts(dispatch, op, inputs, settings)
     # The tracer must hear the call as it will run, so whatever converts the inputs comes before this.
     if state.tracer is not None:
         if precision.needs_float32(op, inputs):

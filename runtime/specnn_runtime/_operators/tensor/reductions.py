@@ -116,7 +116,7 @@ def _var_backward(
 
 @operator(strided=True, complex="holomorphic")
 def logsumexp(input: Array, *, axes: Axes, keepdim: bool) -> Array:
-    peak = input.max(axes, keepdims=True, initial=-np.inf)
+    peak = input.real.max(axes, keepdims=True, initial=-np.inf)
     peak = np.where(np.isinf(peak), 0, peak)
     return _finished(np.log(total(np.asarray(np.exp(input - peak)), axes, True)) + peak, axes, keepdim)
 

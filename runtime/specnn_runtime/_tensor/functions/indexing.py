@@ -166,12 +166,15 @@ def scatter_(
     reduce: str | None = None,
 ) -> Tensor:
     """Write each element of `src`, or one value, to the place that `index` gives it along `dim`."""
-    if reduce not in (None, "add"):
-        raise NotImplementedError(f"scatter: reduce must be None or 'add', got {reduce!r}")
+    if reduce not in (None, "add", "multiply"):
+        raise RuntimeError(f"scatter: reduce must be None, 'add' or 'multiply', got {reduce!r}")
     if src is not None and value is not None:
         raise TypeError("scatter: give either src or value, not both")
     inputs = _scatter_source("scatter", input, index, value if src is None else src)
     target = shapes.atleast_1d(input)
+    if reduce == "multiply":
+        dispatch(ops.scatter_product, target, *inputs, axis=axis_of(dim, input.ndim), into=target)
+        return input
     dispatch(
         ops.scatter, target, *inputs, axis=axis_of(dim, input.ndim), accumulate=bool(reduce), into=target
     )

@@ -14,7 +14,14 @@ from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions import shapes
 from specnn_runtime._tensor.functions.creation import Creation, checked_shape, chosen_dtype, like, made
-from specnn_runtime._tensor.functions.operands import INT64, NUMBERS, Operand, overwritten, promote
+from specnn_runtime._tensor.functions.operands import (
+    INT64,
+    NUMBERS,
+    Operand,
+    overwritten,
+    promote,
+    rounded_once,
+)
 from specnn_runtime._tensor.generator import Generator, default_generator
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
@@ -119,6 +126,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Cr
     return made(ops.randperm, options, INT64, n=checked_shape([n])[0], generator=_stream(generator))
 
 
+@rounded_once
 def normal(
     mean: Operand = 0.0,
     std: Operand = 1.0,
