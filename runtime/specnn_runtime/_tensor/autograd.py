@@ -67,34 +67,43 @@ def grad(
     """
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
+    if is_grads_batched:
+        batches, count = _batches(grad_outputs)
+        options: Any = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
+        passes = [
+            grad(
+                outputs,
+                inputs,
+                [batch[n] for batch in batches],
+                retain_graph if n == count - 1 else True,
+                create_graph,
+                **options,
+            )
+            for n in range(count)
+        ]
+        return tuple(None if column[0] is None else stack(column) for column in zip(*passes, strict=True))
+    roots = _roots("grad", outputs, grad_outputs, create_graph)
     edges = _edges("grad", "inputs", _listed(inputs))
+    walk = _walk(retain_graph, create_graph, edges)
+    results: list[Tensor | None] = []
+    for position, gradient in enumerate(walk.run(roots)):
+        if gradient is not None:
+            results.append(walk.as_tensor(gradient))
+        elif materialize_grads:
+            results.append(wrap(np.zeros(*edges[position][2:])).requires_grad_(bool(create_graph)))
+        elif allow_unused:
+            results.append(None)
+        else:
+            raise RuntimeError(f"grad: the outputs do not depend on input {position}; pass allow_unused=True")
+    return tuple(results)
 
-    def one_pass(gradients: Any, retain: bool | None) -> tuple[Any, ...]:
-        walk, results = _walk(retain, create_graph, edges), list[Tensor | None]()
-        for position, gradient in enumerate(walk.run(_roots("grad", outputs, gradients, create_graph))):
-            if gradient is not None:
-                results.append(walk.as_tensor(gradient))
-            elif materialize_grads:
-                results.append(wrap(np.zeros(*edges[position][2:])).requires_grad_(bool(create_graph)))
-            elif allow_unused:
-                results.append(None)
-            else:
-                raise RuntimeError(
-                    f"grad: the outputs do not depend on input {position}; pass allow_unused=True"
-                )
-        return tuple(results)
 
-    if not is_grads_batched:
-        return one_pass(grad_outputs, retain_graph)
+def _batches(grad_outputs: Any) -> tuple[list[Tensor], int]:
     batches = [] if grad_outputs is None else _listed(grad_outputs)
     lengths = {len(batch) if batch is not None and batch.ndim else 0 for batch in batches}
-    if len(lengths) != 1 or not (count := lengths.pop()):
+    if len(lengths) != 1 or 0 in lengths:
         raise RuntimeError("grad: with is_grads_batched, all grad_outputs need one first axis, not empty")
-    passes = [
-        one_pass([batch[n] for batch in batches], retain_graph if n == count - 1 else True)
-        for n in range(count)
-    ]
-    return tuple(None if column[0] is None else stack(column) for column in zip(*passes, strict=True))
+    return batches, lengths.pop()
 
 
 def _walk(retain_graph: bool | None, create_graph: bool, wanted: list[Edge] | None) -> Walk:
@@ -148,8 +157,7 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
         if (array.dtype.kind == "c") != (dtype.kind == "c"):
             raise RuntimeError(f"{name}: a gradient of {array.dtype} does not suit an output of {dtype}")
         if create_graph:
-            with enable_grad():
-                roots.append((edge, as_operand(gradient).to(dtype_of(dtype))))
+            roots.append((edge, enable_grad()(as_operand(gradient).to)(dtype_of(dtype))))
         else:
             roots.append((edge, array.astype(dtype, copy=False)))
     return roots

@@ -76,12 +76,7 @@ class Function:
         edges = [arg._edge() if isinstance(arg, Tensor) else None for arg in args]
         ctx = FunctionCtx(tuple([edge is not None for edge in edges]))
         recording = state.grad_enabled and any(edges)
-        with no_grad():
-            if hasattr(cls, "setup_context"):
-                result = cls.forward(*args, **kwargs)
-                cls.setup_context(ctx, args, result)
-            else:
-                result = cls.forward(ctx, *args, **kwargs)
+        result = _run_forward(cls, ctx, args, kwargs)
         if not recording:
             return result
 
@@ -107,6 +102,15 @@ class Function:
             backward.save(node, ctx._to_save, made)
         ctx._to_save = ctx._dirty = ctx._constant = ()
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+@no_grad()
+def _run_forward(function: Any, ctx: FunctionCtx, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not hasattr(function, "setup_context"):
+        return function.forward(ctx, *args, **kwargs)
+    result = function.forward(*args, **kwargs)
+    function.setup_context(ctx, args, result)
+    return result
 
 
 def _among(tensor: Tensor, others: Any) -> bool:
@@ -212,8 +216,7 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(backward)
     def guarded(ctx: FunctionCtx, *gradients: Tensor | None) -> Any:
-        with no_grad():
-            results = backward(ctx, *gradients)
+        results = no_grad()(backward)(ctx, *gradients)
         node = ctx._node()
         if not state.grad_enabled or node is None:
             return results

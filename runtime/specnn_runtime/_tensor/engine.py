@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import heapq
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from specnn_runtime._tensor.gradient_arrays import Gradient, added, as_results, 
 from specnn_runtime._tensor.graph import Edge, Node
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.tensor import Tensor, wrap
+
+_ORDER = attrgetter("order")
 
 # Held while a `.grad` is added to, and never while users' code runs. Take it only by `with`: Python
 # delivers no signal between a built-in lock's methods and the block, so Ctrl-C cannot leave it held.
@@ -42,7 +45,7 @@ class Walk:
         self.wanted = [(id(target), output) for target, output, _, _ in wanted or ()]
         self.captured: dict[tuple[int, int], Gradient | None] = dict.fromkeys(self.wanted)
         # No node before this one can lead to anything that is wanted.
-        self.earliest = min((e[0].order if type(e[0]) is Node else 0 for e in wanted or ()), default=0)
+        self.earliest = min([e[0].order if type(e[0]) is Node else 0 for e in wanted]) if wanted else 0
         self.useful: set[Node] = set()
         self.checks_nan = anomaly.enabled and anomaly.checks_nan
         self.queue: list[tuple[int, Node]] = []
@@ -63,7 +66,7 @@ class Walk:
 
     def _pass_nodes(self, roots: Sequence[tuple[Edge, Any]]) -> None:
         if self.selective:
-            self._find_useful(edge for edge, _ in roots)
+            self._find_useful([edge for edge, _ in roots])
         for edge, gradient in roots:
             self._send(edge, gradient, False)
         while self.queue:
@@ -91,15 +94,14 @@ class Walk:
             else:
                 self.accumulate(leaf, total)
 
-    def _find_useful(self, roots: Iterable[Edge]) -> None:
+    def _find_useful(self, stack: list[Edge | None]) -> None:
         reached: set[Node] = set()
-        stack: list[Edge | None] = list(roots)
         while stack:
             edge = stack.pop()
             if edge and type(node := edge[0]) is Node and node.order >= self.earliest and node not in reached:
                 reached.add(node)
                 stack.extend(node.edges)
-        for node in sorted(reached, key=lambda node: node.order):
+        for node in sorted(reached, key=_ORDER):
             if any(map(self._wants, filter(None, node.edges))):
                 self.useful.add(node)
 
@@ -188,8 +190,9 @@ class Walk:
     def accumulate(self, tensor: Tensor, gradient: Gradient) -> None:
         """Add to `tensor.grad`, and tell the hooks that wait for that."""
         self._add_to_grad(tensor, gradient)
-        for hook in list((tensor._accumulation_hooks or {}).values()):
-            hook(tensor)
+        if tensor._accumulation_hooks:
+            for hook in list(tensor._accumulation_hooks.values()):
+                hook(tensor)
 
     @staticmethod
     def _add_to_grad(tensor: Tensor, gradient: Gradient) -> None:

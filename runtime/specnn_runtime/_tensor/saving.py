@@ -44,8 +44,7 @@ class _Packed:
 
     def __init__(self, array: Any) -> None:
         self.hooks, self.layout = installed.hooks[-1], (array.shape, array.dtype)
-        with no_grad():
-            self.value = self.hooks.pack_hook(wrap(array))
+        self.value = no_grad()(self.hooks.pack_hook)(wrap(array))
 
     def unpack(self) -> Any:
         tensor = self.hooks.unpack_hook(self.value)

@@ -53,13 +53,14 @@ class RecordedWalk(Walk):
         return call_hooks(hooks, gradient), False
 
     @staticmethod
+    @enable_grad()
     def as_tensor(gradient: Any) -> Tensor:
-        with enable_grad():
-            return gradient[0].contiguous()
+        return gradient[0].contiguous()
 
     @staticmethod
+    @enable_grad()
     def _add_to_grad(tensor: Tensor, gradient: Any) -> None:
-        with accumulating, enable_grad():
+        with accumulating:
             grad = tensor._grad
             tensor._grad = gradient[0].contiguous().clone() if grad is None else grad + gradient[0]
 
