@@ -102,7 +102,7 @@ def test_a_wrong_derivative_is_named(root, name, slope):
 def test_an_operator_that_does_not_fit_its_spec(root, old, new, message):
     edit(root / OPERATOR, old, new)
     assert re.search(
-        rf"specs/unit_length.yaml:3:9: UnitLength: operator: .*{message}", failure(root, "UnitLength")
+        rf"specs/unit_length.yaml:4:9: UnitLength: operator: .*{message}", failure(root, "UnitLength")
     )
 
 
