@@ -6,9 +6,7 @@ options:
   alpha: {type: float, default: 1.0, doc: The output tends to `-alpha` far below zero.}
 constructors: [[alpha]]
 forward:
-  elementwise:
-    value: where(input > 0, input, alpha * expm1(input))
-    derivatives: {input: "where(input > 0, 1, alpha * exp(input))"}
+  formula: where(input > 0, input, alpha * expm1(input))
 functional: elu(input, alpha=1.0, inplace=False)
 inplace_functional: elu_(input, alpha=1.0)
 repr: [alpha, {show: inplace, when: inplace}]
@@ -22,9 +20,8 @@ variants:
     checks:
       - {require: alpha != 0, at: call, raises: RuntimeError, message: alpha must not be 0}
     forward:
-      elementwise:
+      formula:
         value: where(input > 0, input, alpha * expm1(input * (1 / alpha)))
-        derivatives: {input: "where(input > 0, 1, exp(input * (1 / alpha)))"}
     functional: celu(input, alpha=1.0, inplace=False)
     inplace_functional: celu_(input, alpha=1.0)
     reference: torch.nn.CELU

@@ -11,19 +11,15 @@ options:
     raises: RuntimeError
     doc: With `tanh`, the probability is estimated by a cubic inside a tanh.
 forward:
-  elementwise:
+  formula:
     - when: approximate == 'tanh'
       let:  # (1 + tanh(u)) / 2 is sigmoid(2 u), which keeps its digits in the lower tail
         slope: 2 * sqrt(2 / pi)
         below: sigmoid(input * (slope + slope * 0.044715 * input * input))
       value: input * below
-      derivatives:
-        input: below + input * below * (1 - below) * (slope + slope * 3 * 0.044715 * input * input)
     - let:
         below: 0.5 + 0.5 * erf(input * sqrt(0.5))
       value: input * below
-      derivatives:
-        input: below + input * exp(-0.5 * input * input) * sqrt(0.5 / pi)
 functional: gelu(input, approximate='none')
 repr: ["approximate={approximate!r}"]
 pretty_print: []

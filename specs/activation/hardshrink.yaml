@@ -5,9 +5,7 @@ doc: Sets the elements near zero to zero.
 options:
   lambd: {type: float, default: 0.5, doc: The largest magnitude that becomes zero.}
 forward:
-  elementwise:
-    value: where(abs(input) <= lambd, 0, input)
-    derivatives: {input: ~(abs(input) <= lambd)}
+  formula: where(abs(input) <= lambd, 0, input)
 functional: hardshrink(input, lambd=0.5)
 repr: ["{lambd}"]
 examples:

@@ -15,8 +15,9 @@ forward:
   before: |
     if not input.is_floating_point():
         return (input.clamp_ if inplace else input.clamp)(int(min_val), int(max_val))
-  elementwise:
+  formula:
     value: clamp(input, min_val, max_val)
+    # The derived one would pass a gradient at the limits themselves.
     derivatives: {input: (input > min_val) & (input < max_val)}
 functional: hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)
 inplace_functional: hardtanh_(input, min_val=-1.0, max_val=1.0)

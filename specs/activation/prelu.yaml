@@ -11,9 +11,6 @@ forward:
   output: input.shape
   elementwise:
     value: where(input > 0, input, weight * input)
-    derivatives:
-      input: where(input > 0, 1, weight)
-      weight: where(input > 0, 0, input)
 functional: prelu
 repr: [num_parameters]
 examples:

@@ -7,8 +7,9 @@ forward:
   before: |
     if not input.is_floating_point():
         return (input.clamp_ if inplace else input.clamp)(0, 6)
-  elementwise:
+  formula:
     value: clamp(input, 0, 6)
+    # The derived one would pass a gradient at the limits themselves.
     derivatives: {input: (input > 0) & (input < 6)}
 functional: relu6(input, inplace=False)
 examples:

@@ -6,9 +6,10 @@ options:
   beta: {type: float, default: 1.0, doc: Sharpness of the bend.}
   threshold: {type: float, default: 20.0, doc: "Where `beta * x` exceeds it, the output is the input."}
 forward:
-  elementwise:
+  formula:
     let: {z: beta * input}
     value: where(z > threshold, input, (maximum(z, 0) + log1p(exp(-abs(z)))) * (1 / beta))
+    # The kinks at 0 cancel, which second derivatives would not see.
     derivatives: {input: "where(z > threshold, 1, sigmoid(z))"}
 functional: softplus(input, beta=1, threshold=20)
 examples:

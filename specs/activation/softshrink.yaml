@@ -14,10 +14,7 @@ checks:
 forward:
   inputs: {input: ["*"]}
   output: input.shape
-  elementwise:
-    # Multiplying by zero keeps NaN.
-    value: where(input > lambd, input - lambd, where(input < -lambd, input + lambd, input * 0))
-    derivatives: {input: ~(abs(input) <= lambd)}
+  formula: where(abs(input) <= lambd, 0, input - sign(input) * lambd)
 repr: ["{lambd}"]
 examples:
   - {input: [2, 3, 5]}

@@ -3,9 +3,10 @@ module: Softsign
 include: [_promoting.yaml]
 doc: "`x / (1 + |x|)`."
 forward:
-  elementwise:
+  formula:
     let: {spread: 1 + abs(input)}
     value: input / spread
+    # The derived one loses digits to cancellation.
     derivatives: {input: 1 / (spread * spread)}
 functional: softsign(input)
 examples:

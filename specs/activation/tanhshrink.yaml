@@ -3,9 +3,10 @@ module: Tanhshrink
 include: [_promoting.yaml]
 doc: "`x - tanh(x)`."
 forward:
-  elementwise:
+  formula:
     let: {bent: tanh(input)}
     value: input - bent
+    # The derived one loses digits to cancellation.
     derivatives: {input: bent * bent}
 functional: tanhshrink(input)
 examples:

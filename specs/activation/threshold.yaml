@@ -10,9 +10,7 @@ forward:
   before: |
     if not input.is_floating_point():
         return (input.masked_fill_ if inplace else input.masked_fill)(input <= int(threshold), value)
-  elementwise:
-    value: where(input <= threshold, value, input)
-    derivatives: {input: ~(input <= threshold)}
+  formula: where(input <= threshold, value, input)
 functional: threshold(input, threshold, value, inplace=False)
 inplace_functional: threshold_(input, threshold, value)
 repr: [threshold, value, {show: inplace, when: inplace}]

@@ -7,12 +7,22 @@ options:
 forward:
   inputs: {x1: ["*"], x2: ["*"]}
   output: ["*[size for axis, size in enumerate(x1.shape) if axis != dim % x1.ndim]"]
-  compose: |
+  before: |
     x1, x2 = specnn.broadcast_tensors(x1, x2)
-    lengths = [x.norm(2, dim) for x in (x1, x2)]
-    first, second = [length + (eps - length.detach()).clamp_min(0) for length in lengths]
-    innermost = x1.ndim > 0 and dim in (-1, x1.ndim - 1)
-    (operators.distance.inner(x1, x2) if innermost else (x1 * x2).sum(dim)) / first / second
+    first, shape = functions.axes.around(x1, dim)
+    second, shape = functions.axes.around(x2, dim)
+  formula:
+    axes: {first: [A, D, B], second: [A, D, B]}
+    output: [A, B]
+    let:  # As in torch, a length has no gradient at zero, and raising it to `eps` does not stop its gradient.
+      square1: sum(first ** 2, D)
+      square2: sum(second ** 2, D)
+      length1: where(square1 == 0, 0, sqrt(square1))
+      length2: where(square2 == 0, 0, sqrt(square2))
+    value: >-
+      sum(first * second, D)
+      / (length1 + detach(maximum(eps - length1, 0))) / (length2 + detach(maximum(eps - length2, 0)))
+  after: output.reshape(shape)
 functional: cosine_similarity(x1, x2, dim=1, eps=1e-8)
 repr: []
 pretty_print: [dim, eps]

@@ -8,11 +8,9 @@ options:
 methods:
   norm: {kind: property, doc: torch's name for `p`., body: return p}
 forward:
-  inputs: {x1: ["*batch", D], x2: ["*batch", D]}
+  inputs: {x1: ["*"], x2: ["*"]}
   output: x1.shape[:-1] + ((1,) if keepdim else ())
-  elementwise:
-    value: x1 - x2 + eps
-    derivatives: {x1: 1, x2: -1}
+  formula: x1 - x2 + eps
   after: output.norm(p, -1, keepdim)
 functional: pairwise_distance(x1, x2, p=2.0, eps=1e-6, keepdim=False)
 functionals:

@@ -7,9 +7,9 @@ checks:
   - {require: "functions.losses.lies_within(input, 0, 1)", at: call, raises: RuntimeError, message: every element of input must be from 0 to 1}
   - {require: "functions.losses.lies_within(target, 0, 1)", at: call, raises: RuntimeError, message: every element of target must be from 0 to 1}
 forward:
-  elementwise:
+  formula:
     value: (target - 1) * maximum(log1p(-input), -100) - target * maximum(log(input), -100)
-    derivatives:
+    derivatives:  # torch's, which do not vanish where the logarithms are limited
       input: (input - target) / maximum((1 - input) * input, 9.999999960041972e-13)
       target: log1p(-input) - log(input)
 functional: binary_cross_entropy(input, target, weight=None, size_average=None, reduce=None, reduction='mean')

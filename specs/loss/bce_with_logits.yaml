@@ -14,9 +14,10 @@ checks:
     raises: RuntimeError
     message: "pos_weight must broadcast to shape {list(input.shape)}, got {list(pos_weight.shape)}"
 forward:
-  elementwise:
+  formula:
     - when: pos_weight is None
       value: (1 - target) * input - minimum(input, 0) + log1p(exp(-abs(input)))
+      # The kinks at 0 cancel, which second derivatives would not see.
       derivatives: {input: sigmoid(input) - target, target: -input}
     - let:
         surprise: log1p(exp(-abs(input))) - minimum(input, 0)

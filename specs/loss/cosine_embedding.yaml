@@ -15,13 +15,15 @@ checks:
 forward:
   inputs: {input1: [N, D], input2: [N, D], target: [N]}
   output: target.shape if reduction == 'none' else ()
-  after: null
-  compose: |
-    first, second = [operators.distance.inner(x, x) + 1e-12 for x in (input1, input2)]
-    left, right = specnn.broadcast_tensors(input1, input2)
-    cosine = operators.distance.inner(left, right) / (first * second).sqrt()
-    terms = specnn.where(target == 1, 1 - cosine, specnn.where(target == -1, (cosine - margin).clamp_min(0), 0))
-    functions.losses.reduced(terms, reduction)
+  before: |
+    first, second = specnn.broadcast_tensors(input1, input2)
+  formula:
+    axes: {first: ["*batch", D], second: ["*batch", D]}
+    output: ["*batch"]
+    value: sum(first * second, D) / sqrt((sum(first ** 2, D) + 1e-12) * (sum(second ** 2, D) + 1e-12))
+  after: >-
+    functions.losses.reduced(
+    specnn.where(target == 1, 1 - output, specnn.where(target == -1, (output - margin).clamp_min(0), 0)), reduction)
 functional: cosine_embedding_loss(input1, input2, target, margin=0, size_average=None, reduce=None, reduction='mean')
 examples:
   - {options: {margin: -0.2}, input1: [4, 7], input2: [4, 7], target: {values: [1, -1, -1, 1]}}

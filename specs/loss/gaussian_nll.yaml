@@ -13,12 +13,10 @@ forward:
   before: |
     var = functions.losses.variances_for(input, var)
     constant = 0.5 * log(2 * pi) if full else 0.0
-  elementwise:
+  formula:
     let:
-      spread: maximum(var, eps)
-      pull: (input - target) / spread
-    value: 0.5 * (log(spread) + (input - target) * pull) + constant
-    derivatives: {input: pull, target: -pull, var: 0.5 * (1 / spread - pull * pull)}
+      floored: where(var < eps, eps + (var - detach(var)), var)
+    value: 0.5 * (log(floored) + (input - target) ** 2 / floored) + constant
 functional: gaussian_nll_loss(input, target, var, full=False, eps=1e-6, reduction='mean')
 examples:
   - {input: [3, 7], target: [3, 7], var: {shape: [3, 7], range: [0.5, 2]}}

@@ -6,11 +6,9 @@ options:
   margin: {type: float, default: 1.0, doc: The distance that unlike pairs should reach.}
 constructors: [[margin, size_average, reduce]]
 forward:
-  elementwise:
-    value: where(target != -1, input, 0) + where(target != 1, maximum(margin - input, 0), 0)
-    derivatives:
-      input: where(target != -1, 1, 0) - where((target != 1) & (input <= margin), 1, 0)
-      target: null
+  formula:
+    value: where(target != -1, input, 0) + where((target == 1) | (input > margin), 0, margin - input)
+    derivatives: {target: null}
 functional: hinge_embedding_loss(input, target, margin=1.0, size_average=None, reduce=None, reduction='mean')
 examples:
   - {input: [2, 2], target: {values: [[1, -1], [-1, -1]]}}

@@ -9,12 +9,11 @@ checks:
   - {require: delta > 0, at: call, raises: RuntimeError, message: "delta must be positive, got {delta}"}
   - {require: weight is None or weight.shape == input.shape, at: call, message: "weight must have shape {list(input.shape)}, got {list(weight.shape)}"}
 forward:
-  elementwise:
+  formula:
     let:
       error: input - target
       slope: clamp(error, -delta, delta)
     value: slope * (error - 0.5 * slope)
-    derivatives: {input: slope, target: -slope}
   after: functions.losses.reduced(output, reduction, weight)
 functional: huber_loss(input, target, reduction='mean', delta=1.0, weight=None)
 reference: torch.nn.HuberLoss

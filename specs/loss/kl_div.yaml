@@ -10,12 +10,11 @@ options:
 checks:
   - {require: reduction != 'mean', at: call, warns: UserWarning, message: "reduction 'mean' averages over every element; the divergence is 'batchmean'"}
 forward:
-  elementwise:
+  formula:
     - when: log_target
       value: exp(target) * (target - input)
-      derivatives: {input: -exp(target), target: exp(target) * (target - input + 1)}
     - value: target * (where(target == 0, 0, log(target)) - input)
-      derivatives: {input: -target, target: log(target) + 1 - input}
+      derivatives: {target: log(target) + 1 - input}  # which is infinite at 0
   after: output.sum() / (input.shape[0] if input.ndim else 1) if reduction == 'batchmean' else functions.losses.reduced(output, reduction)
 functional: kl_div(input, target, size_average=None, reduce=None, reduction='mean', log_target=False)
 examples:

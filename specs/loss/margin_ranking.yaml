@@ -13,13 +13,9 @@ checks:
 forward:
   inputs: {input1: ["*"], input2: ["*"], target: ["*"]}
   output: input1.shape if reduction == 'none' else ()
-  elementwise:
+  formula:
     let: {shortfall: margin - target * (input1 - input2)}
-    value: maximum(shortfall, 0)
-    derivatives:
-      input1: where(shortfall >= 0, -target, 0)
-      input2: where(shortfall >= 0, target, 0)
-      target: where(shortfall >= 0, input2 - input1, 0)
+    value: where(shortfall < 0, 0, shortfall)
 functional: margin_ranking_loss(input1, input2, target, margin=0, size_average=None, reduce=None, reduction='mean')
 examples:
   - {options: {margin: 0.5}, input1: [4], input2: [4], target: {values: [1.0, -1.0, -1.0, 1.0]}}

@@ -5,10 +5,9 @@ doc: The squared difference between the input and the target.
 checks:
   - {require: weight is None or weight.shape == input.shape, at: call, message: "weight must have shape {list(input.shape)}, got {list(weight.shape)}"}
 forward:
-  elementwise:
+  formula:
     let: {error: input - target}
     value: error * error
-    derivatives: {input: 2 * error, target: -2 * error}
   after: functions.losses.reduced_by_weight(output, weight, reduction)
 functional: mse_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)
 reference: torch.nn.MSELoss
@@ -17,8 +16,7 @@ variants:
   - module: L1Loss
     doc: The absolute difference between the input and the target.
     forward:
-      elementwise:
+      formula:
         value: abs(error)
-        derivatives: {input: sign(error), target: -sign(error)}
     functional: l1_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)
     reference: torch.nn.L1Loss

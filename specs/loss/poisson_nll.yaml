@@ -10,22 +10,17 @@ constructors: [[log_input, full, size_average, eps, reduce]]
 forward:
   inputs: {input: ["*"], target: ["*"]}
   output: input.shape if reduction == 'none' else ()
-  elementwise:
+  formula:
     - when: log_input and not full
       value: exp(input) - target * input
-      derivatives: {input: exp(input) - target, target: -input}
     - when: not full
       value: input - target * log(input + eps)
-      derivatives: {input: 1 - target / (input + eps), target: -log(input + eps)}
     - when: log_input
       let: &stirling
         factorial: where(target <= 1, 0, (target + 0.5) * log(target) - target + 0.5 * log(2 * pi))
-        factorial_slope: where(target <= 1, 0, log(target) + 0.5 / target)
       value: exp(input) - target * input + factorial
-      derivatives: {input: exp(input) - target, target: factorial_slope - input}
     - let: *stirling
       value: input - target * log(input + eps) + factorial
-      derivatives: {input: 1 - target / (input + eps), target: factorial_slope - log(input + eps)}
 functional: >-
   poisson_nll_loss(input, target, log_input=True, full=False, size_average=None, eps=1e-8, reduce=None,
   reduction='mean')

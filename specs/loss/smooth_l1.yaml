@@ -5,11 +5,8 @@ doc: The absolute difference less `beta / 2`, rounded into a parabola where it i
 options:
   beta: {type: float, default: 1.0, min: 0, at: call, raises: RuntimeError, doc: Where the parabola ends. 0 gives the L1 loss.}
 forward:
-  elementwise:
-    let:
-      error: input - target
-      slope: where(abs(error) >= beta, sign(error), error * (1 / beta))
+  formula:
+    let: {error: input - target}
     value: where(abs(error) < beta, error * error * (0.5 / beta), abs(error) - 0.5 * beta)
-    derivatives: {input: slope, target: -slope}
 functional: smooth_l1_loss(input, target, size_average=None, reduce=None, reduction='mean', beta=1.0)
 reference: torch.nn.SmoothL1Loss

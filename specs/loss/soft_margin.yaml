@@ -8,9 +8,10 @@ checks:
     raises: RuntimeError
     message: "target must broadcast to shape {list(input.shape)}, got {list(target.shape)}"
 forward:
-  elementwise:
+  formula:
     let: {z: -target * input}
     value: maximum(z, 0) + log1p(exp(-abs(z)))
+    # The kinks at 0 cancel, which second derivatives would not see.
     derivatives: {input: -target * sigmoid(z), target: -input * sigmoid(z)}
 functional: soft_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')
 examples:

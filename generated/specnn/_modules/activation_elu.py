@@ -10,19 +10,9 @@ def _elu(input: kit.Node, *, alpha: kit.Node) -> kit.Node:
     return maths.where(input > 0, input, alpha * maths.expm1(input))
 
 
-@_elu.derivative_in("input")
-def _elu_by_input(input: kit.Node, alpha: kit.Node) -> kit.Node:
-    return maths.where(input > 0, 1, alpha * maths.exp(input))
-
-
 @kit.formula("celu")
 def _celu(input: kit.Node, *, alpha: kit.Node) -> kit.Node:
     return maths.where(input > 0, input, alpha * maths.expm1(input * (1 / alpha)))
-
-
-@_celu.derivative_in("input")
-def _celu_by_input(input: kit.Node, alpha: kit.Node) -> kit.Node:
-    return maths.where(input > 0, 1, maths.exp(input * (1 / alpha)))
 
 
 def elu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:

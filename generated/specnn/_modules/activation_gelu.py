@@ -11,22 +11,10 @@ def _gelu_1(input: kit.Node) -> kit.Node:
     return input * below
 
 
-@_gelu_1.derivative_in("input")
-def _gelu_1_by_input(input: kit.Node) -> kit.Node:
-    below = maths.sigmoid(input * (1.5957691216057308 + 0.07135481627260025 * input * input))
-    return below + input * below * (1 - below) * (1.5957691216057308 + 0.21406444881780076 * input * input)
-
-
 @kit.formula("gelu")
 def _gelu(input: kit.Node) -> kit.Node:
     below = 0.5 + 0.5 * maths.erf(input * 0.7071067811865476)
     return input * below
-
-
-@_gelu.derivative_in("input")
-def _gelu_by_input(input: kit.Node) -> kit.Node:
-    below = 0.5 + 0.5 * maths.erf(input * 0.7071067811865476)
-    return below + input * maths.exp(-0.5 * input * input) * 0.3989422804014327
 
 
 def gelu(input: TensorLike, approximate: str = "none") -> Tensor:

@@ -10,11 +10,6 @@ def _hardshrink(input: kit.Node, *, lambd: kit.Node) -> kit.Node:
     return maths.where(maths.abs(input) <= lambd, 0, input)
 
 
-@_hardshrink.derivative_in("input")
-def _hardshrink_by_input(input: kit.Node, lambd: kit.Node) -> kit.Node:
-    return ~(maths.abs(input) <= lambd)
-
-
 def hardshrink(input: TensorLike, lambd: float = 0.5) -> Tensor:
     """Sets the elements near zero to zero.
 

@@ -20,11 +20,6 @@ def _leaky_relu(input: kit.Node, *, negative_slope: kit.Node) -> kit.Node:
     return maths.where(input > 0, input, input * negative_slope)
 
 
-@_leaky_relu.derivative_in("input")
-def _leaky_relu_by_input(input: kit.Node, negative_slope: kit.Node) -> kit.Node:
-    return maths.where(input > 0, 1, negative_slope)
-
-
 def leaky_relu(input: TensorLike, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Scales the negative elements and keeps the others.
 

@@ -11,16 +11,6 @@ def _prelu(input: kit.Node, weight: kit.Node) -> kit.Node:
     return maths.where(input > 0, input, weight * input)
 
 
-@_prelu.derivative_in("input")
-def _prelu_by_input(input: kit.Node, weight: kit.Node) -> kit.Node:
-    return maths.where(input > 0, 1, weight)
-
-
-@_prelu.derivative_in("weight")
-def _prelu_by_weight(input: kit.Node) -> kit.Node:
-    return maths.where(input > 0, 0, input)
-
-
 def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
     """Multiplies negative values by a learned slope, either one for all or one per channel.
 

@@ -10,11 +10,6 @@ def _selu(input: kit.Node) -> kit.Node:
     return 1.0507009873554805 * maths.where(input > 0, input, 1.6732632423543772 * maths.expm1(input))
 
 
-@_selu.derivative_in("input")
-def _selu_by_input(input: kit.Node) -> kit.Node:
-    return 1.0507009873554805 * maths.where(input > 0, 1, 1.6732632423543772 * maths.exp(input))
-
-
 def selu(input: TensorLike, inplace: bool = False) -> Tensor:
     """An ELU scaled so that it keeps a mean of 0 and a variance of 1.
 

@@ -7,13 +7,7 @@ from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
 
 @kit.formula("silu")
 def _silu(input: kit.Node) -> kit.Node:
-    return input / (1 + maths.exp(-input))
-
-
-@_silu.derivative_in("input")
-def _silu_by_input(input: kit.Node) -> kit.Node:
-    gate = maths.sigmoid(input)
-    return gate * (1 + input * (1 - gate))
+    return input * maths.sigmoid(input)
 
 
 def silu(input: TensorLike, inplace: bool = False) -> Tensor:

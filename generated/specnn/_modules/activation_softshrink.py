@@ -8,12 +8,7 @@ from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
 
 @kit.formula("softshrink")
 def _softshrink(input: kit.Node, *, lambd: kit.Node) -> kit.Node:
-    return maths.where(input > lambd, input - lambd, maths.where(input < -lambd, input + lambd, input * 0))
-
-
-@_softshrink.derivative_in("input")
-def _softshrink_by_input(input: kit.Node, lambd: kit.Node) -> kit.Node:
-    return ~(maths.abs(input) <= lambd)
+    return maths.where(maths.abs(input) <= lambd, 0, input - maths.sign(input) * lambd)
 
 
 def softshrink(input: TensorLike, lambd: float = 0.5) -> Tensor:

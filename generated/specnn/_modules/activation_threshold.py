@@ -11,11 +11,6 @@ def _threshold(input: kit.Node, *, threshold: kit.Node, value: kit.Node) -> kit.
     return maths.where(input <= threshold, value, input)
 
 
-@_threshold.derivative_in("input")
-def _threshold_by_input(input: kit.Node, threshold: kit.Node) -> kit.Node:
-    return ~(input <= threshold)
-
-
 def threshold(input: TensorLike, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """Replaces each element that does not exceed a threshold.
 

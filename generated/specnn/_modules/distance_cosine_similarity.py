@@ -3,8 +3,23 @@ import typing
 
 import specnn
 from specnn_runtime import kit
-from specnn_runtime._operators import distance as distance_operators
-from specnn_runtime.kit import Tensor, TensorLike, dispatch
+from specnn_runtime._functions import axes as axes_functions
+from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
+
+
+@kit.formula(
+    "cosine_similarity", axes={"first": ("A", "D", "B"), "second": ("A", "D", "B")}, output=("A", "B")
+)
+def _cosine_similarity(first: kit.Node, second: kit.Node, *, eps: kit.Node) -> kit.Node:
+    square1 = maths.sum(first ** 2, "D")
+    length1 = maths.where(square1 == 0, 0, maths.sqrt(square1))
+    square2 = maths.sum(second ** 2, "D")
+    length2 = maths.where(square2 == 0, 0, maths.sqrt(square2))
+    return (
+        maths.sum(first * second, "D")
+        / (length1 + maths.detach(maths.maximum(eps - length1, 0)))
+        / (length2 + maths.detach(maths.maximum(eps - length2, 0)))
+    )
 
 
 def cosine_similarity(x1: TensorLike, x2: TensorLike, dim: int = 1, eps: float = 1e-08) -> Tensor:
@@ -19,10 +34,10 @@ def cosine_similarity(x1: TensorLike, x2: TensorLike, dim: int = 1, eps: float =
     if eps < 0:
         raise RuntimeError(f"cosine_similarity: eps must be at least 0, got {eps!r}")
     x1, x2 = specnn.broadcast_tensors(x1, x2)
-    lengths = [x.norm(2, dim) for x in (x1, x2)]
-    first, second = [length + (eps - length.detach()).clamp_min(0) for length in lengths]
-    innermost = x1.ndim > 0 and dim in (-1, x1.ndim - 1)
-    return (dispatch(distance_operators.inner, x1, x2) if innermost else (x1 * x2).sum(dim)) / first / second
+    first, shape = axes_functions.around(x1, dim)
+    second, shape = axes_functions.around(x2, dim)
+    output = dispatch(_cosine_similarity, first, second, eps=eps)
+    return output.reshape(shape)
 
 
 class CosineSimilarityOptions(kit.Options):

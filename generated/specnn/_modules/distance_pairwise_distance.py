@@ -12,16 +12,6 @@ def _pairwise_distance(x1: kit.Node, x2: kit.Node, *, eps: kit.Node) -> kit.Node
     return x1 - x2 + eps
 
 
-@_pairwise_distance.derivative_in("x1")
-def _pairwise_distance_by_x1() -> kit.Node | float:
-    return 1
-
-
-@_pairwise_distance.derivative_in("x2")
-def _pairwise_distance_by_x2() -> kit.Node | float:
-    return -1
-
-
 def pairwise_distance(
     x1: TensorLike, x2: TensorLike, p: float = 2.0, eps: float = 1e-06, keepdim: bool = False
 ) -> Tensor:

@@ -5,8 +5,17 @@ import specnn
 from specnn._modules.loss_bases import _Loss
 from specnn_runtime import kit
 from specnn_runtime._functions import losses as losses_functions
-from specnn_runtime._operators import distance as distance_operators
-from specnn_runtime.kit import Tensor, TensorLike, dispatch
+from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
+
+
+@kit.formula(
+    "cosine_embedding_loss", axes={"first": ("*batch", "D"), "second": ("*batch", "D")}, output=("*batch",)
+)
+def _cosine_embedding_loss(first: kit.Node, second: kit.Node) -> kit.Node:
+    return (
+        maths.sum(first * second, "D")
+        / maths.sqrt((maths.sum(first ** 2, "D") + 1e-12) * (maths.sum(second ** 2, "D") + 1e-12))
+    )
 
 
 def cosine_embedding_loss(
@@ -40,13 +49,12 @@ def cosine_embedding_loss(
             "cosine_embedding_loss: expected inputs [N, D] with a target [N], or inputs [D] with a target "
             f"[], got {list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
-    first, second = [dispatch(distance_operators.inner, x, x) + 1e-12 for x in (input1, input2)]
-    left, right = specnn.broadcast_tensors(input1, input2)
-    cosine = dispatch(distance_operators.inner, left, right) / (first * second).sqrt()
-    terms = specnn.where(
-        target == 1, 1 - cosine, specnn.where(target == -1, (cosine - margin).clamp_min(0), 0)
+    first, second = specnn.broadcast_tensors(input1, input2)
+    output = dispatch(_cosine_embedding_loss, first, second)
+    return losses_functions.reduced(
+        specnn.where(target == 1, 1 - output, specnn.where(target == -1, (output - margin).clamp_min(0), 0)),
+        reduction,
     )
-    return losses_functions.reduced(terms, reduction)
 
 
 class CosineEmbeddingLossOptions(kit.Options):

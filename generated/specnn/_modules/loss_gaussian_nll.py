@@ -12,29 +12,8 @@ from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
 def _gaussian_nll_loss(
     input: kit.Node, target: kit.Node, var: kit.Node, *, eps: kit.Node, constant: kit.Node
 ) -> kit.Node:
-    spread = maths.maximum(var, eps)
-    pull = (input - target) / spread
-    return 0.5 * (maths.log(spread) + (input - target) * pull) + constant
-
-
-@_gaussian_nll_loss.derivative_in("input")
-def _gaussian_nll_loss_by_input(input: kit.Node, target: kit.Node, var: kit.Node, eps: kit.Node) -> kit.Node:
-    spread = maths.maximum(var, eps)
-    return (input - target) / spread
-
-
-@_gaussian_nll_loss.derivative_in("target")
-def _gaussian_nll_loss_by_target(input: kit.Node, target: kit.Node, var: kit.Node, eps: kit.Node) -> kit.Node:
-    spread = maths.maximum(var, eps)
-    pull = (input - target) / spread
-    return -pull
-
-
-@_gaussian_nll_loss.derivative_in("var")
-def _gaussian_nll_loss_by_var(input: kit.Node, target: kit.Node, var: kit.Node, eps: kit.Node) -> kit.Node:
-    spread = maths.maximum(var, eps)
-    pull = (input - target) / spread
-    return 0.5 * (1 / spread - pull * pull)
+    floored = maths.where(var < eps, eps + (var - maths.detach(var)), var)
+    return 0.5 * (maths.log(floored) + (input - target) ** 2 / floored) + constant
 
 
 def gaussian_nll_loss(

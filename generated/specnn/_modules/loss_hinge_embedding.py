@@ -9,12 +9,9 @@ from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
 
 @kit.formula("hinge_embedding_loss", no_gradient=("target",))
 def _hinge_embedding_loss(input: kit.Node, target: kit.Node, *, margin: kit.Node) -> kit.Node:
-    return maths.where(target != -1, input, 0) + maths.where(target != 1, maths.maximum(margin - input, 0), 0)
-
-
-@_hinge_embedding_loss.derivative_in("input")
-def _hinge_embedding_loss_by_input(input: kit.Node, target: kit.Node, margin: kit.Node) -> kit.Node:
-    return maths.where(target != -1, 1, 0) - maths.where((target != 1) & (input <= margin), 1, 0)
+    return (
+        maths.where(target != -1, input, 0) + maths.where((target == 1) | (input > margin), 0, margin - input)
+    )
 
 
 def hinge_embedding_loss(

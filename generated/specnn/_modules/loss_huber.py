@@ -15,19 +15,6 @@ def _huber_loss(input: kit.Node, target: kit.Node, *, delta: kit.Node) -> kit.No
     return slope * (error - 0.5 * slope)
 
 
-@_huber_loss.derivative_in("input")
-def _huber_loss_by_input(input: kit.Node, target: kit.Node, delta: kit.Node) -> kit.Node:
-    error = input - target
-    return maths.clamp(error, -delta, delta)
-
-
-@_huber_loss.derivative_in("target")
-def _huber_loss_by_target(input: kit.Node, target: kit.Node, delta: kit.Node) -> kit.Node:
-    error = input - target
-    slope = maths.clamp(error, -delta, delta)
-    return -slope
-
-
 def huber_loss(
     input: TensorLike,
     target: TensorLike,

@@ -13,24 +13,9 @@ def _kl_div_1(input: kit.Node, target: kit.Node) -> kit.Node:
     return maths.exp(target) * (target - input)
 
 
-@_kl_div_1.derivative_in("input")
-def _kl_div_1_by_input(target: kit.Node) -> kit.Node:
-    return -maths.exp(target)
-
-
-@_kl_div_1.derivative_in("target")
-def _kl_div_1_by_target(input: kit.Node, target: kit.Node) -> kit.Node:
-    return maths.exp(target) * (target - input + 1)
-
-
 @kit.formula("kl_div")
 def _kl_div(input: kit.Node, target: kit.Node) -> kit.Node:
     return target * (maths.where(target == 0, 0, maths.log(target)) - input)
-
-
-@_kl_div.derivative_in("input")
-def _kl_div_by_input(target: kit.Node) -> kit.Node:
-    return -target
 
 
 @_kl_div.derivative_in("target")

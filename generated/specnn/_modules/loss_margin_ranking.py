@@ -12,31 +12,7 @@ def _margin_ranking_loss(
     input1: kit.Node, input2: kit.Node, target: kit.Node, *, margin: kit.Node
 ) -> kit.Node:
     shortfall = margin - target * (input1 - input2)
-    return maths.maximum(shortfall, 0)
-
-
-@_margin_ranking_loss.derivative_in("input1")
-def _margin_ranking_loss_by_input1(
-    input1: kit.Node, input2: kit.Node, target: kit.Node, margin: kit.Node
-) -> kit.Node:
-    shortfall = margin - target * (input1 - input2)
-    return maths.where(shortfall >= 0, -target, 0)
-
-
-@_margin_ranking_loss.derivative_in("input2")
-def _margin_ranking_loss_by_input2(
-    input1: kit.Node, input2: kit.Node, target: kit.Node, margin: kit.Node
-) -> kit.Node:
-    shortfall = margin - target * (input1 - input2)
-    return maths.where(shortfall >= 0, target, 0)
-
-
-@_margin_ranking_loss.derivative_in("target")
-def _margin_ranking_loss_by_target(
-    input1: kit.Node, input2: kit.Node, target: kit.Node, margin: kit.Node
-) -> kit.Node:
-    shortfall = margin - target * (input1 - input2)
-    return maths.where(shortfall >= 0, input2 - input1, 0)
+    return maths.where(shortfall < 0, 0, shortfall)
 
 
 def margin_ranking_loss(

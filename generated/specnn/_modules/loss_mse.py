@@ -14,34 +14,10 @@ def _mse_loss(input: kit.Node, target: kit.Node) -> kit.Node:
     return error * error
 
 
-@_mse_loss.derivative_in("input")
-def _mse_loss_by_input(input: kit.Node, target: kit.Node) -> kit.Node:
-    error = input - target
-    return 2 * error
-
-
-@_mse_loss.derivative_in("target")
-def _mse_loss_by_target(input: kit.Node, target: kit.Node) -> kit.Node:
-    error = input - target
-    return -2 * error
-
-
 @kit.formula("l1_loss")
 def _l1_loss(input: kit.Node, target: kit.Node) -> kit.Node:
     error = input - target
     return maths.abs(error)
-
-
-@_l1_loss.derivative_in("input")
-def _l1_loss_by_input(input: kit.Node, target: kit.Node) -> kit.Node:
-    error = input - target
-    return maths.sign(error)
-
-
-@_l1_loss.derivative_in("target")
-def _l1_loss_by_target(input: kit.Node, target: kit.Node) -> kit.Node:
-    error = input - target
-    return -maths.sign(error)
 
 
 def mse_loss(

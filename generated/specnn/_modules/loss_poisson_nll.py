@@ -12,29 +12,9 @@ def _poisson_nll_loss_1(input: kit.Node, target: kit.Node) -> kit.Node:
     return maths.exp(input) - target * input
 
 
-@_poisson_nll_loss_1.derivative_in("input")
-def _poisson_nll_loss_1_by_input(input: kit.Node, target: kit.Node) -> kit.Node:
-    return maths.exp(input) - target
-
-
-@_poisson_nll_loss_1.derivative_in("target")
-def _poisson_nll_loss_1_by_target(input: kit.Node) -> kit.Node:
-    return -input
-
-
 @kit.formula("poisson_nll_loss")
 def _poisson_nll_loss_2(input: kit.Node, target: kit.Node, *, eps: kit.Node) -> kit.Node:
     return input - target * maths.log(input + eps)
-
-
-@_poisson_nll_loss_2.derivative_in("input")
-def _poisson_nll_loss_2_by_input(input: kit.Node, target: kit.Node, eps: kit.Node) -> kit.Node:
-    return 1 - target / (input + eps)
-
-
-@_poisson_nll_loss_2.derivative_in("target")
-def _poisson_nll_loss_2_by_target(input: kit.Node, eps: kit.Node) -> kit.Node:
-    return -maths.log(input + eps)
 
 
 @kit.formula("poisson_nll_loss")
@@ -43,32 +23,10 @@ def _poisson_nll_loss_3(input: kit.Node, target: kit.Node) -> kit.Node:
     return maths.exp(input) - target * input + factorial
 
 
-@_poisson_nll_loss_3.derivative_in("input")
-def _poisson_nll_loss_3_by_input(input: kit.Node, target: kit.Node) -> kit.Node:
-    return maths.exp(input) - target
-
-
-@_poisson_nll_loss_3.derivative_in("target")
-def _poisson_nll_loss_3_by_target(input: kit.Node, target: kit.Node) -> kit.Node:
-    factorial_slope = maths.where(target <= 1, 0, maths.log(target) + 0.5 / target)
-    return factorial_slope - input
-
-
 @kit.formula("poisson_nll_loss")
 def _poisson_nll_loss(input: kit.Node, target: kit.Node, *, eps: kit.Node) -> kit.Node:
     factorial = maths.where(target <= 1, 0, (target + 0.5) * maths.log(target) - target + 0.9189385332046727)
     return input - target * maths.log(input + eps) + factorial
-
-
-@_poisson_nll_loss.derivative_in("input")
-def _poisson_nll_loss_by_input(input: kit.Node, target: kit.Node, eps: kit.Node) -> kit.Node:
-    return 1 - target / (input + eps)
-
-
-@_poisson_nll_loss.derivative_in("target")
-def _poisson_nll_loss_by_target(input: kit.Node, target: kit.Node, eps: kit.Node) -> kit.Node:
-    factorial_slope = maths.where(target <= 1, 0, maths.log(target) + 0.5 / target)
-    return factorial_slope - maths.log(input + eps)
 
 
 def poisson_nll_loss(

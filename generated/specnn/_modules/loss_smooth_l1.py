@@ -14,19 +14,6 @@ def _smooth_l1_loss(input: kit.Node, target: kit.Node, *, beta: kit.Node) -> kit
     return maths.where(maths.abs(error) < beta, error * error * (0.5 / beta), maths.abs(error) - 0.5 * beta)
 
 
-@_smooth_l1_loss.derivative_in("input")
-def _smooth_l1_loss_by_input(input: kit.Node, target: kit.Node, beta: kit.Node) -> kit.Node:
-    error = input - target
-    return maths.where(maths.abs(error) >= beta, maths.sign(error), error * (1 / beta))
-
-
-@_smooth_l1_loss.derivative_in("target")
-def _smooth_l1_loss_by_target(input: kit.Node, target: kit.Node, beta: kit.Node) -> kit.Node:
-    error = input - target
-    slope = maths.where(maths.abs(error) >= beta, maths.sign(error), error * (1 / beta))
-    return -slope
-
-
 def smooth_l1_loss(
     input: TensorLike,
     target: TensorLike,

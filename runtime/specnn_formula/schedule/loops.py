@@ -14,6 +14,8 @@ from specnn_formula.tree import REDUCTIONS, variables_in, walk
 _LONGEST_UNROLLED, _MOST_UNROLLED_NODES, _WORTH_UNROLLING = 8, 600, 8192
 # Too few positions to share among threads, if there is enough work to share.
 _SCARCE, _WORTH_SHARING = 8, 65536
+# Too many rows for a strip of them to stay in cache.
+_LONG = 1024
 
 # One axis of an array: a named axis, or one of a group's.
 _Dim = tuple[str, int]
@@ -29,6 +31,7 @@ class Structure(NamedTuple):
     # The size of the innermost axis if it is written out, else 0.
     unrolled: int
     scarce: frozenset[str]
+    long: frozenset[str]
 
 
 class Loops(NamedTuple):
@@ -94,6 +97,7 @@ def _merged(
         tuple((name, tuple(own)) for name, own in strides.items()),
         sizes[loop] if work >= _WORTH_UNROLLING and _may_unroll(survey, sizes, strides) else 0,
         frozenset(axis for axis, size in sizes.items() if size < _SCARCE and work >= _WORTH_SHARING),
+        frozenset(axis for axis, size in sizes.items() if size > _LONG),
     )
     return Loops(structure, sizes, strides, copied)
 

@@ -106,7 +106,7 @@ class _Planner:
     def __init__(self, structure: Structure, tasks: list[Task]) -> None:
         self.order = [axis for axis, _ in structure.axes][: -1 if structure.unrolled else None]
         self.loop_axes = frozenset(self.order)
-        self.scarce = structure.scarce
+        self.scarce, self.long = structure.scarce, structure.long
         self.pending = [*tasks]
 
     def ordered(self, axes: Iterable[str]) -> tuple[str, ...]:
@@ -119,7 +119,7 @@ class _Planner:
         while self.pending:
             stage = self._next_stage()
             remaining = self._tileable([*stages, stage])
-            if stages and not self._tiles_well(remaining, [*stages, stage]):
+            if remaining is None:
                 break
             stages.append(stage)
             tiled = remaining
@@ -151,17 +151,19 @@ class _Planner:
         removed = self.ordered(task.domain - task.target.axes)
         return removed[-1] if removed and removed[-1] != self.ordered(task.domain)[-1] else None
 
-    def _tileable(self, stages: list[Stage]) -> frozenset[str]:
+    def _tileable(self, stages: list[Stage]) -> frozenset[str] | None:
+        """Return the axes to tile these stages along, or None if they are better run apart."""
         tasks = [task for stage in stages for task in stage.tasks]
         needed = [task.target.axes for task in tasks if any(_reads(user, task) for user in tasks)]
-        return self.loop_axes.intersection(*(task.domain for task in tasks), *needed)
-
-    def _tiles_well(self, tiled: frozenset[str], stages: list[Stage]) -> bool:
+        tiled = self.loop_axes.intersection(*(task.domain for task in tasks), *needed)
         largest = max((self.loop_axes.intersection(stage.axes) for stage in stages), key=len)
-        if tiled == largest:
-            return True
-        # Tiles that cut rows and span all of them would be narrow strips of memory.
-        return self.ordered(largest)[-1] not in tiled and (len(tiled) > 1 or not tiled <= self.scarce)
+        whole = largest - tiled
+        if not whole:
+            return tiled
+        if len(whole) > 1 or whole <= self.long:
+            # A tile that cut the rows would be a strip too tall for the cache.
+            tiled -= {self.ordered(largest)[-1]}
+        return tiled if len(tiled) > 1 or not tiled <= self.scarce else None
 
     def _by_tile(self, task: Task, tiled: frozenset[str], tile_axes: dict[str, tuple[str, ...]]) -> Task:
         """Send a reduction over tiled axes to partial totals, and leave a task that combines them."""

@@ -76,13 +76,11 @@ def _tiles(phase: Phase, sizes: dict[str, int], work: int, largest: int) -> dict
     """Fill a tile from the innermost axis outwards, with equal pieces of each axis."""
     tiles = {}
     filled = max(1, work // max(1, math.prod(sizes[axis] for axis in phase.tiled)))
-    rows = {stage.axes[-1] for stage in phase.stages if len(stage.axes) == len(phase.tiled) > 0}
+    columns = max((stage.axes for stage in phase.stages), key=len)[-1:]
     for axis in reversed(phase.tiled):
         size = max(1, sizes[axis])
         tile = math.ceil(size / math.ceil(size / max(1, _TILE // filled)))
-        tiles[axis] = (
-            min(size, _rounded_up(tile, _ROW_MULTIPLE)) if axis in rows and filled < _ROW_MULTIPLE else tile
-        )
+        tiles[axis] = min(size, _rounded_up(tile, _ROW_MULTIPLE)) if axis in columns else tile
         filled *= tiles[axis]
     partials = [
         task.target
