@@ -115,6 +115,10 @@ def test_built_in_specs_give_specnn_s_results_and_their_declared_shapes(layers, 
             continue
         case = Case(PROJECT, spec, example)
         call = Call(case, "float32", Subject(torch, getattr(layers, spec.name)))
+        if example.options.get("max_norm"):
+            with pytest.raises(RuntimeError, match="would overwrite an input, a parameter"):
+                call.forward()
+            continue
         plain, before = Call(case, "float32"), specnn.manual_seed(0).get_state()
         expected = plain.result()
         if specnn.equal(specnn.get_rng_state(), before):  # Random numbers come from torch's seed instead.

@@ -108,7 +108,7 @@ class TorchOperator:
         members = {
             name: getattr(modules.root, name) for name in inspect.getfullargspec(self._outputs).kwonlyargs
         }
-        declared = self._outputs(modules.root.options, *flat[:count], **members)
+        declared = self._outputs(modules.root._options(), *flat[:count], **members)
         outputs = [
             tensors[0].new_empty(shape, dtype=getattr(torch, dtype) if dtype else common)
             for shape, dtype in declared

@@ -28,7 +28,9 @@ class Mirror(torch.nn.Module):
             if child is not None and id(child) not in twins:
                 twins[id(child)] = Submodule(child, twins)
             self.add_module(name, twins.get(id(child)))
-        members = {*original._parameters, *original._buffers, *original._modules}
+        # A module that is kept but not registered was only a model for the submodules.
+        members = {key for key, value in vars(original).items() if isinstance(value, Module)}
+        members.update(original._parameters, original._buffers, original._modules)
         values = {key: value for key, value in vars(original).items() if key not in BARE_MODULE | members}
         self._configure(values if layout is None else values | {"_layout": layout})
 
