@@ -7,8 +7,9 @@ lazy_exports:
   specnn.nn.utils.parametrize:
     specnn_runtime._nn.utils.parametrize:
       [ParametrizationList, cached, is_parametrized, register_parametrization, remove_parametrizations,
-       type_before_parametrizations]
+       transfer_parametrizations_and_params, type_before_parametrizations]
   specnn.nn.utils.parametrizations:
+    specnn_runtime._nn.utils.orthogonal: [orthogonal]
     specnn_runtime._nn.utils.weight_norm: [weight_norm]
     specnn_runtime._nn.utils.spectral_norm: [spectral_norm]
   specnn.nn.modules.utils:

@@ -40,7 +40,9 @@ class ModuleTree(MemberHolder):
         libtorch's `named_modules(prefix, include_self)` works too.
         """
         if isinstance(memo, str):
-            memo, prefix, include_self = None, memo, include_self if prefix == "" else bool(prefix)
+            include_self = include_self if prefix == "" else bool(prefix)
+            prefix = memo
+            memo = None
         self._require_prefix(prefix)
         seen = {id(module) for module in memo or ()} if remove_duplicate else None
         for path, module in walk(self, str(prefix), seen):
@@ -138,7 +140,7 @@ class ModuleTree(MemberHolder):
             return zip(attributes[table], map(attributes.__getitem__, attributes[table]), strict=False)
 
         if isinstance(prefix, bool):
-            prefix, recurse = "", prefix
+            return self._named_members(members, "", prefix, remove_duplicate)
         return self._named_members(members, prefix, recurse, remove_duplicate)
 
     def _named_members(

@@ -5,15 +5,17 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["spectral_norm", "weight_norm"]
+__all__: list[str] = ["orthogonal", "spectral_norm", "weight_norm"]
 
 if _typing.TYPE_CHECKING:
+    from specnn_runtime._nn.utils.orthogonal import orthogonal
     from specnn_runtime._nn.utils.spectral_norm import spectral_norm
     from specnn_runtime._nn.utils.weight_norm import weight_norm
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
         {
+            "specnn_runtime._nn.utils.orthogonal": ["orthogonal"],
             "specnn_runtime._nn.utils.spectral_norm": ["spectral_norm"],
             "specnn_runtime._nn.utils.weight_norm": ["weight_norm"],
         },

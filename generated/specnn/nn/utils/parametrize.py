@@ -11,6 +11,7 @@ __all__: list[str] = [
     "is_parametrized",
     "register_parametrization",
     "remove_parametrizations",
+    "transfer_parametrizations_and_params",
     "type_before_parametrizations",
 ]
 
@@ -21,6 +22,7 @@ if _typing.TYPE_CHECKING:
         is_parametrized,
         register_parametrization,
         remove_parametrizations,
+        transfer_parametrizations_and_params,
         type_before_parametrizations,
     )
 else:
@@ -33,6 +35,7 @@ else:
                 "is_parametrized",
                 "register_parametrization",
                 "remove_parametrizations",
+                "transfer_parametrizations_and_params",
                 "type_before_parametrizations",
             ]
         },

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from specnn_runtime._tensor import Parameter, Tensor, no_grad
@@ -45,7 +46,7 @@ def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
     """Return a copy of `conv` that computes `bn(conv(input))`. Both must be in eval mode."""
     if transpose != bool(getattr(conv, "transposed", transpose)):
         raise ValueError(f"fuse_conv_bn_eval: transpose must be {not transpose} for a {type(conv).__name__}")
-    return _fused(conv, bn, lambda *tensors: fuse_conv_bn_weights(*tensors, transpose=transpose))
+    return _fused(conv, bn, partial(fuse_conv_bn_weights, transpose=transpose))
 
 
 def fuse_linear_bn_eval(linear: Any, bn: Any) -> Any:

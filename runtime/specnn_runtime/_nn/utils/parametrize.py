@@ -1,6 +1,7 @@
 """Making a module's tensor a function of other tensors, computed whenever it is read."""
 
 import contextlib
+import copy
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -22,7 +23,9 @@ class ParametrizationList(ModuleList):
 
     def __init__(self, first: Module, tensor: Tensor) -> None:
         super().__init__([first])
-        source = self._inverted(tensor)
+        source = tensor
+        with contextlib.suppress(NotImplementedError):
+            source = self._inverted(tensor)
         if isinstance(source, Tensor):
             self._names, originals = ["original"], [tensor]
             tensor.data = source  # The same object, so that ties and optimisers keep it.
@@ -51,8 +54,7 @@ class ParametrizationList(ModuleList):
     def _inverted(self, value: Any) -> Any:
         with no_grad():
             for parametrization in list(self)[::-1]:
-                with contextlib.suppress(NotImplementedError):
-                    value = getattr(parametrization, "right_inverse", lambda same: same)(value)
+                value = getattr(parametrization, "right_inverse", lambda same: same)(value)
         return value
 
 
@@ -156,6 +158,21 @@ def remove_parametrizations(module: Any, tensor_name: str, leave_parametrized: b
     assert tensor is not None
     register_tensor(module, tensor_name, tensor)
     return module
+
+
+def transfer_parametrizations_and_params(
+    from_module: Any, to_module: Any, tensor_name: str | None = None
+) -> Any:
+    """Make `to_module` share a parametrized tensor of `from_module`, or all of them, and return it."""
+    for name, chain in from_module.parametrizations.items() if is_parametrized(from_module) else ():
+        if tensor_name in (None, name):
+            if not is_parametrized(to_module):
+                to_module.parametrizations = ModuleDict()
+            if name in vars(to_module):
+                delattr(to_module, name)
+            to_module.parametrizations[name] = copy.copy(chain)
+            _reclass(to_module, list(to_module.parametrizations))
+    return to_module
 
 
 @contextlib.contextmanager
