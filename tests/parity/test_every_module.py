@@ -4,6 +4,7 @@ import io
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -175,3 +176,20 @@ def test_lazy_modules_become_what_torchs_do(spec):
             assert_close(got, want)
         compared += 1
     assert compared
+
+
+@each(CATALOG.specs)
+def test_float16_gives_what_float32_gives(spec):
+    case = cases(spec)[0]
+    floats = {
+        name: v for name, v in (case.state | case.inputs).items() if getattr(v, "dtype", 0) == np.float32
+    }
+    rounding = {name: np.nan_to_num(array.astype(np.float16) - array) for name, array in floats.items()}
+    narrow, wide = Call(case, "float16").result(), Call(case, "float32", shifts=rounding).result()
+    pairs = [*zip(narrow.outputs, wide.outputs, strict=True)]
+    pairs += [(narrow.gradients[name], array) for name, array in wide.gradients.items() if array is not None]
+    for got, exact in pairs:
+        assert got.dtype == (np.float16 if exact.dtype == np.float32 else exact.dtype)
+        # A composed module rounds at each step.
+        scale = np.abs(exact[np.isfinite(exact)]).max(initial=1)
+        np.testing.assert_allclose(got.astype(exact.dtype), exact, rtol=0, atol=0.01 * scale)
