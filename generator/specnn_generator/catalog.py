@@ -20,6 +20,8 @@ from specnn_generator.model import (
     OptionsClass,
     SpecFile,
 )
+from specnn_generator.pointwise.entries import PACKAGE
+from specnn_generator.pointwise.files import pointwise_files
 from specnn_generator.problems import InvalidInput, Position, Problem, unknown
 from specnn_generator.project import Project
 from specnn_generator.reading.families import Family, read_family
@@ -42,10 +44,14 @@ def load_catalog(project: Project) -> Catalog:
     stems = _stems(project, [family.path for family in families if family.members], problems)
     _export(families, stems, namespaces)
     _gather(project, families, stems, namespaces, complete=complete)
+    pointwise = pointwise_files(project, families, namespaces, problems)
+    generated = {f"{PACKAGE}.{family.path.stem}" for family in families if "pointwise" in family.document}
     linker = Linker(project, namespaces.names(), complete=complete)
     for exports in namespaces.exports.values():
         for export, at in exports.values():
-            if fault := linker.export_fault(export.source, export.original):
+            if export.source not in generated and (
+                fault := linker.export_fault(export.source, export.original)
+            ):
                 problems.append(Problem(at, fault))
     builders: dict[str, OptionsClass] = {}
     files = [
@@ -55,7 +61,7 @@ def load_catalog(project: Project) -> Catalog:
     ]
     # A base whose own spec has a fault would be reported as unknown.
     related = () if problems else with_inheritance(files, problems)
-    catalog = Catalog(related, namespaces.model(), namespaces.tensor_members.model())
+    catalog = Catalog(related, namespaces.model(), namespaces.tensor_members.model(), pointwise)
     if problems:
         raise InvalidInput(*problems)
     return catalog

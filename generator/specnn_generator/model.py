@@ -9,6 +9,7 @@ from typing import Any
 
 from specnn_formula.formula import Formula as Trees
 from specnn_formula.tree import Node
+from specnn_generator.pointwise_model import PointwiseFile
 from specnn_generator.problems import Position, Problem
 
 Lines = tuple[str, ...]
@@ -233,6 +234,7 @@ class Catalog:
     files: tuple[SpecFile, ...]
     namespaces: tuple[Namespace, ...]
     tensor_members: tuple[TensorMember, ...]
+    pointwise: tuple[PointwiseFile, ...]
 
     @property
     def specs(self) -> list[Spec]:

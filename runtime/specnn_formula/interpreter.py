@@ -2,7 +2,6 @@
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -20,7 +19,15 @@ def _mean(value: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
 
 # The functions that NumPy lacks, or knows by another name.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{op: getattr(operator, op) for op in ("lt", "le", "gt", "ge", "eq", "ne", "sub", "mul", "neg")},
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "neg": np.negative,
     "div": np.true_divide,
     "pow": np.power,
     "and": np.logical_and,
@@ -30,12 +37,20 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "erf": lambda x: np.vectorize(math.erf, [np.result_type(x, 1.0)])(x),
+    "erfc": lambda x: np.vectorize(math.erfc, [np.result_type(x, 1.0)])(x),
     "detach": lambda x: x,
     "clamp": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "mean": _mean,
     "amax": functools.partial(np.amax, initial=-np.inf),
     "amin": functools.partial(np.amin, initial=np.inf),
 }
+
+
+def function_of(node: Node) -> Callable[..., Any]:
+    """What computes a node from arrays."""
+    return (
+        node.payload.on_arrays() if node.op == "foreign" else _FUNCTIONS.get(node.op) or getattr(np, node.op)
+    )
 
 
 def evaluate(formula: Formula, values: Mapping[str, Any], extents: Extents | None = None) -> list[Any]:
@@ -86,7 +101,7 @@ def _apply(node: Node, args: list[Any], dtype: Any, order: list[str]) -> Any:
     if node.op not in LOGIC and not (node.is_mask and node.op == "where"):
         conditions = int(node.op == "where")
         args[conditions:] = [np.asarray(arg, dtype) for arg in args[conditions:]]
-    function = _FUNCTIONS.get(node.op) or getattr(np, node.op)
+    function = function_of(node)
     if node.op in REDUCTIONS:
         return function(args[0], axis=tuple(map(order.index, node.payload)), keepdims=True)
     return function(*args)

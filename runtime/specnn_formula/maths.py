@@ -30,6 +30,7 @@ log1p = _function("log1p")
 tanh = _function("tanh")
 sigmoid = _function("sigmoid")
 erf = _function("erf")
+erfc = _function("erfc")
 sin = _function("sin")
 cos = _function("cos")
 # The value itself, through which no gradient flows.

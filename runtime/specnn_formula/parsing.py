@@ -3,7 +3,7 @@
 import ast
 import difflib
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from specnn_formula.maths import ARITY
 from specnn_formula.tree import REDUCTIONS, Node, as_node, call, reduce, size
@@ -30,15 +30,24 @@ class FormulaError(ValueError):
         self.place = place
 
 
-def parse(expression: str | ast.expr, names: Mapping[str, Node], axes: Collection[str] = ()) -> Node:
+# From the syntax of a call to the `op` of its node, for a function that `maths` lacks. Else None.
+Foreign = Callable[[ast.Call], str | None]
+
+
+def parse(
+    expression: str | ast.expr,
+    names: Mapping[str, Node],
+    axes: Collection[str] = (),
+    foreign: Foreign = lambda syntax: None,
+) -> Node:
     """Build the tree of an expression over `names`. `axes` are the axes and groups, without stars."""
     syntax = ast.parse(expression.strip(), mode="eval").body if isinstance(expression, str) else expression
-    return _Parser(names, axes).value(syntax)
+    return _Parser(names, axes, foreign).value(syntax)
 
 
 class _Parser:
-    def __init__(self, names: Mapping[str, Node], axes: Collection[str]) -> None:
-        self.names, self.axes = names, axes
+    def __init__(self, names: Mapping[str, Node], axes: Collection[str], foreign: Foreign) -> None:
+        self.names, self.axes, self.foreign = names, axes, foreign
 
     def value(self, syntax: ast.expr) -> Node:
         match syntax:
@@ -91,6 +100,8 @@ class _Parser:
         name = ast.unparse(syntax.func)
         if name in REDUCTIONS:
             return self.reduction(name, syntax)
+        if name not in ARITY and (op := self.foreign(syntax)):
+            return call(op, *map(self.value, syntax.args))
         if name in _INSTEAD:
             raise FormulaError(syntax, f"unknown function {name!r}; write {_INSTEAD[name]}")
         if name not in ARITY:

@@ -77,7 +77,7 @@ def _phrase(node: Node, args: list[_Phrase], python: bool) -> _Phrase:
         words.append(repr(node.payload))
     elif node.op in REDUCTIONS:
         words += [f'"{axis}"' if python else axis for axis in node.payload]
-    return f"{'maths.' if python else ''}{node.op}({', '.join(words)})", _ATOM
+    return f"{'maths.' if python and '.' not in node.op else ''}{node.op}({', '.join(words)})", _ATOM
 
 
 def _binding(phrase: _Phrase, strength: int) -> str:

@@ -6,16 +6,13 @@ options:
 forward:
   inputs: {input: ["*"]}
   output: input.shape
-  inplace: inplace
-  before: |
-    if not input.is_floating_point():
-        return input.clamp_(min=0) if inplace else input.clamp(min=0)
-  elementwise:
-    # Written so that NaN passes through. Backward needs only the output, so in place saves no copy.
-    value: where(input < 0, 0, input)
-    derivatives: {input: ~(output <= 0)}
+  compose: input.relu_() if inplace else input.relu()
 functional: relu
-inplace_functional: relu_(input)
+functionals:
+  relu_:
+    signature: (input)
+    doc: "`relu`, with the result written into its input."
+    compose: input.relu_()
 repr: [{show: inplace, when: inplace}]
 examples:
   - {input: [2, 3, 5]}

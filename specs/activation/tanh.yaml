@@ -1,11 +1,9 @@
 format: 1
 module: Tanh
-include: [_promoting.yaml]
+include: [_pointwise.yaml]
 doc: The hyperbolic tangent of each element.
 forward:
-  elementwise:
-    value: tanh(input)
-    derivatives: {input: 1 - output * output}
+  compose: input.tanh()
 functional: tanh(input)
 examples:
   - {input: [3, 7]}

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 import specnn
 from specnn_runtime._operators import large
+from specnn_runtime._operators.formula.arithmetic import on_arrays, subtract
 from specnn_runtime._operators.large.copying import contiguous, copy_to
-from specnn_runtime._operators.large.formulas import negative, subtract
 from specnn_runtime._operators.large.summing import partly_summed, summed_products
 
+negative = on_arrays(lambda input: -input)
 SIZES = st.lists(st.sampled_from([1, 2, 3, 5, 16, 17, 70]), min_size=1, max_size=4)
 
 

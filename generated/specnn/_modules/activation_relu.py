@@ -2,17 +2,7 @@
 import typing
 
 from specnn_runtime import kit
-from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
-
-
-@kit.formula("relu")
-def _relu(input: kit.Node) -> kit.Node:
-    return maths.where(input < 0, 0, input)
-
-
-@_relu.derivative_in("input")
-def _relu_by_input(output: kit.Node) -> kit.Node:
-    return ~(output <= 0)
+from specnn_runtime.kit import Tensor, TensorLike
 
 
 def relu(input: TensorLike, inplace: bool = False) -> Tensor:
@@ -22,14 +12,13 @@ def relu(input: TensorLike, inplace: bool = False) -> Tensor:
         inplace: Write the result into the input.
     """
     input = kit.as_operand(input, "relu: input")
-    if not input.is_floating_point():
-        return input.clamp_(min=0) if inplace else input.clamp(min=0)
-    return dispatch(_relu, input, into=input if inplace else None)
+    return input.relu_() if inplace else input.relu()
 
 
 def relu_(input: TensorLike) -> Tensor:
     """`relu`, with the result written into its input."""
-    return relu(input, inplace=True)
+    input = kit.as_operand(input, "relu_: input")
+    return input.relu_()
 
 
 class ReLUOptions(kit.Options):

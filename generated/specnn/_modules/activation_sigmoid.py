@@ -2,25 +2,13 @@
 import typing
 
 from specnn_runtime import kit
-from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
-
-
-@kit.formula("sigmoid")
-def _sigmoid(input: kit.Node) -> kit.Node:
-    return maths.sigmoid(input)
-
-
-@_sigmoid.derivative_in("input")
-def _sigmoid_by_input(output: kit.Node) -> kit.Node:
-    return output * (1 - output)
+from specnn_runtime.kit import Tensor, TensorLike
 
 
 def sigmoid(input: TensorLike) -> Tensor:
     """`1 / (1 + exp(-x))`, which maps each element into the range from 0 to 1."""
     input = kit.as_operand(input, "sigmoid: input")
-    if not input.is_floating_point():
-        input = input * 1.0
-    return dispatch(_sigmoid, input)
+    return input.sigmoid()
 
 
 class SigmoidOptions(kit.Options):

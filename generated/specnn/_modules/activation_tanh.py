@@ -2,25 +2,13 @@
 import typing
 
 from specnn_runtime import kit
-from specnn_runtime.kit import Tensor, TensorLike, dispatch, maths
-
-
-@kit.formula("tanh")
-def _tanh(input: kit.Node) -> kit.Node:
-    return maths.tanh(input)
-
-
-@_tanh.derivative_in("input")
-def _tanh_by_input(output: kit.Node) -> kit.Node:
-    return 1 - output * output
+from specnn_runtime.kit import Tensor, TensorLike
 
 
 def tanh(input: TensorLike) -> Tensor:
     """The hyperbolic tangent of each element."""
     input = kit.as_operand(input, "tanh: input")
-    if not input.is_floating_point():
-        input = input * 1.0
-    return dispatch(_tanh, input)
+    return input.tanh()
 
 
 class TanhOptions(kit.Options):

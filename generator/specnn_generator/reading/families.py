@@ -81,7 +81,7 @@ def _with_includes(
             raise invalid(name.at, message)
         seen.append(included)
         fragment = _read(project, included, problems)
-        for key in fragment.keys() & {"variants", "exports", "lazy_exports", "gathers", "tensor"}:
+        for key in fragment.keys() & FILE_FIELDS.keys() - {"format", "include"}:
             raise invalid(fragment.key(key), f"an included file cannot hold {key!r}; move it to the spec")
         merged = MEMBER.merge(merged, _with_includes(project, included, fragment, seen, problems))
     own = {key: value for key, value in document.items() if key not in FILE_FIELDS}

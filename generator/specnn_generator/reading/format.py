@@ -205,6 +205,33 @@ _TENSOR = Record(
         "reflected_operators": (_SOURCES, "The same, with the operands swapped."),
     }
 )
+_REFUSAL = Record(
+    {**_WHEN, "message": CHECK.fields["message"], "raises": _FAILURE["raises"]}, required=("when", "message")
+)
+_POINTWISE_FIELDS = {
+    **_DOC,
+    "signature": (TEXT, "Its parameters. Those without a type are operands. By default, (input)."),
+    "refuses": (ListOf(_REFUSAL), "Arguments that are an error."),
+    "before": (TEXT, "Statements that run next."),
+    "instead": (map_of(TEXT), "For each condition, the expression that gives the result when it holds."),
+    "promotion": (TEXT, "The function in promotion.py that brings the operands to one dtype."),
+    "takes": (Choice("kind of dtype", "all", "numbers", "real", "integers", "floats"), "What that may be."),
+    "takes_half": (FLAG, "It computes in half precision itself."),
+    "let": _FORMULA_FIELDS["let"],
+    "formula": (TEXT, "Its value. It may call other entries, numpy.NAME, and scipy.NAME from scipy.special."),
+    "compose": (TEXT, "A Python expression over other functions."),
+    "variants": (
+        Record(dict.fromkeys(("integers", "complex", "kernel"), (TEXT, "The formula there."))),
+        "Other formulas for the same function.",
+    ),
+    "derivatives": (map_of(EXPRESSION), "Those that cannot be derived, or not well."),
+    "differentiable": (FLAG, "False if the result is no float."),
+    "operator": (TEXT, "Python's name for its operator, such as add."),
+    "aliases": (ListOf(TEXT), "Further names, such as arcsin or special.erf."),
+    "method": (FLAG, "Whether Tensor has it."),
+    "inplace": (FLAG, "Whether it has an in-place form."),
+    "examples": (ListOf(map_of(SCALAR)), "Arguments for its test. The other operands are tensors."),
+}
 
 _MEMBER = {
     "module": (TEXT, "The class name."),
@@ -249,6 +276,12 @@ FILE_FIELDS = {
     "lazy_exports": (_EXPORTS, "The same, imported on first use."),
     "gathers": (_SOURCES, "Namespaces that also hold the classes of the spec files that match."),
     "tensor": (_TENSOR, "For specnn itself: the functions that Tensor has, by source module."),
+    "pointwise": (
+        map_of(Record(_POINTWISE_FIELDS, one_of=("formula", "compose"))),
+        "For specnn itself: tensor functions.",
+    ),
+    "defaults": (Record(_POINTWISE_FIELDS), "What the entries under pointwise share."),
+    "uses": (_SOURCES, "Hand-written names that their Python expressions use, by source module."),
 }
 FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS})
 

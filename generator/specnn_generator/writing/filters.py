@@ -8,6 +8,7 @@ from typing import Any
 from specnn_formula import printing
 from specnn_generator.language.source import annotation, literal
 from specnn_generator.model import Argument, Formula, Function, Namespace, Option
+from specnn_generator.pointwise_model import PointwiseFile
 from specnn_generator.writing import layout
 from specnn_generator.writing.imports import import_lines, name_class, natural
 
@@ -88,6 +89,12 @@ def _imported(namespace: Namespace, *, lazy: bool) -> list[tuple[str, str]]:
     return [(e.source, e.name if e.name == e.original else f"{e.original} as {e.name}") for e in exports]
 
 
+def pointwise_imports(file: PointwiseFile) -> str:
+    standard = [entry for entry in file.imports if not entry[0].startswith("specnn")]
+    groups = (standard, [entry for entry in file.imports if entry not in standard])
+    return "\n\n".join("\n".join(import_lines(group)) for group in groups if group)
+
+
 def all_names(namespace: Namespace) -> str:
     """Without names such as `__version__`, which `import *` would overwrite in the importer."""
     exported = [e.name for e in namespace.exports if not (e.lazy and e.name.startswith("__"))]
@@ -136,6 +143,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         lazy_table,
         literal,
         markdown,
+        pointwise_imports,
         signature,
     )
 }

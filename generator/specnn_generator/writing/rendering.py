@@ -77,6 +77,11 @@ def render(project: Project, catalog: Catalog) -> dict[Path, str]:
     if project.tensor_package:
         for name in ("methods.py", "methods.pyi"):
             add(project.tensor_package / name, specs, text(name, members=catalog.tensor_members))
+        for module in catalog.pointwise:
+            path = project.tensor_package / "functions" / f"{module.stem}.py"
+            add(path, module.source, text("pointwise.py", file=module))
+    if catalog.pointwise:
+        add(project.reference / "pointwise.md", specs, text("pointwise.md", files=catalog.pointwise))
     if "torch" in project.targets:
         body = text("torch.py", classes=torch_classes(project, catalog))
         heading = '"""These modules for torch. They run specnn\'s kernels as custom ops."""'

@@ -6,8 +6,8 @@ import numpy as np
 
 from specnn_runtime._distributed.job import Job
 from specnn_runtime._native import Array, empty
+from specnn_runtime._operators.formula.arithmetic import multiply
 from specnn_runtime._operators.large.copying import copy_to
-from specnn_runtime._operators.large.formulas import multiply
 
 
 def average(job: Job, arrays: Iterable[Array], bucket_bytes: float) -> None:

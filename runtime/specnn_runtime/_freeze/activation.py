@@ -1,6 +1,5 @@
 """Turning any pointwise formula into the epilogue of a product."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,15 @@ from specnn_formula.tree import variables_in
 from specnn_runtime._freeze.graph import Call, Constant
 from specnn_runtime._kernels.formula.epilogue import epilogue_routine
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
-from specnn_runtime._native import helper
 from specnn_runtime._operators.contract import Operator
-from specnn_runtime._operators.formula.helpers import elementwise
 from specnn_runtime._operators.formula.pointwise import PointwiseOperator
-from specnn_runtime._operators.tensor.unary import FORMULAS
+from specnn_runtime._tensor.pointwise import PointwiseFunction
 
 
-@cache
 def as_elementwise(op: Operator) -> Any:
-    """Return the operator as a formula, if it is one. Tensor functions such as `tanh` have a stand-in."""
-    if op in FORMULAS:
-        return elementwise(op.name, helper(FORMULAS[op]), {}, inputs=("x",))
+    """Return the operator as a formula that an epilogue can hold, if it is one."""
+    if isinstance(op, PointwiseFunction):
+        return op.kernel if len(op.inputs) == 1 else None
     return op if isinstance(op, PointwiseOperator) else None
 
 

@@ -12,7 +12,7 @@ from specnn_runtime._operators.batch_norm import batch_norm_inference
 from specnn_runtime._operators.convolution import convolution
 from specnn_runtime._operators.layer_norm import layer_norm
 from specnn_runtime._operators.matmul import linear
-from specnn_runtime._operators.tensor.arithmetic import add
+from specnn_runtime._tensor.functions.arithmetic import add_op
 
 
 def has_fixed_weights(call: Call) -> bool:
@@ -29,7 +29,7 @@ def is_product(call: Call) -> bool:
 
 def _other_term(call: Call, result: Value) -> Value | None:
     """If `call` adds another array of the same shape to `result`, return that array."""
-    if call.op is not add or not any(is_same(term, result) for term in call.inputs):
+    if call.op is not add_op or not any(is_same(term, result) for term in call.inputs):
         return None
     other = call.inputs[is_same(call.inputs[0], result)]
     if not isinstance(other, Value) or other.buffer is result.buffer:
@@ -86,7 +86,7 @@ def _merged(call: Call, follower: Call) -> Call | None:
     is_alike = (output.shape, output.dtype) == (result.shape, result.dtype)
     if not is_alike or not follower.inputs or output.buffer in buffers_of(*call.inputs):
         return None
-    merged = (_normalized_sum if call.op is add else _absorbed)(call, result, follower)
+    merged = (_normalized_sum if call.op is add_op else _absorbed)(call, result, follower)
     return merged and replace(merged, outputs=(output,), in_place=False)
 
 
@@ -100,7 +100,7 @@ def fuse(graph: Graph) -> Graph:
             uses[buffer].append(index)
     for index in range(len(calls)):
         current = calls[index]
-        if current is None or len(current.writes) != 1 or not (is_product(current) or current.op is add):
+        if current is None or len(current.writes) != 1 or not (is_product(current) or current.op is add_op):
             continue
         (buffer,) = current.writes
         later = [use for use in uses[buffer] if use > index]

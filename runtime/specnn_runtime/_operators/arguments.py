@@ -13,6 +13,15 @@ Sizes = int | Sequence[int]
 _PLACEHOLDERS = {np.dtype(kind): np.empty(0, kind) for kind in (np.float32, np.float64)}
 
 
+def require_broadcastable(name: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the shape that `shapes` broadcast to."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise RuntimeError(f"{name}: shapes {listed} must match, or be 1, at each trailing axis") from None
+
+
 def require_float(name: str, array: Array) -> None:
     """Require one of the two dtypes that kernels compute in."""
     if array.dtype not in _PLACEHOLDERS:

@@ -79,6 +79,8 @@ class Operator:
         self.takes_half = takes_half or view
         self.complex = complex
         self.derivative: Rule | None = None
+        # From the inputs' edges, None where no gradient is needed, to an operator that saves less.
+        self.narrowed: Callable[[list[Any]], Operator] | None = None
         self.definition: Callable[..., Any] | None = None
         self._require_known("mutates", mutates, self.inputs)
         self._require_known("linear sets", tuple(self.linear or ()), self.settings)

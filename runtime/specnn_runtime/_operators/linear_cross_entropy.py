@@ -7,7 +7,7 @@ import numpy as np
 from specnn_runtime._native import Array, empty
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._operators.cross_entropy import cross_entropy
-from specnn_runtime._operators.large.formulas import add
+from specnn_runtime._operators.formula.arithmetic import add
 from specnn_runtime._operators.matmul import linear
 
 

@@ -6,8 +6,8 @@ from specnn_runtime._kernels import margin as kernels
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.arguments import companion, number, placeholder_for, require_float
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.formula.arithmetic import multiply
 from specnn_runtime._operators.loss_checks import require_classes
-from specnn_runtime._operators.tensor.arithmetic import mul
 
 
 @operator(extras=("slopes",))
@@ -49,7 +49,7 @@ def _backward(
 ) -> tuple[Array]:
     if any(needs[1:]):
         raise RuntimeError("multi_margin_loss: weight has no gradient; detach it")
-    return (mul.forward(slopes, grad.reshape(-1, 1), out=None).reshape(shapes[0]),)
+    return (multiply(slopes, grad.reshape(-1, 1)).reshape(shapes[0]),)
 
 
 def _rows(name: str, input: Array) -> Array:

@@ -14,11 +14,11 @@ from specnn_runtime._operators.batch_norm import (
     channel_arrays,
 )
 from specnn_runtime._operators.contract import operator
-from specnn_runtime._operators.large.formulas import threaded
+from specnn_runtime._operators.formula.arithmetic import on_arrays
 from specnn_runtime._operators.ranks import ranks_of
 
 _NAME = "SyncBatchNorm"
-_scaled_and_added = threaded(lambda grad, scale, rest: grad * scale + rest)
+_scaled_and_added = on_arrays(lambda grad, scale, rest: grad * scale + rest)
 
 
 @operator(extras=("statistics", "count"), mutates=("running_mean", "running_var"))

@@ -74,6 +74,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
         edges = [value._edge() if isinstance(value, Tensor) else None for value in inputs]
         if not any(edges):
             edges = None
+        elif op.narrowed is not None:
+            op = op.narrowed(edges)
     if op.takes_out:
         settings["out"] = None
     if op.takes_recording:

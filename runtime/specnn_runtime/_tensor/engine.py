@@ -13,8 +13,8 @@ import numpy as np
 from specnn_runtime._native.locks import free_in_children
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
+from specnn_runtime._operators.formula.arithmetic import add
 from specnn_runtime._operators.large.copying import contiguous
-from specnn_runtime._operators.large.formulas import add
 from specnn_runtime._operators.tensor.gradients import Patch
 from specnn_runtime._tensor import anomaly
 from specnn_runtime._tensor.gradient_arrays import Gradient, added, as_results, fitted, overlaps, private

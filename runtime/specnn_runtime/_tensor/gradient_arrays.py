@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
+from specnn_runtime._operators.formula.arithmetic import add
 from specnn_runtime._operators.large.copying import converted, copied, copy_to, zeros
-from specnn_runtime._operators.large.formulas import add
 from specnn_runtime._operators.tensor.gradients import Patch, sum_to_shape
 from specnn_runtime._tensor.graph import Edge, Node
 

@@ -29,6 +29,7 @@ from specnn_runtime._tensor.functions.inspection import (set_state as ___setstat
 from specnn_runtime._tensor.functions.unary import (abs as _abs_function)
 from specnn_runtime._tensor.functions.unary import (abs_ as _abs__function)
 from specnn_runtime._tensor.functions.unary import (abs as _absolute_function)
+from specnn_runtime._tensor.functions.unary import (abs_ as _absolute__function)
 from specnn_runtime._tensor.functions.unary import (acos as _acos_function)
 from specnn_runtime._tensor.functions.unary import (acos_ as _acos__function)
 from specnn_runtime._tensor.functions.unary import (acosh as _acosh_function)
@@ -48,16 +49,26 @@ from specnn_runtime._tensor.functions.contractions import (addr as _addr_functio
 from specnn_runtime._tensor.functions.contractions import (addr_ as _addr__function)
 from specnn_runtime._tensor.functions.complex_numbers import (adjoint as _adjoint_function)
 from specnn_runtime._tensor.functions.reductions import (all as _all_function)
-from specnn_runtime._tensor.functions.binary import (allclose as _allclose_function)
+from specnn_runtime._tensor.functions.closeness import (allclose as _allclose_function)
 from specnn_runtime._tensor.functions.reductions import (amax as _amax_function)
 from specnn_runtime._tensor.functions.reductions import (amin as _amin_function)
 from specnn_runtime._tensor.functions.statistics import (aminmax as _aminmax_function)
 from specnn_runtime._tensor.functions.complex_numbers import (angle as _angle_function)
 from specnn_runtime._tensor.functions.reductions import (any as _any_function)
 from specnn_runtime._tensor.functions.unary import (acos as _arccos_function)
+from specnn_runtime._tensor.functions.unary import (acos_ as _arccos__function)
+from specnn_runtime._tensor.functions.unary import (acosh as _arccosh_function)
+from specnn_runtime._tensor.functions.unary import (acosh_ as _arccosh__function)
 from specnn_runtime._tensor.functions.unary import (asin as _arcsin_function)
+from specnn_runtime._tensor.functions.unary import (asin_ as _arcsin__function)
+from specnn_runtime._tensor.functions.unary import (asinh as _arcsinh_function)
+from specnn_runtime._tensor.functions.unary import (asinh_ as _arcsinh__function)
 from specnn_runtime._tensor.functions.unary import (atan as _arctan_function)
 from specnn_runtime._tensor.functions.binary import (atan2 as _arctan2_function)
+from specnn_runtime._tensor.functions.binary import (atan2_ as _arctan2__function)
+from specnn_runtime._tensor.functions.unary import (atan_ as _arctan__function)
+from specnn_runtime._tensor.functions.unary import (atanh as _arctanh_function)
+from specnn_runtime._tensor.functions.unary import (atanh_ as _arctanh__function)
 from specnn_runtime._tensor.functions.sorting import (argmax as _argmax_function)
 from specnn_runtime._tensor.functions.sorting import (argmin as _argmin_function)
 from specnn_runtime._tensor.functions.sorting import (argsort as _argsort_function)
@@ -119,6 +130,8 @@ from specnn_runtime._tensor.functions.complex_numbers import (conj as _conj_phys
 from specnn_runtime._tensor.functions.complex_numbers import (conj_physical_ as _conj_physical__function)
 from specnn_runtime._tensor.functions.conversion import (contiguous as _contiguous_function)
 from specnn_runtime._tensor.functions.conversion import (copy_ as _copy__function)
+from specnn_runtime._tensor.functions.binary import (copysign as _copysign_function)
+from specnn_runtime._tensor.functions.binary import (copysign_ as _copysign__function)
 from specnn_runtime._tensor.functions.unary import (cos as _cos_function)
 from specnn_runtime._tensor.functions.unary import (cos_ as _cos__function)
 from specnn_runtime._tensor.functions.unary import (cosh as _cosh_function)
@@ -134,6 +147,7 @@ from specnn_runtime._tensor.functions.reductions import (cumsum as _cumsum_funct
 from specnn_runtime._tensor.functions.reductions import (cumsum_ as _cumsum__function)
 from specnn_runtime._tensor.functions.inspection import (data_ptr as _data_ptr_function)
 from specnn_runtime._tensor.functions.unary import (deg2rad as _deg2rad_function)
+from specnn_runtime._tensor.functions.unary import (deg2rad_ as _deg2rad__function)
 from specnn_runtime._tensor.functions.linalg.solving import (det as _det_function)
 from specnn_runtime._tensor.functions.conversion import (detach as _detach_function)
 from specnn_runtime._tensor.functions.conversion import (detach_ as _detach__function)
@@ -141,17 +155,20 @@ from specnn_runtime._tensor.functions.joining import (diag as _diag_function)
 from specnn_runtime._tensor.functions.joining import (diag_embed as _diag_embed_function)
 from specnn_runtime._tensor.functions.shapes import (diagonal as _diagonal_function)
 from specnn_runtime._tensor.functions.joining import (diff as _diff_function)
+from specnn_runtime._tensor.functions.special import (digamma as _digamma_function)
+from specnn_runtime._tensor.functions.special import (digamma_ as _digamma__function)
 from specnn_runtime._tensor.functions.inspection import (dim as _dim_function)
 from specnn_runtime._tensor.functions.reductions import (dist as _dist_function)
 from specnn_runtime._tensor.functions.arithmetic import (div as _div_function)
 from specnn_runtime._tensor.functions.arithmetic import (div_ as _div__function)
 from specnn_runtime._tensor.functions.arithmetic import (div as _divide_function)
+from specnn_runtime._tensor.functions.arithmetic import (div_ as _divide__function)
 from specnn_runtime._tensor.functions.products import (dot as _dot_function)
 from specnn_runtime._tensor.functions.conversion import (as_double as _double_function)
 from specnn_runtime._tensor.functions.inspection import (element_size as _element_size_function)
 from specnn_runtime._tensor.functions.binary import (eq as _eq_function)
 from specnn_runtime._tensor.functions.binary import (eq_ as _eq__function)
-from specnn_runtime._tensor.functions.binary import (equal as _equal_function)
+from specnn_runtime._tensor.functions.closeness import (equal as _equal_function)
 from specnn_runtime._tensor.functions.unary import (erf as _erf_function)
 from specnn_runtime._tensor.functions.unary import (erf_ as _erf__function)
 from specnn_runtime._tensor.functions.unary import (erfc as _erfc_function)
@@ -169,32 +186,51 @@ from specnn_runtime._tensor.functions.unary import (expm1_ as _expm1__function)
 from specnn_runtime._tensor.functions.sampling import (exponential_ as _exponential__function)
 from specnn_runtime._tensor.functions.conversion import (fill_ as _fill__function)
 from specnn_runtime._tensor.functions.conversion import (fill_diagonal_ as _fill_diagonal__function)
+from specnn_runtime._tensor.functions.unary import (trunc as _fix_function)
+from specnn_runtime._tensor.functions.unary import (trunc_ as _fix__function)
 from specnn_runtime._tensor.functions.shapes import (flatten as _flatten_function)
 from specnn_runtime._tensor.functions.joining import (flip as _flip_function)
 from specnn_runtime._tensor.functions.joining import (fliplr as _fliplr_function)
 from specnn_runtime._tensor.functions.joining import (flipud as _flipud_function)
 from specnn_runtime._tensor.functions.conversion import (as_float as _float_function)
+from specnn_runtime._tensor.functions.arithmetic import (float_power as _float_power_function)
+from specnn_runtime._tensor.functions.arithmetic import (float_power_ as _float_power__function)
 from specnn_runtime._tensor.functions.unary import (floor as _floor_function)
 from specnn_runtime._tensor.functions.unary import (floor_ as _floor__function)
 from specnn_runtime._tensor.functions.binary import (floor_divide as _floor_divide_function)
 from specnn_runtime._tensor.functions.binary import (floor_divide_ as _floor_divide__function)
+from specnn_runtime._tensor.functions.binary import (fmax as _fmax_function)
+from specnn_runtime._tensor.functions.binary import (fmin as _fmin_function)
 from specnn_runtime._tensor.functions.binary import (fmod as _fmod_function)
 from specnn_runtime._tensor.functions.binary import (fmod_ as _fmod__function)
 from specnn_runtime._tensor.functions.unary import (frac as _frac_function)
 from specnn_runtime._tensor.functions.unary import (frac_ as _frac__function)
+from specnn_runtime._tensor.functions.unary import (frexp as _frexp_function)
 from specnn_runtime._tensor.functions.indexing import (gather as _gather_function)
+from specnn_runtime._tensor.functions.binary import (gcd as _gcd_function)
+from specnn_runtime._tensor.functions.binary import (gcd_ as _gcd__function)
 from specnn_runtime._tensor.functions.binary import (ge as _ge_function)
 from specnn_runtime._tensor.functions.binary import (ge_ as _ge__function)
 from specnn_runtime._tensor.functions.linalg.orthogonal import (geqrf as _geqrf_function)
 from specnn_runtime._tensor.functions.products import (outer as _ger_function)
 from specnn_runtime._tensor.functions.inspection import (get_device as _get_device_function)
 from specnn_runtime._tensor.functions.binary import (gt as _greater_function)
+from specnn_runtime._tensor.functions.binary import (gt_ as _greater__function)
 from specnn_runtime._tensor.functions.binary import (ge as _greater_equal_function)
+from specnn_runtime._tensor.functions.binary import (ge_ as _greater_equal__function)
 from specnn_runtime._tensor.functions.binary import (gt as _gt_function)
 from specnn_runtime._tensor.functions.binary import (gt_ as _gt__function)
 from specnn_runtime._tensor.functions.conversion import (as_half as _half_function)
+from specnn_runtime._tensor.functions.binary import (heaviside as _heaviside_function)
+from specnn_runtime._tensor.functions.binary import (heaviside_ as _heaviside__function)
 from specnn_runtime._tensor.functions.binary import (hypot as _hypot_function)
 from specnn_runtime._tensor.functions.binary import (hypot_ as _hypot__function)
+from specnn_runtime._tensor.functions.bessel import (i0 as _i0_function)
+from specnn_runtime._tensor.functions.bessel import (i0_ as _i0__function)
+from specnn_runtime._tensor.functions.special import (igamma as _igamma_function)
+from specnn_runtime._tensor.functions.special import (igamma_ as _igamma__function)
+from specnn_runtime._tensor.functions.special import (igammac as _igammac_function)
+from specnn_runtime._tensor.functions.special import (igammac_ as _igammac__function)
 from specnn_runtime._tensor.functions.indexing import (index_add as _index_add_function)
 from specnn_runtime._tensor.functions.indexing import (index_add_ as _index_add__function)
 from specnn_runtime._tensor.functions.indexing import (index_copy as _index_copy_function)
@@ -212,7 +248,7 @@ from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_con
 from specnn_runtime._tensor.functions.conversion import (is_contiguous as _is_contiguous_function)
 from specnn_runtime._tensor.functions.inspection import (is_floating_point as _is_floating_point_function)
 from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_neg_function)
-from specnn_runtime._tensor.functions.binary import (isclose as _isclose_function)
+from specnn_runtime._tensor.functions.closeness import (isclose as _isclose_function)
 from specnn_runtime._tensor.functions.unary import (isfinite as _isfinite_function)
 from specnn_runtime._tensor.functions.unary import (isinf as _isinf_function)
 from specnn_runtime._tensor.functions.unary import (isnan as _isnan_function)
@@ -223,12 +259,20 @@ from specnn_runtime._tensor.functions.spectral.short_time import (istft as _istf
 from specnn_runtime._tensor.functions.inspection import (item as _item_function)
 from specnn_runtime._tensor.functions.contractions import (kron as _kron_function)
 from specnn_runtime._tensor.functions.sorting import (kthvalue as _kthvalue_function)
+from specnn_runtime._tensor.functions.binary import (lcm as _lcm_function)
+from specnn_runtime._tensor.functions.binary import (lcm_ as _lcm__function)
+from specnn_runtime._tensor.functions.arithmetic import (ldexp as _ldexp_function)
+from specnn_runtime._tensor.functions.arithmetic import (ldexp_ as _ldexp__function)
 from specnn_runtime._tensor.functions.binary import (le as _le_function)
 from specnn_runtime._tensor.functions.binary import (le_ as _le__function)
 from specnn_runtime._tensor.functions.arithmetic import (lerp as _lerp_function)
 from specnn_runtime._tensor.functions.arithmetic import (lerp_ as _lerp__function)
 from specnn_runtime._tensor.functions.binary import (lt as _less_function)
+from specnn_runtime._tensor.functions.binary import (lt_ as _less__function)
 from specnn_runtime._tensor.functions.binary import (le as _less_equal_function)
+from specnn_runtime._tensor.functions.binary import (le_ as _less_equal__function)
+from specnn_runtime._tensor.functions.special import (lgamma as _lgamma_function)
+from specnn_runtime._tensor.functions.special import (lgamma_ as _lgamma__function)
 from specnn_runtime._tensor.functions.unary import (log as _log_function)
 from specnn_runtime._tensor.functions.unary import (log10 as _log10_function)
 from specnn_runtime._tensor.functions.unary import (log10_ as _log10__function)
@@ -239,6 +283,7 @@ from specnn_runtime._tensor.functions.unary import (log2_ as _log2__function)
 from specnn_runtime._tensor.functions.unary import (log_ as _log__function)
 from specnn_runtime._tensor.functions.softmax import (log_softmax as _log_softmax_function)
 from specnn_runtime._tensor.functions.binary import (logaddexp as _logaddexp_function)
+from specnn_runtime._tensor.functions.binary import (logaddexp2 as _logaddexp2_function)
 from specnn_runtime._tensor.functions.linalg.solving import (logdet as _logdet_function)
 from specnn_runtime._tensor.functions.binary import (logical_and as _logical_and_function)
 from specnn_runtime._tensor.functions.binary import (logical_and_ as _logical_and__function)
@@ -249,6 +294,7 @@ from specnn_runtime._tensor.functions.binary import (logical_or_ as _logical_or_
 from specnn_runtime._tensor.functions.binary import (logical_xor as _logical_xor_function)
 from specnn_runtime._tensor.functions.binary import (logical_xor_ as _logical_xor__function)
 from specnn_runtime._tensor.functions.unary import (logit as _logit_function)
+from specnn_runtime._tensor.functions.unary import (logit_ as _logit__function)
 from specnn_runtime._tensor.functions.reductions import (logsumexp as _logsumexp_function)
 from specnn_runtime._tensor.functions.conversion import (as_long as _long_function)
 from specnn_runtime._tensor.functions.binary import (lt as _lt_function)
@@ -277,7 +323,10 @@ from specnn_runtime._tensor.functions.arithmetic import (mul as _mul_function)
 from specnn_runtime._tensor.functions.arithmetic import (mul_ as _mul__function)
 from specnn_runtime._tensor.functions.sampling import (multinomial as _multinomial_function)
 from specnn_runtime._tensor.functions.arithmetic import (mul as _multiply_function)
+from specnn_runtime._tensor.functions.arithmetic import (mul_ as _multiply__function)
 from specnn_runtime._tensor.functions.products import (mv as _mv_function)
+from specnn_runtime._tensor.functions.special import (mvlgamma as _mvlgamma_function)
+from specnn_runtime._tensor.functions.special import (mvlgamma_ as _mvlgamma__function)
 from specnn_runtime._tensor.functions.unary import (nan_to_num as _nan_to_num_function)
 from specnn_runtime._tensor.functions.unary import (nan_to_num_ as _nan_to_num__function)
 from specnn_runtime._tensor.functions.reductions import (nanmean as _nanmean_function)
@@ -289,6 +338,7 @@ from specnn_runtime._tensor.functions.binary import (ne_ as _ne__function)
 from specnn_runtime._tensor.functions.unary import (neg as _neg_function)
 from specnn_runtime._tensor.functions.unary import (neg_ as _neg__function)
 from specnn_runtime._tensor.functions.unary import (neg as _negative_function)
+from specnn_runtime._tensor.functions.unary import (neg_ as _negative__function)
 from specnn_runtime._tensor.functions.inspection import (numel as _nelement_function)
 from specnn_runtime._tensor.functions.creation import (new as _new_function)
 from specnn_runtime._tensor.functions.creation import (new_empty as _new_empty_function)
@@ -296,10 +346,13 @@ from specnn_runtime._tensor.functions.creation import (new_full as _new_full_fun
 from specnn_runtime._tensor.functions.creation import (new_ones as _new_ones_function)
 from specnn_runtime._tensor.functions.creation import (new_tensor as _new_tensor_function)
 from specnn_runtime._tensor.functions.creation import (new_zeros as _new_zeros_function)
+from specnn_runtime._tensor.functions.binary import (nextafter as _nextafter_function)
+from specnn_runtime._tensor.functions.binary import (nextafter_ as _nextafter__function)
 from specnn_runtime._tensor.functions.indexing import (nonzero as _nonzero_function)
 from specnn_runtime._tensor.functions.linalg.norms import (norm as _norm_function)
 from specnn_runtime._tensor.functions.sampling import (normal_ as _normal__function)
 from specnn_runtime._tensor.functions.binary import (ne as _not_equal_function)
+from specnn_runtime._tensor.functions.binary import (ne_ as _not_equal__function)
 from specnn_runtime._tensor.functions.inspection import (numel as _numel_function)
 from specnn_runtime._tensor.functions.inspection import (numpy as _numpy_function)
 from specnn_runtime._tensor.functions.linalg.orthogonal import (householder_product as _orgqr_function)
@@ -307,12 +360,16 @@ from specnn_runtime._tensor.functions.linalg.orthogonal import (ormqr as _ormqr_
 from specnn_runtime._tensor.functions.products import (outer as _outer_function)
 from specnn_runtime._tensor.functions.shapes import (permute as _permute_function)
 from specnn_runtime._tensor.functions.linalg.singular import (pinverse as _pinverse_function)
+from specnn_runtime._tensor.functions.special import (tensor_polygamma as _polygamma_function)
+from specnn_runtime._tensor.functions.special import (polygamma_ as _polygamma__function)
+from specnn_runtime._tensor.functions.unary import (positive as _positive_function)
 from specnn_runtime._tensor.functions.arithmetic import (pow as _pow_function)
 from specnn_runtime._tensor.functions.arithmetic import (pow_ as _pow__function)
 from specnn_runtime._tensor.functions.reductions import (prod as _prod_function)
 from specnn_runtime._tensor.functions.linalg.orthogonal import (qr_some as _qr_function)
 from specnn_runtime._tensor.functions.statistics import (quantile as _quantile_function)
 from specnn_runtime._tensor.functions.unary import (rad2deg as _rad2deg_function)
+from specnn_runtime._tensor.functions.unary import (rad2deg_ as _rad2deg__function)
 from specnn_runtime._tensor.functions.sampling import (random_ as _random__function)
 from specnn_runtime._tensor.functions.shapes import (ravel as _ravel_function)
 from specnn_runtime._tensor.functions.unary import (reciprocal as _reciprocal_function)
@@ -354,9 +411,11 @@ from specnn_runtime._tensor.functions.unary import (sigmoid as _sigmoid_function
 from specnn_runtime._tensor.functions.unary import (sigmoid_ as _sigmoid__function)
 from specnn_runtime._tensor.functions.unary import (sign as _sign_function)
 from specnn_runtime._tensor.functions.unary import (sign_ as _sign__function)
+from specnn_runtime._tensor.functions.unary import (signbit as _signbit_function)
 from specnn_runtime._tensor.functions.unary import (sin as _sin_function)
 from specnn_runtime._tensor.functions.unary import (sin_ as _sin__function)
 from specnn_runtime._tensor.functions.unary import (sinc as _sinc_function)
+from specnn_runtime._tensor.functions.unary import (sinc_ as _sinc__function)
 from specnn_runtime._tensor.functions.unary import (sinh as _sinh_function)
 from specnn_runtime._tensor.functions.unary import (sinh_ as _sinh__function)
 from specnn_runtime._tensor.functions.inspection import (size as _size_function)
@@ -376,6 +435,7 @@ from specnn_runtime._tensor.functions.inspection import (stride as _stride_funct
 from specnn_runtime._tensor.functions.arithmetic import (sub as _sub_function)
 from specnn_runtime._tensor.functions.arithmetic import (sub_ as _sub__function)
 from specnn_runtime._tensor.functions.arithmetic import (sub as _subtract_function)
+from specnn_runtime._tensor.functions.arithmetic import (sub_ as _subtract__function)
 from specnn_runtime._tensor.functions.reductions import (sum as _sum_function)
 from specnn_runtime._tensor.functions.linalg.singular import (svd_some as _svd_function)
 from specnn_runtime._tensor.functions.shapes import (transpose as _swapaxes_function)
@@ -404,6 +464,7 @@ from specnn_runtime._tensor.functions.joining import (tril_ as _tril__function)
 from specnn_runtime._tensor.functions.joining import (triu as _triu_function)
 from specnn_runtime._tensor.functions.joining import (triu_ as _triu__function)
 from specnn_runtime._tensor.functions.arithmetic import (div as _true_divide_function)
+from specnn_runtime._tensor.functions.arithmetic import (div_ as _true_divide__function)
 from specnn_runtime._tensor.functions.unary import (trunc as _trunc_function)
 from specnn_runtime._tensor.functions.unary import (trunc_ as _trunc__function)
 from specnn_runtime._tensor.functions.conversion import (tensor_type as _type_function)
@@ -496,6 +557,7 @@ class Methods:
     abs = _abs_function
     abs_ = _abs__function
     absolute = _absolute_function
+    absolute_ = _absolute__function
     acos = _acos_function
     acos_ = _acos__function
     acosh = _acosh_function
@@ -522,9 +584,19 @@ class Methods:
     angle = _angle_function
     any = _any_function
     arccos = _arccos_function
+    arccos_ = _arccos__function
+    arccosh = _arccosh_function
+    arccosh_ = _arccosh__function
     arcsin = _arcsin_function
+    arcsin_ = _arcsin__function
+    arcsinh = _arcsinh_function
+    arcsinh_ = _arcsinh__function
     arctan = _arctan_function
     arctan2 = _arctan2_function
+    arctan2_ = _arctan2__function
+    arctan_ = _arctan__function
+    arctanh = _arctanh_function
+    arctanh_ = _arctanh__function
     argmax = _argmax_function
     argmin = _argmin_function
     argsort = _argsort_function
@@ -584,6 +656,8 @@ class Methods:
     conj_physical_ = _conj_physical__function
     contiguous = _contiguous_function
     copy_ = _copy__function
+    copysign = _copysign_function
+    copysign_ = _copysign__function
     cos = _cos_function
     cos_ = _cos__function
     cosh = _cosh_function
@@ -599,6 +673,7 @@ class Methods:
     cumsum_ = _cumsum__function
     data_ptr = _data_ptr_function
     deg2rad = _deg2rad_function
+    deg2rad_ = _deg2rad__function
     det = _det_function
     detach = _detach_function
     detach_ = _detach__function
@@ -606,11 +681,14 @@ class Methods:
     diag_embed = _diag_embed_function
     diagonal = _diagonal_function
     diff = _diff_function
+    digamma = _digamma_function
+    digamma_ = _digamma__function
     dim = _dim_function
     dist = _dist_function
     div = _div_function
     div_ = _div__function
     divide = _divide_function
+    divide_ = _divide__function
     dot = _dot_function
     double = _double_function
     element_size = _element_size_function
@@ -634,32 +712,51 @@ class Methods:
     exponential_ = _exponential__function
     fill_ = _fill__function
     fill_diagonal_ = _fill_diagonal__function
+    fix = _fix_function
+    fix_ = _fix__function
     flatten = _flatten_function
     flip = _flip_function
     fliplr = _fliplr_function
     flipud = _flipud_function
     float = _float_function
+    float_power = _float_power_function
+    float_power_ = _float_power__function
     floor = _floor_function
     floor_ = _floor__function
     floor_divide = _floor_divide_function
     floor_divide_ = _floor_divide__function
+    fmax = _fmax_function
+    fmin = _fmin_function
     fmod = _fmod_function
     fmod_ = _fmod__function
     frac = _frac_function
     frac_ = _frac__function
+    frexp = _frexp_function
     gather = _gather_function
+    gcd = _gcd_function
+    gcd_ = _gcd__function
     ge = _ge_function
     ge_ = _ge__function
     geqrf = _geqrf_function
     ger = _ger_function
     get_device = _get_device_function
     greater = _greater_function
+    greater_ = _greater__function
     greater_equal = _greater_equal_function
+    greater_equal_ = _greater_equal__function
     gt = _gt_function
     gt_ = _gt__function
     half = _half_function
+    heaviside = _heaviside_function
+    heaviside_ = _heaviside__function
     hypot = _hypot_function
     hypot_ = _hypot__function
+    i0 = _i0_function
+    i0_ = _i0__function
+    igamma = _igamma_function
+    igamma_ = _igamma__function
+    igammac = _igammac_function
+    igammac_ = _igammac__function
     imag: Tensor
     index_add = _index_add_function
     index_add_ = _index_add__function
@@ -689,12 +786,20 @@ class Methods:
     item = _item_function
     kron = _kron_function
     kthvalue = _kthvalue_function
+    lcm = _lcm_function
+    lcm_ = _lcm__function
+    ldexp = _ldexp_function
+    ldexp_ = _ldexp__function
     le = _le_function
     le_ = _le__function
     lerp = _lerp_function
     lerp_ = _lerp__function
     less = _less_function
+    less_ = _less__function
     less_equal = _less_equal_function
+    less_equal_ = _less_equal__function
+    lgamma = _lgamma_function
+    lgamma_ = _lgamma__function
     log = _log_function
     log10 = _log10_function
     log10_ = _log10__function
@@ -705,6 +810,7 @@ class Methods:
     log_ = _log__function
     log_softmax = _log_softmax_function
     logaddexp = _logaddexp_function
+    logaddexp2 = _logaddexp2_function
     logdet = _logdet_function
     logical_and = _logical_and_function
     logical_and_ = _logical_and__function
@@ -715,6 +821,7 @@ class Methods:
     logical_xor = _logical_xor_function
     logical_xor_ = _logical_xor__function
     logit = _logit_function
+    logit_ = _logit__function
     logsumexp = _logsumexp_function
     long = _long_function
     lt = _lt_function
@@ -744,7 +851,10 @@ class Methods:
     mul_ = _mul__function
     multinomial = _multinomial_function
     multiply = _multiply_function
+    multiply_ = _multiply__function
     mv = _mv_function
+    mvlgamma = _mvlgamma_function
+    mvlgamma_ = _mvlgamma__function
     nan_to_num = _nan_to_num_function
     nan_to_num_ = _nan_to_num__function
     nanmean = _nanmean_function
@@ -756,6 +866,7 @@ class Methods:
     neg = _neg_function
     neg_ = _neg__function
     negative = _negative_function
+    negative_ = _negative__function
     nelement = _nelement_function
     new = _new_function
     new_empty = _new_empty_function
@@ -763,10 +874,13 @@ class Methods:
     new_ones = _new_ones_function
     new_tensor = _new_tensor_function
     new_zeros = _new_zeros_function
+    nextafter = _nextafter_function
+    nextafter_ = _nextafter__function
     nonzero = _nonzero_function
     norm = _norm_function
     normal_ = _normal__function
     not_equal = _not_equal_function
+    not_equal_ = _not_equal__function
     numel = _numel_function
     numpy = _numpy_function
     orgqr = _orgqr_function
@@ -774,12 +888,16 @@ class Methods:
     outer = _outer_function
     permute = _permute_function
     pinverse = _pinverse_function
+    polygamma = _polygamma_function
+    polygamma_ = _polygamma__function
+    positive = _positive_function
     pow = _pow_function
     pow_ = _pow__function
     prod = _prod_function
     qr = _qr_function
     quantile = _quantile_function
     rad2deg = _rad2deg_function
+    rad2deg_ = _rad2deg__function
     random_ = _random__function
     ravel = _ravel_function
     real: Tensor
@@ -820,9 +938,11 @@ class Methods:
     sigmoid_ = _sigmoid__function
     sign = _sign_function
     sign_ = _sign__function
+    signbit = _signbit_function
     sin = _sin_function
     sin_ = _sin__function
     sinc = _sinc_function
+    sinc_ = _sinc__function
     sinh = _sinh_function
     sinh_ = _sinh__function
     size = _size_function
@@ -842,6 +962,7 @@ class Methods:
     sub = _sub_function
     sub_ = _sub__function
     subtract = _subtract_function
+    subtract_ = _subtract__function
     sum = _sum_function
     svd = _svd_function
     swapaxes = _swapaxes_function
@@ -868,6 +989,7 @@ class Methods:
     triu = _triu_function
     triu_ = _triu__function
     true_divide = _true_divide_function
+    true_divide_ = _true_divide__function
     trunc = _trunc_function
     trunc_ = _trunc__function
     type = _type_function

@@ -26,6 +26,7 @@ _EMITTERS: dict[str, Callable[..., Lanes]] = {
     "or": operator.or_,
     "not": operator.invert,
     "rsqrt": lambda x: 1 / x.intrinsic("sqrt"),
+    "erfc": lambda x: x.library("erfc"),
     "detach": lambda x: x,
 }
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import Operator, operator
+from specnn_runtime._operators.formula.arithmetic import multiply, subtract
 from specnn_runtime._operators.large import is_large
-from specnn_runtime._operators.large.formulas import multiply, subtract
 from specnn_runtime._operators.large.summing import summed_products
 from specnn_runtime._operators.tensor.gradients import total
 

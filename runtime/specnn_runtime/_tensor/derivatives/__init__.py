@@ -4,7 +4,6 @@ An operator that is declared `linear` needs neither. A definition is also its tu
 """
 
 from specnn_runtime._tensor.derivatives import (
-    arithmetic,
     attention,
     layers,
     layout,
@@ -15,7 +14,6 @@ from specnn_runtime._tensor.derivatives import (
 )
 
 __all__ = [
-    "arithmetic",
     "attention",
     "layers",
     "layout",

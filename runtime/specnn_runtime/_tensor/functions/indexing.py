@@ -12,7 +12,6 @@ from specnn_runtime._operators.tensor import indexing as ops
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions import creation, shapes
-from specnn_runtime._tensor.functions.binary import as_mask
 from specnn_runtime._tensor.functions.operands import (
     BOOL,
     NUMBERS,
@@ -26,6 +25,7 @@ from specnn_runtime._tensor.functions.operands import (
     owning,
     rounded_once,
 )
+from specnn_runtime._tensor.functions.promotion import as_mask
 from specnn_runtime._tensor.functions.reductions import require_order
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 

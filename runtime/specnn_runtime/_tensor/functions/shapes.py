@@ -5,8 +5,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from specnn_runtime._operators.arguments import require_broadcastable
 from specnn_runtime._operators.tensor import views as ops
-from specnn_runtime._operators.tensor.arithmetic import require_broadcastable
 from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions.operands import Dims, axes_of, axis_of, integers, numpy_keywords, owning
