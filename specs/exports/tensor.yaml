@@ -69,7 +69,9 @@ exports:
        float16, half, float32, float, float64, double, finfo, iinfo, get_default_dtype, set_default_dtype,
        promote_types, complex64, cfloat, complex128, cdouble, float8_e4m3fn, float8_e5m2]
     specnn_runtime._tensor.placement:
-      [Size, device, memory_format, contiguous_format, preserve_format, channels_last, channels_last_3d]
+      [Size, device, memory_format, contiguous_format, preserve_format, channels_last, channels_last_3d,
+       get_default_device, set_default_device, layout, strided, sparse_coo, sparse_csr, sparse_csc, sparse_bsr,
+       sparse_bsc, jagged]
     specnn_runtime._tensor.modes:
       [no_grad, enable_grad, set_grad_enabled, inference_mode, is_grad_enabled, is_inference_mode_enabled]
     specnn_runtime._tensor.generator:

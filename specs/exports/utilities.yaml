@@ -18,7 +18,7 @@ lazy_exports:
     specnn_runtime._nn.utils.checkpointing: [checkpoint, checkpoint_sequential]
   specnn:
     specnn_runtime._tensor.autocast: [autocast, is_autocast_enabled, get_autocast_dtype]
-    specnn_runtime._tensor.portability: [get_default_device, _assert]
+    specnn_runtime._tensor.portability: [_assert]
   specnn.amp:
     specnn_runtime._tensor.autocast: [autocast]
     specnn_runtime._tensor.portability: [GradScaler]

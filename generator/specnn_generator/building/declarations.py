@@ -13,7 +13,7 @@ from specnn_generator.reading.document import Mapping, Text
 from specnn_generator.reading.families import plain
 
 FACTORY = (
-    Argument("device", ("device", "None"), "None", doc="Where the parameters live: only the CPU."),
+    Argument("device", ("device", "None"), "None", doc="Where the parameters live: the CPU or 'meta'."),
     Argument("dtype", ("dtype", "None"), "None", doc="The dtype of the parameters."),
 )
 _MODULE_ATTRIBUTES = (

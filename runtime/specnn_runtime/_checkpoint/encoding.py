@@ -148,7 +148,7 @@ def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> An
     require_shallow(len(path))
     if isinstance(value, Tensor):
         kind = "parameter" if isinstance(value, Parameter) else "tensor"
-        return {kind: [_set_aside(value._array, path, arrays), value.requires_grad]}
+        return {kind: [_set_aside(value._read_out("save"), path, arrays), value.requires_grad]}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.name in dtypes.BY_NAME:
         kind = "array" if isinstance(value, np.ndarray) else "scalar"
         return {kind: [_set_aside(value, path, arrays), value.dtype.name]}
@@ -171,7 +171,7 @@ def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> An
     if isinstance(value, dtype):
         return {"dtype": value._name}
     if isinstance(value, device):
-        return {"device": value.type}
+        return {"device": str(value)}
     where = "".join(f"[{part!r}]" for part in path)
     advice = "save its state_dict()" if hasattr(value, "state_dict") else None
     raise TypeError(

@@ -52,6 +52,8 @@ def trunc_normal_(
         raise ValueError(
             f"trunc_normal_: expected finite mean and std, std > 0, a <= b; got {mean=}, {std=}, {a=}, {b=}"
         )
+    if tensor.is_meta:
+        return tensor
     low, high = (a - mean) / std, (b - mean) / std
     side = -1 if high < 0 else 1
     low, high = sorted((side * low, side * high))
@@ -82,7 +84,7 @@ def zeros_(tensor: Tensor) -> Tensor:
 def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with the identity."""
     _require_axes("eye_", tensor, 2, 2)
-    return _assign(tensor, np.eye(tensor.shape[0], tensor.shape[1]))
+    return tensor if tensor.is_meta else _assign(tensor, np.eye(tensor.shape[0], tensor.shape[1]))
 
 
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
@@ -91,6 +93,8 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     outputs, inputs, *window = tensor.shape
     if groups <= 0 or outputs % groups:
         raise ValueError(f"dirac_: groups must divide the {outputs} output channels, got {groups}")
+    if tensor.is_meta:
+        return tensor
     values = np.zeros(tensor.shape)
     centre: Any = (slice(None), slice(None), *(size // 2 for size in window))
     values[centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
@@ -134,6 +138,8 @@ def kaiming_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Fill with `gain` times a random matrix of orthonormal rows or columns; trailing axes count as one."""
     _require_axes("orthogonal_", tensor, 2)
+    if tensor.is_meta:
+        return tensor
     rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
     q, r = np.linalg.qr(_normal((max(rows, columns), min(rows, columns)), generator))
     # The factorisation's choice of signs would otherwise bias the distribution.
@@ -144,6 +150,8 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Tensor:
     """Fill a matrix with normal draws, then zero the share `sparsity` of each column."""
     _require_axes("sparse_", tensor, 2, 2)
+    if tensor.is_meta:
+        return tensor
     values = std * _normal(tensor.shape, generator)
     shuffled_rows = _uniform(tensor.shape, generator).argsort(axis=0)
     np.put_along_axis(values, shuffled_rows[: math.ceil(sparsity * len(values))], 0, axis=0)

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self, TextIO
 
-import numpy as np
-
 from specnn_runtime._nn.state import IncompatibleKeys, StatefulModule
 from specnn_runtime._nn.tree import walk
 from specnn_runtime._operators.kinds import is_inexact
-from specnn_runtime._tensor import Tensor, no_grad
+from specnn_runtime._tensor import DeviceLike, Tensor, no_grad, numpy_dtype
+from specnn_runtime._tensor.functions.conversion import parse_to
+from specnn_runtime._tensor.functions.creation import empty_like
+from specnn_runtime._tensor.placement import usable
 
 
 def _missing_forward(self: "Module", *args: Any, **kwargs: Any) -> Any:
@@ -98,24 +99,20 @@ class Module(StatefulModule):
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Convert floating-point parameters, gradients and buffers in place, as `Tensor.to` would."""
+        """Move parameters, gradients and buffers in place, and convert the floats, as `Tensor.to` would."""
         if "copy" in kwargs:
             raise RuntimeError(f"{type(self).__name__}.to: converts in place, so it takes no 'copy'")
-        if args and isinstance(args[-1], bool):
-            *args, kwargs["non_blocking"] = args  # type: ignore[assignment]
-        layout = {"memory_format": kwargs.pop("memory_format")} if "memory_format" in kwargs else {}
-        # No module is converted to bool, so a bool tensor shows whether a dtype was asked for.
-        probe = Tensor._wrap(np.zeros((1, 1, 1, 1), bool)).to(*args, **kwargs, **layout)
-        asked = probe._array.dtype != bool or any(v is probe.dtype for v in (*args, *kwargs.values()))
-        if not asked:
-            return self
-        if not is_inexact(probe._array.dtype):
+        device, dtype, _, _ = parse_to(*args, **kwargs)
+        device = device and usable(device)
+        if dtype is not None and not is_inexact(numpy_dtype(dtype)):
             raise TypeError(
-                f"{type(self).__name__}.to: expected a floating-point or complex dtype, got {probe.dtype}"
+                f"{type(self).__name__}.to: expected a floating-point or complex dtype, got {dtype}"
             )
-        return self._apply(
-            lambda tensor: tensor.to(probe.dtype) if is_inexact(tensor._array.dtype) else tensor
-        )
+        return self._apply(lambda tensor: tensor.to(device, dtype if is_inexact(tensor._array.dtype) else None))
+
+    def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
+        """Move parameters and buffers to `device` without their values, which are left uninitialised."""
+        return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
 
     def type(self, dst_type: Any) -> Self:
         """Convert every parameter and buffer, the integer ones too, to a dtype."""
@@ -138,8 +135,8 @@ class Module(StatefulModule):
         return self._apply(lambda tensor: tensor.bfloat16() if tensor.is_floating_point() else tensor)
 
     def cpu(self) -> Self:
-        """Return this module, which is always on the CPU."""
-        return self
+        """Return this module, which is on the CPU unless it has no values to put there."""
+        return self.to("cpu")
 
     def cuda(self, device: Any = None) -> Self:
         """Refuse: the only device is the CPU."""

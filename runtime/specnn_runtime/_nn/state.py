@@ -1,5 +1,6 @@
 """Collecting a module's state, and loading it back all at once or not at all."""
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -190,13 +191,18 @@ class StatefulModule(StateHooks):
         if not isinstance(value, Tensor):
             raise ValueError(f"expected a Tensor or an array of numbers, got {type_name(value)}")
         if value._array.shape == (1,) and not target._array.shape:
-            value = Tensor._wrap(value._array.reshape(()))
+            value = value.detach().reshape(())
         if value._array.shape != target._array.shape:
             raise ValueError(
                 f"size mismatch: the model has shape {target._array.shape}, "
                 f"the checkpoint has {value._array.shape}"
             )
         if not assign:
+            if value.is_meta and not target.is_meta:
+                raise ValueError("the checkpoint's tensor is on the meta device, and has no data")
+            if target.is_meta and not value.is_meta:
+                message = f"load_state_dict: copying to the meta tensor {name!r} does nothing; pass assign=True"
+                warnings.warn(message, stacklevel=2)
             if not target._array.flags.writeable:
                 raise ValueError("the model's tensor is read-only; load with assign=True")
             return partial(target.copy_, value)

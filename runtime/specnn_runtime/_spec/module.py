@@ -8,8 +8,10 @@ import numpy as np
 
 from specnn_runtime._nn.module import Module
 from specnn_runtime._spec.options import Options
-from specnn_runtime._tensor import DeviceLike, Parameter, Tensor, as_operand, numpy_dtype, require_cpu
+from specnn_runtime._tensor import DeviceLike, Parameter, Tensor, as_operand, numpy_dtype
 from specnn_runtime._tensor import dtype as DType
+from specnn_runtime._tensor.placement import CPU, META, usable
+from specnn_runtime._tensor.withheld import meta_array
 
 _Inputs = ParamSpec("_Inputs")
 _Result = TypeVar("_Result", covariant=True)
@@ -66,8 +68,8 @@ class SpecModule(Module):
         """Check the options, then create and initialise the parameters, buffers and submodules."""
 
     def _build_on(self, device: DeviceLike | None, dtype: DType | None) -> None:
-        require_cpu(device)
-        self._build_state(dtype)
+        with usable(device):
+            self._build_state(dtype)
         if dtype is not None:  # A spec need not pass the dtype on to its submodules.
             for child in self.children():
                 child.to(dtype)
@@ -81,7 +83,7 @@ class SpecModule(Module):
         before = vars(snapshot)
         try:
             self._drop_groups()
-            self._build_on(None, dtype)
+            self._build_on(tensors[0].device if tensors else CPU, dtype)
         except BaseException:
             vars(self).clear()
             Module.__setstate__(self, before)
@@ -100,8 +102,9 @@ class SpecModule(Module):
             sizes = tuple(map(operator.index, shape))
         except TypeError:
             raise TypeError(f"{type(self).__name__}: the sizes of {name} must be ints, got {shape}") from None
+        allocate = meta_array if usable(None) is META else np.empty
         try:
-            return Tensor._wrap(np.empty(sizes, dtype if isinstance(dtype, str) else numpy_dtype(dtype)))
+            return Tensor._wrap(allocate(sizes, dtype if isinstance(dtype, str) else numpy_dtype(dtype)))
         except (ValueError, MemoryError) as error:
             raise RuntimeError(f"{type(self).__name__}: {name} cannot have shape {sizes}: {error}") from None
 

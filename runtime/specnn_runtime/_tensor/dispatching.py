@@ -18,10 +18,12 @@ from specnn_runtime._tensor import precision, writing
 from specnn_runtime._tensor.conjugation import for_complex, is_complex, run_by_parts
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge
+from specnn_runtime._tensor.meta import run_on_meta
 from specnn_runtime._tensor.modes import Tracer, state, tracing
 from specnn_runtime._tensor.recording import attach, is_differentiable, record
 from specnn_runtime._tensor.sealing import resealed, unsealed
 from specnn_runtime._tensor.tensor import Tensor, native, wrap
+from specnn_runtime._tensor.withheld import MetaArray
 
 _ndarray = np.ndarray
 # The dtypes that most calls have. Any other is looked at again, in case it is half precision or complex.
@@ -57,6 +59,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             if value._requires_grad or value._base is not None:
                 tracked = True
             value = value._array
+            if type(value) is MetaArray:
+                return run_on_meta(dispatch, op, inputs, into, settings)
         elif value is None:
             arrays.append(None)
             continue
@@ -120,6 +124,8 @@ def _dispatch_traced(
 
 def check_values(require: Callable[..., None], tensor: Tensor, *details: Any) -> None:
     """Call `require(array, *details)`, which only raises or returns, in a way that a frozen model repeats."""
+    if tensor.is_meta:
+        return
     if state.tracer is None:
         require(tensor._array, *details)
     else:
@@ -181,6 +187,8 @@ def _run_writing(
     if into is not None:
         if not isinstance(into, Tensor):
             into = wrap(writing.array_to_overwrite(op, into))
+        elif type(into._array) is MetaArray:
+            return run_on_meta(dispatch, op, inputs, into, {name: settings[name] for name in op.settings if name in settings})
         writing.require_writable(op.name, into, edges is not None)
         if edges is not None and op.saves:
             _copy_saved(op, owners, arrays, [into._array])

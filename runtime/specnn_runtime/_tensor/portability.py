@@ -6,8 +6,6 @@ specnn runs eagerly on the CPU, and gives the same results every time.
 import warnings
 from typing import Any, TypeVar
 
-from specnn_runtime._tensor.placement import CPU, device
-
 _Value = TypeVar("_Value")
 
 
@@ -37,11 +35,6 @@ class GradScaler:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """A disabled scaler has no state."""
-
-
-def get_default_device() -> device:
-    """Return the CPU."""
-    return CPU
 
 
 def is_scripting() -> bool:

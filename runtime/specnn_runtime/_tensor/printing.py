@@ -94,15 +94,17 @@ def text(self: Tensor) -> str:
     array, notes = self._array, []
     if isinstance(array, Sealed):
         return f"{_PREFIX}<being traced>, size={array.shape}, dtype={self.dtype})"
-    default = dtypes.get_default_dtype()
-    implied = [default, *((dtypes.int64, dtypes.bool, default.to_complex()) if array.size else ())]
-    if not array.size and array.ndim != 1:
+    default, has_values = dtypes.get_default_dtype(), array.size and not self.is_meta
+    implied = [default, *((dtypes.int64, dtypes.bool, default.to_complex()) if has_values else ())]
+    if self.is_meta:
+        notes.append("device='meta'")
+    if self.is_meta or (not array.size and array.ndim != 1):
         notes.append(f"size={array.shape}")
     if self.dtype not in implied:
         notes.append(f"dtype={self.dtype}")
     if self.requires_grad:
         notes.append("requires_grad=True" if self.grad_fn is None else f"grad_fn={self.grad_fn}")
-    result = _PREFIX + (_values(widened(array)) if array.size else "[]")
+    result = _PREFIX + (_values(widened(array)) if has_values else "..." if self.is_meta else "[]")
     for note in notes:
         fits = len(result) - result.rfind("\n") + len(note) + 3 <= _options["linewidth"]
         result += f", {note}" if fits else f",\n{' ' * len(_PREFIX)}{note}"

@@ -8,26 +8,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from specnn_runtime._tensor.tensor import Tensor
-
-_LAYOUT = frozenset({"shape", "ndim", "size", "strides", "dtype", "itemsize", "nbytes", "flags"})
-_BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
-_OTHER = "array bool int float index len iter getitem setitem call neg abs invert eq ne lt le gt ge"
-# Python looks these up on the class, so `__getattr__` does not hear of them.
-_SPECIAL = [*_OTHER.split(), *(prefix + name for name in _BINARY.split() for prefix in ("", "r"))]
-
-
-class Withheld:
-    """Stands for a value that must not be used. Any use calls `refuse`."""
-
-    def __init__(self, refuse: Callable[[], NoReturn]) -> None:
-        self._refuse = refuse
-
-    def __getattr__(self, name: str) -> Any:
-        self._refuse()
-
-
-for _name in _SPECIAL:
-    setattr(Withheld, f"__{_name}__", lambda self, *args, **keywords: self._refuse())
+from specnn_runtime._tensor.withheld import LAYOUT, Withheld
 
 
 class Sealed(Withheld):
@@ -38,7 +19,7 @@ class Sealed(Withheld):
         self._contents = array
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._contents, name) if name in _LAYOUT else self._refuse()
+        return getattr(self._contents, name) if name in LAYOUT else self._refuse()
 
     def transpose(self, *axes: Any) -> "Sealed":
         return Sealed(self._contents.transpose(*axes), self._refuse)

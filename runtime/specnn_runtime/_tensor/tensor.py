@@ -16,7 +16,8 @@ from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._tensor import dtypes, methods, placement
 from specnn_runtime._tensor.graph import Clock, Edge, Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
-from specnn_runtime._tensor.placement import DeviceLike, Size, require_cpu
+from specnn_runtime._tensor.placement import DeviceLike, Size
+from specnn_runtime._tensor.withheld import MetaArray, refuse_meta
 
 _new = object.__new__
 
@@ -55,8 +56,9 @@ class Tensor(methods.Methods):
     # Makes array types that know no `__array_ufunc__` leave `array + tensor` to us.
     __array_priority__ = 1000
     _copies_grad = True
-    is_cpu = True
-    is_cuda = is_mps = is_meta = is_sparse = is_nested = is_quantized = False
+    layout = placement.strided
+    is_cuda = is_mps = is_xpu = is_xla = is_mkldnn = False
+    is_sparse = is_sparse_csr = is_nested = is_quantized = False
 
     _wrap = staticmethod(wrap)
 
@@ -78,8 +80,7 @@ class Tensor(methods.Methods):
     _wrapped_number = False
 
     def __init__(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
-        require_cpu(device)
-        source = wrap(np.empty(0, dtypes.numpy_dtype())).new(*sizes_or_data)
+        source = wrap(np.empty(0, dtypes.numpy_dtype())).new(*sizes_or_data, device=device)
         self._array, self._shared_clock = source._array, source._clock()
 
     def _clock(self) -> Clock:
@@ -115,10 +116,18 @@ class Tensor(methods.Methods):
             node.retained = {output: old.retained.pop(self._output)}
         self._node, self._output, self._requires_grad = node, output, True
 
-    def _read_out(self, how: str) -> Array:
-        """Return the array for use outside dispatch, unless a tracer objects."""
+    def _handed_over(self, how: str) -> Array:
+        """Return the array, or a meta tensor's stand-in, to be kept elsewhere, unless a tracer objects."""
         if state.tracer is not None:
             state.tracer.read_out(self, how)
+        return self._array
+
+    def _read_out(self, how: str) -> Array:
+        """Return the values for use outside dispatch, unless there are none or a tracer objects."""
+        if state.tracer is not None:
+            state.tracer.read_out(self, how)
+        if type(self._array) is MetaArray:
+            refuse_meta(how)
         return self._array
 
     @property
@@ -196,8 +205,18 @@ class Tensor(methods.Methods):
 
     @property
     def device(self) -> placement.device:
-        """Always the CPU."""
-        return placement.CPU
+        """The CPU, or the meta device."""
+        return placement.META if type(self._array) is MetaArray else placement.CPU
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether the tensor has only a shape and a dtype, and no values."""
+        return type(self._array) is MetaArray
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether the tensor has values."""
+        return not self.is_meta
 
     @property
     def nbytes(self) -> int:
@@ -222,7 +241,7 @@ class Tensor(methods.Methods):
         if self.requires_grad and not is_inexact(array.dtype):
             raise RuntimeError(f"data: a tensor that requires grad must hold floats, got {values.dtype}")
         if array is not self._array:
-            self._read_out("assigning to data")
+            self._handed_over("assigning to data")
             self._array, self._base = array, None
 
     @property

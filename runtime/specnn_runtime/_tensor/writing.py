@@ -78,6 +78,12 @@ def _broadcasts_up(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 def store(name: str, target: Array, result: Array) -> None:
     """Copy an operator's result to the tensor that it was meant for."""
+    require_storable(name, target, result)
+    copy_to(target, result)
+
+
+def require_storable(name: str, target: Array, result: Array) -> None:
+    """Raise unless `result` fits `target` without being broadcast or truncated."""
     if result.shape != target.shape:
         raise RuntimeError(
             f"{name}: a result of shape {list(result.shape)} cannot be written in place "
@@ -88,7 +94,6 @@ def store(name: str, target: Array, result: Array) -> None:
             f"{name}: a result of {dtype_of(result.dtype)} cannot be written in place "
             f"to a tensor of {dtype_of(target.dtype)}"
         )
-    copy_to(target, result)
 
 
 def record_write(tensor: Tensor, node: Node, output: int = 0) -> None:

@@ -1,7 +1,7 @@
 """Copies and conversions: dtype, memory format, and a tensor's history."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from specnn_runtime._tensor.functions.operands import (
     overwritten,
     owning,
 )
-from specnn_runtime._tensor.placement import DeviceLike, contiguous_format, preserve_format, require_cpu
-from specnn_runtime._tensor.tensor import Tensor, as_operand
+from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.placement import DeviceLike, contiguous_format, preserve_format, usable
+from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
+from specnn_runtime._tensor.withheld import meta_array, refuse_meta
 
 _CHANNELS_LAST_AXES = {placement.channels_last: 4, placement.channels_last_3d: 5}
 
@@ -59,6 +61,38 @@ def clone(input: Tensor, *, memory_format: placement.memory_format = preserve_fo
     return _copied(input, input._array.dtype, memory_format)
 
 
+class Conversion(NamedTuple):
+    """What the arguments of `to` ask for; None is no change."""
+
+    device: placement.device | None
+    dtype: dtypes.dtype | None
+    non_blocking: bool
+    memory_format: placement.memory_format | None
+
+
+def parse_to(
+    *targets: dtypes.dtype | DeviceLike | Tensor | bool,
+    device: DeviceLike = None,
+    dtype: dtypes.dtype | None = None,
+    non_blocking: bool = False,
+    memory_format: placement.memory_format | None = None,
+) -> Conversion:
+    """Read the arguments of `to`: a device, a dtype, both, or a tensor that has them."""
+    for target in targets:
+        if isinstance(target, bool):
+            non_blocking = target
+            break
+        if isinstance(target, Tensor):
+            device, dtype = target.device, target.dtype
+        elif isinstance(target, dtypes.dtype | type):
+            dtype = target
+        elif target is not None:
+            device = target
+    if device is not None and not isinstance(device, placement.device):
+        device = placement.device(device)
+    return Conversion(device, dtype, non_blocking, memory_format)
+
+
 def to(
     self: Tensor,
     *targets: dtypes.dtype | DeviceLike | Tensor | bool,
@@ -68,18 +102,15 @@ def to(
     copy: bool = False,
     memory_format: placement.memory_format | None = None,
 ) -> Tensor:
-    """Convert to a dtype, or to another tensor's. The only device is the CPU, where no copy is deferred."""
-    require_cpu(device)
-    # After the targets may come `non_blocking`, then `copy`.
-    flags = [target for target in targets if isinstance(target, bool)]
-    copy = copy or any(flags[1:])
-    for target in targets[: len(targets) - len(flags)]:
-        if isinstance(target, Tensor):
-            dtype = target.dtype
-        elif isinstance(target, dtypes.dtype | type):
-            dtype = target
-        else:
-            require_cpu(target)
+    """Convert to a device, a dtype, or those of another tensor. No copy is deferred."""
+    if len(targets) == 1 and type(targets[0]) is dtypes.dtype:
+        dtype = targets[0]
+    elif targets:
+        device, dtype, _, _ = parse_to(*targets, device=device, dtype=dtype)
+        # After the targets may come `non_blocking`, then `copy`.
+        copy = copy or any([target for target in targets if isinstance(target, bool)][1:])
+    if device is not None and usable(device) is not self.device:
+        self, copy = _on_meta(self), False
     wanted = self._array.dtype if dtype is None else dtypes.numpy_dtype(dtype)
     memory_format = memory_format or preserve_format
     laid_out = memory_format is preserve_format or is_contiguous(self, memory_format)
@@ -88,6 +119,13 @@ def to(
         if laid_out and not copy and wanted == self._array.dtype
         else _copied(self, wanted, memory_format)
     )
+
+
+def _on_meta(self: Tensor) -> Tensor:
+    if self.is_meta:
+        refuse_meta("to: cannot copy out of a meta tensor")
+    outline = wrap(meta_array(self._array.shape, self._array.dtype))
+    return overwritten(outline, self) if self.requires_grad and state.grad_enabled else outline
 
 
 def _converter(name: str, dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
@@ -130,13 +168,14 @@ def tensor_type(self: Tensor, dtype: Any = None) -> Any:
 
 
 def type_as(self: Tensor, other: Tensor) -> Tensor:
-    """Convert to the dtype of `other`."""
-    return cast(self, as_operand(other, "other")._array.dtype)
+    """Convert to the dtype and the device of `other`."""
+    other = as_operand(other, "other")
+    return to(self, other) if other.is_meta else cast(self, other._array.dtype)
 
 
-def cpu(self: Tensor) -> Tensor:
-    """Return this tensor, which is always on the CPU."""
-    return self
+def cpu(self: Tensor, memory_format: placement.memory_format = preserve_format) -> Tensor:
+    """Return this tensor, which is on the CPU unless it has no values to put there."""
+    return to(self, device=placement.CPU, memory_format=memory_format)
 
 
 def cuda(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:

@@ -27,8 +27,9 @@ from specnn_runtime._tensor.functions.operands import (
     fill_value,
     integers,
 )
-from specnn_runtime._tensor.placement import DeviceLike, require_cpu
+from specnn_runtime._tensor.placement import CPU, META, DeviceLike, require_strided, usable
 from specnn_runtime._tensor.tensor import Tensor, as_operand, native, wrap
+from specnn_runtime._tensor.withheld import meta_array
 
 
 class Creation(TypedDict, total=False):
@@ -38,6 +39,8 @@ class Creation(TypedDict, total=False):
     device: DeviceLike
     requires_grad: bool
     memory_format: placement.memory_format
+    layout: placement.layout | None
+    pin_memory: bool
 
 
 def chosen_dtype(options: Creation, default: NumpyDtype | None = None) -> NumpyDtype:
@@ -45,13 +48,16 @@ def chosen_dtype(options: Creation, default: NumpyDtype | None = None) -> NumpyD
     for name in options:
         if name not in Creation.__annotations__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
-    require_cpu(options.get("device"))
+    if "layout" in options:
+        require_strided(options["layout"])
     dtype = options.get("dtype")
     return default if dtype is None and default is not None else numpy_dtype(dtype)
 
 
 def finished(tensor: Tensor, options: Creation) -> Tensor:
     """Apply the options that concern a tensor once it is made."""
+    if usable(options.get("device")) is META:
+        tensor = tensor.to(META)
     if "memory_format" in options:
         tensor = tensor.to(memory_format=options["memory_format"])
     return tensor.requires_grad_(options["requires_grad"]) if "requires_grad" in options else tensor
@@ -70,13 +76,18 @@ def checked_shape(sizes: Sequence[Any], size: Sequence[int] | None = None) -> tu
 
 
 def like(input: Tensor, options: Creation) -> Creation:
-    """Return `options`, with the dtype of `input` unless they name one."""
-    return {**options, "dtype": options.get("dtype") or as_operand(input).dtype}
+    """Return `options`, with the dtype and the device of `input` unless they name others."""
+    input, device = as_operand(input), options.get("device")
+    dtype = options.get("dtype") or input.dtype
+    return {**options, "dtype": dtype, "device": input.device if device is None else device}
 
 
 def made(op: Operator, options: Creation, default: NumpyDtype | None = None, **settings: Any) -> Tensor:
     """Run an operator that takes a dtype and no inputs."""
-    return finished(dispatch(op, dtype=chosen_dtype(options, default), **settings), options)
+    dtype = chosen_dtype(options, default)
+    if "shape" in settings and usable(options.get("device")) is META:
+        return finished(wrap(meta_array(settings["shape"], dtype)), options)
+    return finished(dispatch(op, dtype=dtype, **settings), options)
 
 
 def _plain(data: Any, found: set[NumpyDtype]) -> Any:
@@ -105,9 +116,8 @@ def tensor(data: Any, **options: Unpack[Creation]) -> Tensor:
     """Return a new leaf with a copy of `data`: a number, nested sequences, an array or a tensor."""
     if isinstance(data, Tensor):
         source = as_operand(data).detach()
-        return finished(
-            source.to(dtypes.dtype_of(chosen_dtype(options, source._array.dtype)), copy=True), options
-        )
+        wanted = dtypes.dtype_of(chosen_dtype(options, source._array.dtype))
+        return finished(source.to(options.get("device"), wanted, copy=True), options)
     found: set[NumpyDtype] = set()
     data = _plain(data, found)
     dtype = chosen_dtype(options, functools.reduce(dtypes.promoted, found) if found else None)
@@ -124,8 +134,10 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike =
     """Return `data` as a tensor, sharing its memory and history if it is an array or a tensor of `dtype`."""
     if not isinstance(data, Tensor | np.ndarray):
         return tensor(data, dtype=dtype, device=device)
-    require_cpu(device)
-    return as_operand(data) if dtype is None else cast(as_operand(data), numpy_dtype(dtype))
+    source = as_operand(data)
+    if device is not None or usable(None) is META:
+        return source.to(usable(device), dtype=dtype)
+    return source if dtype is None else cast(source, numpy_dtype(dtype))
 
 
 def from_numpy(ndarray: Array) -> Tensor:
@@ -155,9 +167,11 @@ def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Creation]) 
 def _filled(
     shape: tuple[int, ...], value: Operand, options: Creation, default: NumpyDtype | None = None
 ) -> Tensor:
-    return finished(
-        dispatch(ops.full, fill_value("full", value, chosen_dtype(options, default)), shape=shape), options
-    )
+    dtype = chosen_dtype(options, default)
+    filling = fill_value("full", value, dtype)
+    if usable(options.get("device")) is META:
+        return finished(wrap(meta_array(shape, dtype)), options)
+    return finished(dispatch(ops.full, filling, shape=shape), options)
 
 
 def zeros(
@@ -225,19 +239,19 @@ def new_ones(
     return ones(*sizes, size=size, **like(self, options))
 
 
-def new(self: Tensor, *arguments: Any) -> Tensor:
+def new(self: Tensor, *arguments: Any, device: DeviceLike = None) -> Tensor:
     """Return what `Tensor(*arguments)` does, in this tensor's dtype."""
-    return from_sizes_or_data(arguments, self.dtype)
+    return from_sizes_or_data(arguments, self.dtype, self.device if device is None else device)
 
 
-def from_sizes_or_data(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -> Tensor:
+def from_sizes_or_data(arguments: tuple[Any, ...], dtype: dtypes.dtype | None, device: DeviceLike = CPU) -> Tensor:
     """Read a tensor class's arguments: lengths or a Size give an uninitialised tensor, all else is data."""
     dtype = dtype or dtypes.get_default_dtype()
     if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | placement.Size):
         if isinstance(arguments[0], float):
             raise TypeError("Tensor: expected lengths or a sequence of values, got a float; use tensor()")
-        return as_tensor(arguments[0], dtype)
-    return empty(*arguments or (0,), dtype=dtype)
+        return as_tensor(arguments[0], dtype, getattr(arguments[0], "device", device))
+    return empty(*arguments or (0,), dtype=dtype, device=device)
 
 
 def _number(value: Any) -> Any:
@@ -288,7 +302,7 @@ def logspace(
     """Return `base` to the power of `steps` evenly spaced values from `start` to `end`."""
     dtype = _spaced_dtype(start, end, options)
     wide = dtypes.complex128 if dtype.kind == "c" else dtypes.float64
-    return finished(cast(base ** linspace(*_ends(start, end, dtype), steps, dtype=wide), dtype), options)
+    return finished(cast(base ** linspace(*_ends(start, end, dtype), steps, dtype=wide, device=CPU), dtype), options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Creation]) -> Tensor:
@@ -298,12 +312,12 @@ def eye(n: int, m: int | None = None, **options: Unpack[Creation]) -> Tensor:
 
 def tril_indices(row: int, col: int, offset: int = 0, **options: Unpack[Creation]) -> Tensor:
     """Return the rows, then the columns, of a matrix's elements on and below a diagonal."""
-    return _positions(ones(row, col, dtype=dtypes.bool).tril(offset), options)
+    return _positions(ones(row, col, dtype=dtypes.bool, device=CPU).tril(offset), options)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Creation]) -> Tensor:
     """Return the rows, then the columns, of a matrix's elements on and above a diagonal."""
-    return _positions(ones(row, col, dtype=dtypes.bool).triu(offset), options)
+    return _positions(ones(row, col, dtype=dtypes.bool, device=CPU).triu(offset), options)
 
 
 def _positions(mask: Tensor, options: Creation) -> Tensor:

@@ -132,7 +132,7 @@ def to_index(self: Tensor) -> int:
 
 
 def formatted(self: Tensor, format_spec: str) -> str:
-    return format(item(self), format_spec) if self.ndim == 0 else object.__format__(self, format_spec)
+    return format(item(self), format_spec) if self.ndim == 0 and not self.is_meta else object.__format__(self, format_spec)
 
 
 def tolist(self: Tensor) -> Any:
@@ -171,8 +171,8 @@ def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **keyw
 
 
 def data_ptr(self: Tensor) -> int:
-    """Return the address of the first element."""
-    return self._read_out("data_ptr()").ctypes.data
+    """Return the address of the first element, or 0 for a meta tensor."""
+    return 0 if self.is_meta else self._read_out("data_ptr()").ctypes.data
 
 
 def dlpack(self: Tensor, **options: Any) -> Any:
@@ -198,7 +198,7 @@ def _users_attributes(self: Tensor) -> dict[str, Any]:
 
 
 def reduce(self: Tensor) -> tuple[Any, ...]:
-    contents = self._read_out("pickling"), self.requires_grad, _users_attributes(self)
+    contents = self._handed_over("pickling"), self.requires_grad, _users_attributes(self)
     return copyreg.__newobj__, (type(self),), contents  # type: ignore[attr-defined]
 
 
@@ -212,7 +212,7 @@ def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
         raise RuntimeError("deepcopy: only leaf tensors can be copied; use detach() or clone()")
     twin = memo[id(self)] = object.__new__(type(self))
     # Tensors that held the very same array still do.
-    contents = self._read_out("deepcopy"), self._requires_grad, _users_attributes(self)
+    contents = self._handed_over("deepcopy"), self._requires_grad, _users_attributes(self)
     set_state(twin, copy.deepcopy(contents, memo))
     twin._shared_clock = copy.deepcopy(self._clock(), memo)
     if self._grad is not None and self._copies_grad:

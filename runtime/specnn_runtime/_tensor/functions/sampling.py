@@ -44,7 +44,7 @@ def _redrawn(op: Operator, input: Tensor, generator: Generator | None, **setting
     # As in torch, the draws fill the tensor in the order of its memory.
     array = input._array
     order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    draws = _floats(op, array.transpose(order).shape, generator, {"dtype": input.dtype}, **settings)
+    draws = _floats(op, array.transpose(order).shape, generator, like(input, {}), **settings)
     return overwritten(input, draws.permute([order.index(axis) for axis in range(array.ndim)]))
 
 

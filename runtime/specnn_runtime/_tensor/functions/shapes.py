@@ -278,7 +278,7 @@ def _become(self: Tensor, name: str, reshaped: Tensor) -> Tensor:
             f"{name}: a leaf tensor that requires grad cannot be used in an in-place operation"
         )
     # A tracer knows tensors by identity, and cannot follow one that changes shape.
-    self._read_out(f"{name}()")
+    self._handed_over(f"{name}()")
     if reshaped._node is not None:
         self._set_node(reshaped._node)
     self._array = reshaped._array
