@@ -85,7 +85,7 @@ def test_the_only_device_is_the_cpu():
         x.cuda,
         lambda: x.to("cuda:0"),
         lambda: specnn.ones(1, device=0),
-        lambda: specnn.device("mps"),
+        lambda: x.to(specnn.device("mps")),
     ):
         with pytest.raises(RuntimeError, match="only on the CPU"):
             request()

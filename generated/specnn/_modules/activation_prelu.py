@@ -36,7 +36,7 @@ class PReLU(kit.SpecModule):
     Args:
         num_parameters: 1, or the size of axis 1 of the input.
         init: The initial slope.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

@@ -167,7 +167,7 @@ class MultiheadAttention(kit.SpecModule):
         kdim: Features of the key.
         vdim: Features of the value.
         batch_first: Tensors are (N, L, features) instead of (L, N, features).
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

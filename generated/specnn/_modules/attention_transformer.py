@@ -80,7 +80,7 @@ class Transformer(kit.SpecModule):
         batch_first: Tensors are (N, L, features) instead of (L, N, features).
         norm_first: Normalise before each block instead of after its residual sum.
         bias: Learn the biases of every Linear and LayerNorm.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

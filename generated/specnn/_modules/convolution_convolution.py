@@ -667,7 +667,7 @@ class Conv1d(_Conv):
         groups: Blocks of channels that are convolved apart.
         bias: Learn a shift for each output channel.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -757,7 +757,7 @@ class LazyConv1d(_LazyConv, Conv1d):
         groups: Blocks of channels that are convolved apart.
         bias: Learn a shift for each output channel.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -781,7 +781,7 @@ class Conv2d(_Conv):
         groups: Blocks of channels that are convolved apart.
         bias: Learn a shift for each output channel.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -813,7 +813,7 @@ class LazyConv2d(_LazyConv, Conv2d):
         groups: Blocks of channels that are convolved apart.
         bias: Learn a shift for each output channel.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -837,7 +837,7 @@ class Conv3d(_Conv):
         groups: Blocks of channels that are convolved apart.
         bias: Learn a shift for each output channel.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -869,7 +869,7 @@ class LazyConv3d(_LazyConv, Conv3d):
         groups: Blocks of channels that are convolved apart.
         bias: Learn a shift for each output channel.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -1031,7 +1031,7 @@ class ConvTranspose1d(_ConvTranspose):
         bias: Learn a shift for each output channel.
         dilation: Step between a filter's taps.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -1131,7 +1131,7 @@ class LazyConvTranspose1d(_LazyConvTranspose, ConvTranspose1d):
         bias: Learn a shift for each output channel.
         dilation: Step between a filter's taps.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -1156,7 +1156,7 @@ class ConvTranspose2d(_ConvTranspose):
         bias: Learn a shift for each output channel.
         dilation: Step between a filter's taps.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -1195,7 +1195,7 @@ class LazyConvTranspose2d(_LazyConvTranspose, ConvTranspose2d):
         bias: Learn a shift for each output channel.
         dilation: Step between a filter's taps.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -1220,7 +1220,7 @@ class ConvTranspose3d(_ConvTranspose):
         bias: Learn a shift for each output channel.
         dilation: Step between a filter's taps.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -1259,7 +1259,7 @@ class LazyConvTranspose3d(_LazyConvTranspose, ConvTranspose3d):
         bias: Learn a shift for each output channel.
         dilation: Step between a filter's taps.
         padding_mode: What the padding holds.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

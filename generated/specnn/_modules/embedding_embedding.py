@@ -100,7 +100,7 @@ class Embedding(kit.SpecModule):
         sparse: Must be False.
         _weight: A table to use instead of a random one.
         _freeze: The table gets no gradient.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

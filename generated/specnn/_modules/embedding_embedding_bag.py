@@ -120,7 +120,7 @@ class EmbeddingBag(kit.SpecModule):
         _weight: A table to use instead of a random one.
         include_last_offset: The offsets end with the end of the last bag.
         padding_idx: A row that starts as zeros and is left out of every bag.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

@@ -64,7 +64,7 @@ class Bilinear(kit.SpecModule):
         in2_features: Size of the second input's last axis.
         out_features: Size of the output's last axis.
         bias: Learn a bias.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

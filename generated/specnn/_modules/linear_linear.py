@@ -47,7 +47,7 @@ class Linear(kit.SpecModule):
         in_features: Size of the input's last axis.
         out_features: Size of the output's last axis.
         bias: Learn a shift.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -132,7 +132,7 @@ class LazyLinear(kit.LazyModule, Linear):
     Args:
         out_features: Size of the output's last axis.
         bias: Learn a shift.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

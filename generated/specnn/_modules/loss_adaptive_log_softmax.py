@@ -48,7 +48,7 @@ class AdaptiveLogSoftmaxWithLoss(kit.SpecModule):
         cutoffs: The first class of each cluster, in increasing order.
         div_value: Each tail is this many times narrower than the one before.
         head_bias: Learn a bias in the head.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

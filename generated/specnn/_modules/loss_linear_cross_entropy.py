@@ -140,7 +140,7 @@ class LinearCrossEntropyLoss(_WeightedLoss):
         num_classes: How many classes there are.
         out_features: Further axes of the target, each place with its own logits.
         bias: Learn a bias in the linear layer.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         reduction: Whether the terms are kept (`none`), averaged (`mean`) or added (`sum`).
         weight: A factor for the terms of each class.

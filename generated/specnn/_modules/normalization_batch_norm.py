@@ -224,7 +224,7 @@ class BatchNorm1d(_BatchNorm):
         momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -292,7 +292,7 @@ class LazyBatchNorm1d(_LazyBatchNorm, BatchNorm1d):
         momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -315,7 +315,7 @@ class BatchNorm2d(_BatchNorm):
         momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -332,7 +332,7 @@ class LazyBatchNorm2d(_LazyBatchNorm, BatchNorm2d):
         momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -355,7 +355,7 @@ class BatchNorm3d(_BatchNorm):
         momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -372,7 +372,7 @@ class LazyBatchNorm3d(_LazyBatchNorm, BatchNorm3d):
         momentum: The newest batch's share of the running statistics. None gives all batches equal shares.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """

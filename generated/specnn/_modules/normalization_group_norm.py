@@ -58,7 +58,7 @@ class GroupNorm(kit.SpecModule):
         num_channels: Channels in the input.
         eps: Added to the variance.
         affine: Learn a scale and a shift for each channel.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """

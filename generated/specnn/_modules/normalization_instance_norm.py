@@ -259,7 +259,7 @@ class InstanceNorm1d(_InstanceNorm):
         momentum: The newest batch's share of the running statistics. None counts as 0.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -327,7 +327,7 @@ class LazyInstanceNorm1d(_LazyInstanceNorm, InstanceNorm1d):
         momentum: The newest batch's share of the running statistics. None counts as 0.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -350,7 +350,7 @@ class InstanceNorm2d(_InstanceNorm):
         momentum: The newest batch's share of the running statistics. None counts as 0.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -367,7 +367,7 @@ class LazyInstanceNorm2d(_LazyInstanceNorm, InstanceNorm2d):
         momentum: The newest batch's share of the running statistics. None counts as 0.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -390,7 +390,7 @@ class InstanceNorm3d(_InstanceNorm):
         momentum: The newest batch's share of the running statistics. None counts as 0.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """
@@ -407,7 +407,7 @@ class LazyInstanceNorm3d(_LazyInstanceNorm, InstanceNorm3d):
         momentum: The newest batch's share of the running statistics. None counts as 0.
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """

@@ -62,7 +62,7 @@ class LayerNorm(kit.SpecModule):
         eps: Added under the square root.
         elementwise_affine: Learn a scale for each element.
         bias: Learn a shift as well as a scale.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

@@ -51,7 +51,7 @@ class RMSNorm(kit.SpecModule):
         normalized_shape: Sizes of the last axes of the input, which are normalised together.
         eps: Added under the square root. None is the dtype's machine epsilon.
         elementwise_affine: Learn a scale for each element.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

@@ -58,7 +58,7 @@ class SyncBatchNorm(_BatchNorm):
         affine: Learn a scale and a shift for each channel.
         track_running_stats: Keep running statistics and use them in eval mode.
         process_group: None or group.WORLD, which both mean every rank.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
         bias: False learns the scale alone.
     """

@@ -147,7 +147,7 @@ class RNNCell(RNNCellBase):
         hidden_size: Features in the hidden state.
         bias: Learn the biases.
         nonlinearity: The activation, 'tanh' or 'relu'.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -238,7 +238,7 @@ class LSTMCell(RNNCellBase):
         input_size: Features in the input.
         hidden_size: Features in the hidden state.
         bias: Learn the biases.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -303,7 +303,7 @@ class GRUCell(RNNCellBase):
         input_size: Features in the input.
         hidden_size: Features in the hidden state.
         bias: Learn the biases.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

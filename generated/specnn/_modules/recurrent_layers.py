@@ -386,7 +386,7 @@ class RNN(RNNBase):
             to hx.
         dropout: In training, the chance of dropping a value between two layers.
         bidirectional: Also run each layer backwards, and join the two outputs.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -570,7 +570,7 @@ class LSTM(RNNBase):
         dropout: In training, the chance of dropping a value between two layers.
         bidirectional: Also run each layer backwards, and join the two outputs.
         proj_size: If not 0, project the hidden state to this size.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 
@@ -731,7 +731,7 @@ class GRU(RNNBase):
             to hx.
         dropout: In training, the chance of dropping a value between two layers.
         bidirectional: Also run each layer backwards, and join the two outputs.
-        device: Where the parameters live: only the CPU.
+        device: Where the parameters live: the CPU or 'meta'.
         dtype: The dtype of the parameters.
     """
 

@@ -20,8 +20,11 @@ from specnn_runtime._checkpoint.values import (
     CheckpointError,
     as_key,
     chunks,
+    loaded_dtype,
+    loaded_tensor,
     named_dtype,
     naturals,
+    on_meta,
     read_elements,
     require,
     require_shallow,
@@ -29,6 +32,7 @@ from specnn_runtime._checkpoint.values import (
 from specnn_runtime._checkpoint.version import FORMAT_VERSION
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import Parameter, Size, Tensor, device, dtype, dtypes
+from specnn_runtime._tensor.withheld import meta_array
 
 _METADATA = "__metadata__"
 _OUR_KEY = "specnn"
@@ -97,6 +101,10 @@ def decode(stream: IO[bytes]) -> Any:
             1 <= note["version"] <= FORMAT_VERSION,
             f"it is in format version {note['version']}, and this specnn reads up to {FORMAT_VERSION}",
         )
+    layout = _layout(entries, stream.tell(), size)
+    if note is None and on_meta.get():
+        outlines = {name: meta_array(shape, loaded_dtype(element)) for name, element, shape, _ in layout}
+        return {name: Tensor._wrap(outlines[name]) for name in sorted(outlines)}
     arrays, checksums, checksum = {}, {}, 0
 
     def read_into(raw: Array) -> int:
@@ -106,12 +114,12 @@ def decode(stream: IO[bytes]) -> Any:
             checksum = zlib.crc32(raw.data, checksum)
         return length
 
-    for name, element, shape, length in _layout(entries, stream.tell(), size):
+    for name, element, shape, length in layout:
         checksum = 0
         arrays[name] = read_elements(read_into, length, element).reshape(shape)
         checksums[name] = shape, checksum
     if note is None:
-        return {name: Tensor._wrap(arrays[name]) for name in sorted(arrays)}
+        return {name: loaded_tensor(arrays[name]) for name in sorted(arrays)}
     require(_checksum(note["root"], checksums) == note["crc32"], "it is damaged: its checksum does not match")
     return _rebuild(note["root"], arrays, 0)
 
@@ -202,9 +210,9 @@ def _rebuild(node: Any, arrays: dict[str, Array], depth: int) -> Any:
         return _COLLECTIONS[kind](_rebuild(content, arrays, depth))
     match kind, content:
         case "tensor", [name, requires_grad]:
-            return Tensor._wrap(arrays.pop(name)).requires_grad_(requires_grad)
+            return loaded_tensor(arrays.pop(name)).requires_grad_(requires_grad)
         case "parameter", [name, requires_grad]:
-            return Parameter(Tensor._wrap(arrays.pop(name)), requires_grad)
+            return Parameter(loaded_tensor(arrays.pop(name)), requires_grad)
         case "array" | "scalar", [name, element]:
             array = arrays.pop(name).astype(named_dtype(element)._numpy, copy=False)
             return array if kind == "array" else array[()]

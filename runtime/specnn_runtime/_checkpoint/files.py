@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from specnn_runtime._checkpoint import encoding, shards, torch_files, torch_writer
-from specnn_runtime._checkpoint.values import CheckpointError, require, widening
-from specnn_runtime._tensor import require_cpu
+from specnn_runtime._checkpoint.values import CheckpointError, on_meta, require, widening
+from specnn_runtime._tensor.placement import CPU, META, device, require_cpu, usable
 
 _File = str | os.PathLike[str] | IO[bytes]
 _Write = Callable[[IO[bytes]], None]
@@ -76,17 +76,17 @@ def load(
 
     Given the path of a sharded checkpoint's `index.json`, read all its shards into one dictionary.
     No code in the file is run, whatever `weights_only` says, and it is read, whatever `mmap` says. Tensors
-    arrive on the CPU, which is all that `map_location` may ask for. Half precision arrives as float32,
+    arrive on the CPU, or with `map_location="meta"` without their values. Half precision arrives as float32,
     or with `widen=False` as it was stored.
     """
-    _require_cpu_location(map_location)
-    outer = widening.set(widen)
+    outer = on_meta.set(_destination(map_location) is META), widening.set(widen)
     try:
         if isinstance(f, str | os.PathLike):
             return _load_path(f, Path(f).parent)
         return _load_stream(f, "the stream", None)
     finally:
-        widening.reset(outer)
+        on_meta.reset(outer[0])
+        widening.reset(outer[1])
 
 
 def _load_path(path: str | os.PathLike[str], folder: Path | None = None) -> Any:
@@ -123,15 +123,18 @@ def _read(stream: IO[bytes], folder: Path | None) -> Any:
     return torch_files.read_legacy(stream)
 
 
-def _require_cpu_location(location: Any) -> None:
+def _destination(location: Any) -> device:
     if callable(location):
         storage = bytearray()
         moved = location(storage, "cpu")
         if moved is not None and moved is not storage:
             raise RuntimeError("load: map_location must leave storages on the CPU")
-        return
-    for target in location.values() if isinstance(location, Mapping) else [location]:
+        return CPU
+    if not isinstance(location, Mapping):
+        return CPU if location is None else usable(location)
+    for target in location.values():
         require_cpu(target)
+    return CPU
 
 
 def _deliver(write: _Write, f: _File) -> None:

@@ -10,9 +10,10 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 from specnn_runtime._checkpoint.pickles import PERSISTENT, Call, Name
-from specnn_runtime._checkpoint.values import as_key, named_dtype, naturals, require
+from specnn_runtime._checkpoint.values import as_key, loaded_dtype, named_dtype, naturals, on_meta, require
 from specnn_runtime._native.memory import Array
 from specnn_runtime._tensor import Tensor, dtype, dtypes
+from specnn_runtime._tensor.withheld import meta_array
 
 # Any other dtype lies in an UntypedStorage, and is named beside it.
 STORAGE_CLASSES = {name: f"{row._legacy}Storage" for name, row in dtypes.BY_NAME.items() if row._legacy}
@@ -43,9 +44,13 @@ class StorageReader:
         flags: Any = None,
     ) -> Tensor:
         require(flags is None, "it holds a lazily negated or conjugated tensor")
-        storage = self._storage(reference, element)
         for numbers in ((offset,), shape, strides):
             naturals(numbers)
+        if on_meta.get():
+            held = loaded_dtype(element or storage_element(reference.arguments[1]))
+            outline = meta_array(shape, held, [step * held.itemsize for step in strides])
+            return Tensor._wrap(outline).requires_grad_(requires_grad)
+        storage = self._storage(reference, element)
         if 0 in shape:
             return Tensor._wrap(np.empty(shape, storage.dtype)).requires_grad_(requires_grad)
         last = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))

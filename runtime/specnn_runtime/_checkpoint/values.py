@@ -11,7 +11,8 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._operators.kinds import is_half
-from specnn_runtime._tensor import dtype, dtypes
+from specnn_runtime._tensor import Tensor, dtype, dtypes
+from specnn_runtime._tensor.withheld import meta_array
 
 MAX_DEPTH = 64
 MAX_ENTRIES = 1_000_000
@@ -26,6 +27,8 @@ _CHUNK_BYTES = 2**18
 _NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
 # Whether the `load` that is running widens half precision.
 widening = ContextVar("widening", default=True)
+# Whether it leaves the values out.
+on_meta = ContextVar("on_meta", default=False)
 
 
 class CheckpointError(RuntimeError, pickle.UnpicklingError):
@@ -73,10 +76,20 @@ def chunks(array: Array) -> Iterator[bytes]:
     return (piece.tobytes() for piece in pieces)
 
 
+def loaded_dtype(element: dtype) -> np.dtype[Any]:
+    """Return the dtype in which stored elements arrive."""
+    return _decode_elements(b"", element, _NATIVE_ORDER).dtype
+
+
+def loaded_tensor(array: Array) -> Tensor:
+    """Return a tensor for an array that was read, on the device that `load` was asked for."""
+    return Tensor._wrap(meta_array(array.shape, array.dtype) if on_meta.get() else array)
+
+
 def read_elements(read_into: Callable[[Any], int], nbytes: int, element: dtype, order: str = "<") -> Array:
     """Return the next `nbytes` of a stream as a flat array."""
     count, step = nbytes // element.itemsize, _CHUNK_BYTES // element.itemsize
-    held = _decode_elements(b"", element, order).dtype
+    held = loaded_dtype(element)
     # Not from the pool, where a loaded state dict would lie idle once it had been copied into a model.
     array = np.frombuffer(aligned_block(count * held.itemsize), held)
     for start in range(0, count, step):

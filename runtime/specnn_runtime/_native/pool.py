@@ -82,11 +82,11 @@ class _Pool:
         self._unused_halves: dict[int, int] = {}
 
     def borrow(self, nbytes: int) -> NDArray[np.uint8]:
-        """Return at least `nbytes` bytes, which come back when the array and all its views are gone."""
+        """Return `nbytes` bytes, which come back when the array and all its views are gone."""
         grain = (1 << nbytes.bit_length() - 1) // _SIZES_PER_DOUBLING
         size = -(-nbytes // grain) * grain
         block = self.shelf.take(size) or self._twice(size) or aligned_block(size)
-        owner, loan = np.frombuffer(block, np.uint8), self._loan(block, size)
+        owner, loan = np.frombuffer(block, np.uint8, nbytes), self._loan(block, size)
         next(loan)
         self._loans[_Watcher(owner, self._loans.pop)] = loan
         return owner

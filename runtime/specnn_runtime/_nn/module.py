@@ -108,11 +108,17 @@ class Module(StatefulModule):
             raise TypeError(
                 f"{type(self).__name__}.to: expected a floating-point or complex dtype, got {dtype}"
             )
-        return self._apply(lambda tensor: tensor.to(device, dtype if is_inexact(tensor._array.dtype) else None))
+        return self._apply(
+            lambda tensor: tensor.to(device, dtype if is_inexact(tensor._array.dtype) else None)
+        )
 
     def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
         """Move parameters and buffers to `device` without their values, which are left uninitialised."""
         return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
+
+    def share_memory(self) -> Self:
+        """Move parameters and buffers to memory that child processes share."""
+        return self._apply(lambda tensor: tensor.share_memory_())
 
     def type(self, dst_type: Any) -> Self:
         """Convert every parameter and buffer, the integer ones too, to a dtype."""

@@ -201,7 +201,9 @@ class StatefulModule(StateHooks):
             if value.is_meta and not target.is_meta:
                 raise ValueError("the checkpoint's tensor is on the meta device, and has no data")
             if target.is_meta and not value.is_meta:
-                message = f"load_state_dict: copying to the meta tensor {name!r} does nothing; pass assign=True"
+                message = (
+                    f"load_state_dict: copying to the meta tensor {name!r} does nothing; pass assign=True"
+                )
                 warnings.warn(message, stacklevel=2)
             if not target._array.flags.writeable:
                 raise ValueError("the model's tensor is read-only; load with assign=True")

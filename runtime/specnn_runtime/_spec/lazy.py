@@ -41,7 +41,7 @@ class LazyModule(SpecModule):
         ordinary.__setstate__(vars(self) | inferred)
         if not self.has_uninitialized_params():  # Loaded values stay, so draw no random numbers.
             vars(ordinary)["reset_parameters"] = lambda: None
-        ordinary._build_on(None, dtype)
+        ordinary._build_on("cpu", dtype)
         vars(ordinary).pop("reset_parameters", None)
         for name, tensor in tensors.items():
             if is_lazy(tensor):

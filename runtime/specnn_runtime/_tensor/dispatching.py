@@ -188,7 +188,9 @@ def _run_writing(
         if not isinstance(into, Tensor):
             into = wrap(writing.array_to_overwrite(op, into))
         elif type(into._array) is MetaArray:
-            return run_on_meta(dispatch, op, inputs, into, {name: settings[name] for name in op.settings if name in settings})
+            return run_on_meta(
+                dispatch, op, inputs, into, {name: settings[name] for name in op.settings if name in settings}
+            )
         writing.require_writable(op.name, into, edges is not None)
         if edges is not None and op.saves:
             _copy_saved(op, owners, arrays, [into._array])

@@ -479,6 +479,23 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.memory",
+    [
+        "as_strided",
+        "as_strided_",
+        "as_strided_scatter",
+        "is_pinned",
+        "is_set_to",
+        "new_empty_strided",
+        "pin_memory",
+        "resize_",
+        "resize_as_",
+        "set_",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.products",
     [
         "addmm",
@@ -795,5 +812,24 @@ bind(
     "specnn_runtime._tensor.printing",
     [
         "text as __repr__",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.sharing",
+    [
+        "is_shared",
+        "share_memory_",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.storage",
+    [
+        "storage",
+        "storage_offset",
+        "untyped_storage",
     ],
 )

@@ -73,6 +73,9 @@ from specnn_runtime._tensor.functions.sorting import (argmax as _argmax_function
 from specnn_runtime._tensor.functions.sorting import (argmin as _argmin_function)
 from specnn_runtime._tensor.functions.sorting import (argsort as _argsort_function)
 from specnn_runtime._tensor.functions.indexing import (nonzero as _argwhere_function)
+from specnn_runtime._tensor.functions.memory import (as_strided as _as_strided_function)
+from specnn_runtime._tensor.functions.memory import (as_strided_ as _as_strided__function)
+from specnn_runtime._tensor.functions.memory import (as_strided_scatter as _as_strided_scatter_function)
 from specnn_runtime._tensor.functions.unary import (asin as _asin_function)
 from specnn_runtime._tensor.functions.unary import (asin_ as _asin__function)
 from specnn_runtime._tensor.functions.unary import (asinh as _asinh_function)
@@ -248,6 +251,9 @@ from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_con
 from specnn_runtime._tensor.functions.conversion import (is_contiguous as _is_contiguous_function)
 from specnn_runtime._tensor.functions.inspection import (is_floating_point as _is_floating_point_function)
 from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_neg_function)
+from specnn_runtime._tensor.functions.memory import (is_pinned as _is_pinned_function)
+from specnn_runtime._tensor.functions.memory import (is_set_to as _is_set_to_function)
+from specnn_runtime._tensor.sharing import (is_shared as _is_shared_function)
 from specnn_runtime._tensor.functions.closeness import (isclose as _isclose_function)
 from specnn_runtime._tensor.functions.unary import (isfinite as _isfinite_function)
 from specnn_runtime._tensor.functions.unary import (isinf as _isinf_function)
@@ -342,6 +348,7 @@ from specnn_runtime._tensor.functions.unary import (neg_ as _negative__function)
 from specnn_runtime._tensor.functions.inspection import (numel as _nelement_function)
 from specnn_runtime._tensor.functions.creation import (new as _new_function)
 from specnn_runtime._tensor.functions.creation import (new_empty as _new_empty_function)
+from specnn_runtime._tensor.functions.memory import (new_empty_strided as _new_empty_strided_function)
 from specnn_runtime._tensor.functions.creation import (new_full as _new_full_function)
 from specnn_runtime._tensor.functions.creation import (new_ones as _new_ones_function)
 from specnn_runtime._tensor.functions.creation import (new_tensor as _new_tensor_function)
@@ -359,6 +366,7 @@ from specnn_runtime._tensor.functions.linalg.orthogonal import (householder_prod
 from specnn_runtime._tensor.functions.linalg.orthogonal import (ormqr as _ormqr_function)
 from specnn_runtime._tensor.functions.products import (outer as _outer_function)
 from specnn_runtime._tensor.functions.shapes import (permute as _permute_function)
+from specnn_runtime._tensor.functions.memory import (pin_memory as _pin_memory_function)
 from specnn_runtime._tensor.functions.linalg.singular import (pinverse as _pinverse_function)
 from specnn_runtime._tensor.functions.special import (tensor_polygamma as _polygamma_function)
 from specnn_runtime._tensor.functions.special import (polygamma_ as _polygamma__function)
@@ -388,6 +396,8 @@ from specnn_runtime._tensor.functions.joining import (repeat as _repeat_function
 from specnn_runtime._tensor.functions.joining import (repeat_interleave as _repeat_interleave_function)
 from specnn_runtime._tensor.functions.shapes import (reshape as _reshape_function)
 from specnn_runtime._tensor.functions.shapes import (reshape_as as _reshape_as_function)
+from specnn_runtime._tensor.functions.memory import (resize_ as _resize__function)
+from specnn_runtime._tensor.functions.memory import (resize_as_ as _resize_as__function)
 from specnn_runtime._tensor.functions.complex_numbers import (resolve_conj as _resolve_conj_function)
 from specnn_runtime._tensor.functions.complex_numbers import (resolve_conj as _resolve_neg_function)
 from specnn_runtime._tensor.autograd import (retain_grad as _retain_grad_function)
@@ -404,8 +414,10 @@ from specnn_runtime._tensor.functions.indexing import (scatter_add_ as _scatter_
 from specnn_runtime._tensor.functions.indexing import (scatter_reduce as _scatter_reduce_function)
 from specnn_runtime._tensor.functions.indexing import (scatter_reduce_ as _scatter_reduce__function)
 from specnn_runtime._tensor.functions.shapes import (select as _select_function)
+from specnn_runtime._tensor.functions.memory import (set_ as _set__function)
 from specnn_runtime._tensor.functions.complex_numbers import (sgn as _sgn_function)
 from specnn_runtime._tensor.functions.complex_numbers import (sgn_ as _sgn__function)
+from specnn_runtime._tensor.sharing import (share_memory_ as _share_memory__function)
 from specnn_runtime._tensor.functions.conversion import (as_short as _short_function)
 from specnn_runtime._tensor.functions.unary import (sigmoid as _sigmoid_function)
 from specnn_runtime._tensor.functions.unary import (sigmoid_ as _sigmoid__function)
@@ -431,6 +443,8 @@ from specnn_runtime._tensor.functions.shapes import (squeeze as _squeeze_functio
 from specnn_runtime._tensor.functions.shapes import (squeeze_ as _squeeze__function)
 from specnn_runtime._tensor.functions.reductions import (std as _std_function)
 from specnn_runtime._tensor.functions.spectral.short_time import (stft as _stft_function)
+from specnn_runtime._tensor.storage import (storage as _storage_function)
+from specnn_runtime._tensor.storage import (storage_offset as _storage_offset_function)
 from specnn_runtime._tensor.functions.inspection import (stride as _stride_function)
 from specnn_runtime._tensor.functions.arithmetic import (sub as _sub_function)
 from specnn_runtime._tensor.functions.arithmetic import (sub_ as _sub__function)
@@ -477,6 +491,7 @@ from specnn_runtime._tensor.functions.sorting import (unique as _unique_function
 from specnn_runtime._tensor.functions.statistics import (unique_consecutive as _unique_consecutive_function)
 from specnn_runtime._tensor.functions.shapes import (unsqueeze as _unsqueeze_function)
 from specnn_runtime._tensor.functions.shapes import (unsqueeze_ as _unsqueeze__function)
+from specnn_runtime._tensor.storage import (untyped_storage as _untyped_storage_function)
 from specnn_runtime._tensor.functions.reductions import (var as _var_function)
 from specnn_runtime._tensor.functions.contractions import (vdot as _vdot_function)
 from specnn_runtime._tensor.functions.shapes import (view as _view_function)
@@ -601,6 +616,9 @@ class Methods:
     argmin = _argmin_function
     argsort = _argsort_function
     argwhere = _argwhere_function
+    as_strided = _as_strided_function
+    as_strided_ = _as_strided__function
+    as_strided_scatter = _as_strided_scatter_function
     asin = _asin_function
     asin_ = _asin__function
     asinh = _asinh_function
@@ -775,6 +793,9 @@ class Methods:
     is_contiguous = _is_contiguous_function
     is_floating_point = _is_floating_point_function
     is_neg = _is_neg_function
+    is_pinned = _is_pinned_function
+    is_set_to = _is_set_to_function
+    is_shared = _is_shared_function
     isclose = _isclose_function
     isfinite = _isfinite_function
     isinf = _isinf_function
@@ -870,6 +891,7 @@ class Methods:
     nelement = _nelement_function
     new = _new_function
     new_empty = _new_empty_function
+    new_empty_strided = _new_empty_strided_function
     new_full = _new_full_function
     new_ones = _new_ones_function
     new_tensor = _new_tensor_function
@@ -887,6 +909,7 @@ class Methods:
     ormqr = _ormqr_function
     outer = _outer_function
     permute = _permute_function
+    pin_memory = _pin_memory_function
     pinverse = _pinverse_function
     polygamma = _polygamma_function
     polygamma_ = _polygamma__function
@@ -915,6 +938,8 @@ class Methods:
     repeat_interleave = _repeat_interleave_function
     reshape = _reshape_function
     reshape_as = _reshape_as_function
+    resize_ = _resize__function
+    resize_as_ = _resize_as__function
     resolve_conj = _resolve_conj_function
     resolve_neg = _resolve_neg_function
     retain_grad = _retain_grad_function
@@ -931,8 +956,10 @@ class Methods:
     scatter_reduce = _scatter_reduce_function
     scatter_reduce_ = _scatter_reduce__function
     select = _select_function
+    set_ = _set__function
     sgn = _sgn_function
     sgn_ = _sgn__function
+    share_memory_ = _share_memory__function
     short = _short_function
     sigmoid = _sigmoid_function
     sigmoid_ = _sigmoid__function
@@ -958,6 +985,8 @@ class Methods:
     squeeze_ = _squeeze__function
     std = _std_function
     stft = _stft_function
+    storage = _storage_function
+    storage_offset = _storage_offset_function
     stride = _stride_function
     sub = _sub_function
     sub_ = _sub__function
@@ -1002,6 +1031,7 @@ class Methods:
     unique_consecutive = _unique_consecutive_function
     unsqueeze = _unsqueeze_function
     unsqueeze_ = _unsqueeze__function
+    untyped_storage = _untyped_storage_function
     var = _var_function
     vdot = _vdot_function
     view = _view_function

@@ -28,6 +28,7 @@ __all__: list[str] = [
     "remove_spectral_norm",
     "remove_weight_norm",
     "rnn",
+    "skip_init",
     "spectral_norm",
     "stateless",
     "vector_to_parameters",
@@ -44,6 +45,7 @@ if _typing.TYPE_CHECKING:
         fuse_linear_bn_eval,
         fuse_linear_bn_weights,
     )
+    from specnn_runtime._nn.utils.skipping import skip_init
     from specnn_runtime._nn.utils.spectral_norm import hooked_spectral_norm as spectral_norm
     from specnn_runtime._nn.utils.spectral_norm import remove_spectral_norm
     from specnn_runtime._nn.utils.vectors import parameters_to_vector, vector_to_parameters
@@ -57,6 +59,7 @@ else:
             "specnn_runtime._nn.utils.fusion": [
                 "fuse_conv_bn_eval", "fuse_conv_bn_weights", "fuse_linear_bn_eval", "fuse_linear_bn_weights"
             ],
+            "specnn_runtime._nn.utils.skipping": ["skip_init"],
             "specnn_runtime._nn.utils.spectral_norm": [
                 "remove_spectral_norm", "hooked_spectral_norm as spectral_norm"
             ],

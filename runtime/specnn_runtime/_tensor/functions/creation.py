@@ -244,7 +244,9 @@ def new(self: Tensor, *arguments: Any, device: DeviceLike = None) -> Tensor:
     return from_sizes_or_data(arguments, self.dtype, self.device if device is None else device)
 
 
-def from_sizes_or_data(arguments: tuple[Any, ...], dtype: dtypes.dtype | None, device: DeviceLike = CPU) -> Tensor:
+def from_sizes_or_data(
+    arguments: tuple[Any, ...], dtype: dtypes.dtype | None, device: DeviceLike = CPU
+) -> Tensor:
     """Read a tensor class's arguments: lengths or a Size give an uninitialised tensor, all else is data."""
     dtype = dtype or dtypes.get_default_dtype()
     if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | placement.Size):
@@ -302,7 +304,9 @@ def logspace(
     """Return `base` to the power of `steps` evenly spaced values from `start` to `end`."""
     dtype = _spaced_dtype(start, end, options)
     wide = dtypes.complex128 if dtype.kind == "c" else dtypes.float64
-    return finished(cast(base ** linspace(*_ends(start, end, dtype), steps, dtype=wide, device=CPU), dtype), options)
+    return finished(
+        cast(base ** linspace(*_ends(start, end, dtype), steps, dtype=wide, device=CPU), dtype), options
+    )
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Creation]) -> Tensor:

@@ -132,7 +132,11 @@ def to_index(self: Tensor) -> int:
 
 
 def formatted(self: Tensor, format_spec: str) -> str:
-    return format(item(self), format_spec) if self.ndim == 0 and not self.is_meta else object.__format__(self, format_spec)
+    return (
+        format(item(self), format_spec)
+        if self.ndim == 0 and not self.is_meta
+        else object.__format__(self, format_spec)
+    )
 
 
 def tolist(self: Tensor) -> Any:

@@ -15,9 +15,13 @@ from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
 def view(
-    self: Tensor, *shape: int | Sequence[int] | dtypes.dtype, size: Sequence[int] | None = None
+    self: Tensor,
+    *shape: int | Sequence[int] | dtypes.dtype,
+    size: Sequence[int] | None = None,
+    dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     """Return the same memory in another shape, where one length may be -1, or as another dtype."""
+    shape = shape if dtype is None else (dtype,)
     if shape and isinstance(shape[0], dtypes.dtype):
         return dispatch(ops.reinterpret, self, dtype=dtypes.numpy_dtype(*shape))  # type: ignore[arg-type]
     return dispatch(ops.view, self, shape=integers(shape, size))
