@@ -69,7 +69,7 @@ SHAPES = cases("shapes")
 # These start from `z = x * 1`, and return it too.
 WRITES = cases("writes")
 
-ERRORS = cases("errors")
+ERRORS = cases("errors") + cases("mathematics_errors")
 
 
 def namespace(library, dtype):
@@ -127,7 +127,9 @@ def assert_agree(dtype, statements, expression):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("expression", POINTWISE + REDUCTIONS + SHAPES, ids=lambda line: line[:40])
+@pytest.mark.parametrize(
+    "expression", POINTWISE + REDUCTIONS + SHAPES + cases("mathematics"), ids=lambda line: line[:40]
+)
 def test_expression(expression, dtype):
     assert_agree(dtype, "", expression)
 
@@ -140,6 +142,14 @@ def test_narrow_dtypes_and_edge_cases(expression):
 @pytest.mark.parametrize("expression", cases("complex"), ids=lambda line: line[:40])
 def test_complex_numbers(expression):
     assert_agree(np.float64, "z, w = T.complex(x, y), T.complex(y, u)", expression)
+
+
+@pytest.mark.parametrize(
+    "numbers", ["z, w, q = x, y, m", "z, w, q = T.complex(x, y), T.complex(y, u), T.complex(m, m @ m)"]
+)
+@pytest.mark.parametrize("expression", cases("linalg") + cases("spectral"), ids=lambda line: line[:40])
+def test_real_and_complex_mathematics(expression, numbers):
+    assert_agree(np.float64, f"{numbers}; L, a = T.linalg, z @ w.mH; p = z @ z.mH + T.eye(3)", expression)
 
 
 def test_a_write_to_the_parts_of_a_complex_tensor():

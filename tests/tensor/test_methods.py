@@ -2,6 +2,8 @@
 
 import inspect
 
+import pytest
+
 import specnn
 from specnn_runtime._tensor.methods import Methods
 from support.processes import output_of, start_python
@@ -24,3 +26,11 @@ def test_methods_need_only_the_kit_and_load_on_first_use():
         print(loaded(), (2 - Tensor([1, 2, 2])).mode().values.item(), loaded(), "specnn" in sys.modules)
     """
     assert output_of(start_python("-c", program)) == "False 0.0 True False\n"
+
+
+@pytest.mark.parametrize(
+    "call", [specnn.eye(2).to_sparse, specnn.sparse_coo_tensor, specnn.quantize_per_tensor]
+)
+def test_sparse_and_quantised_tensors_are_refused(call):
+    with pytest.raises(NotImplementedError, match="specnn has no"):
+        call()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from specnn_runtime._tensor import Tensor
+from specnn_runtime._tensor.functions.operands import rounded_once
 
 _CUBIC = -0.75  # The slope of the cubic convolution kernel at a distance of one pixel.
 
@@ -19,6 +20,7 @@ def affine(theta: Tensor, sizes: Sequence[int], align_corners: bool) -> Tensor:
     return (flat @ theta.mT).unflatten(1, sizes)
 
 
+@rounded_once
 def sample(input: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool) -> Tensor:
     """Add up one gather for each corner of the cell around the points."""
     (batch, channels), sizes = input.shape[:2], input.shape[2:]

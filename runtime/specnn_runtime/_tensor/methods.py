@@ -94,6 +94,20 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.arranging",
+    [
+        "diagflat",
+        "dsplit",
+        "hsplit",
+        "split_with_sizes",
+        "sum_to_size",
+        "split_with_sizes as unsafe_split_with_sizes",
+        "vsplit",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.bessel",
     [
         "i0",
@@ -222,6 +236,14 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.calculus",
+    [
+        "logcumsumexp",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.closeness",
     [
         "allclose",
@@ -276,6 +298,17 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.conveniences",
+    [
+        "apply_",
+        "is_nonzero",
+        "is_same_size",
+        "is_signed",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.conversion",
     [
         "as_bfloat16 as bfloat16",
@@ -309,6 +342,26 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.copies",
+    [
+        "diagonal_scatter",
+        "narrow_copy",
+        "select_scatter",
+        "slice_scatter",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.covariance",
+    [
+        "corrcoef",
+        "cov",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.creation",
     [
         "new",
@@ -317,6 +370,25 @@ bind(
         "new_ones",
         "new_tensor",
         "new_zeros",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.draws",
+    [
+        "cauchy_",
+        "geometric_",
+        "log_normal_",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.histograms",
+    [
+        "histc",
+        "histogram",
     ],
 )
 bind(
@@ -496,12 +568,26 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.placing",
+    [
+        "index_reduce",
+        "index_reduce_",
+        "nonzero_static",
+        "put",
+        "put_",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.products",
     [
         "addmm",
         "addmm_",
         "addmv",
+        "addmv_",
         "baddbmm",
+        "baddbmm_",
         "bmm",
         "cross",
         "dot",
@@ -539,6 +625,7 @@ bind(
         "any",
         "count_nonzero",
         "cumprod",
+        "cumprod_",
         "cumsum",
         "cumsum_",
         "dist",
@@ -592,7 +679,9 @@ bind(
         "squeeze",
         "squeeze_",
         "transpose as swapaxes",
+        "transpose_ as swapaxes_",
         "transpose as swapdims",
+        "transpose_ as swapdims_",
         "t",
         "t_",
         "tensor_split",
@@ -601,6 +690,8 @@ bind(
         "unbind",
         "unflatten",
         "unfold",
+        "chunk as unsafe_chunk",
+        "tensor_split_by_size as unsafe_split",
         "unsqueeze",
         "unsqueeze_",
         "view",
@@ -670,7 +761,11 @@ bind(
     "specnn_runtime._tensor.functions.statistics",
     [
         "aminmax",
+        "hash_tensor",
         "mode",
+        "msort",
+        "nanmedian",
+        "nanquantile",
         "quantile",
         "unique_consecutive",
     ],
@@ -804,6 +899,21 @@ bind(
         "tanh_",
         "trunc",
         "trunc_",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.functions.unsupported",
+    [
+        "chalf",
+        "to_dense",
+        "sparse as to_sparse",
+        "sparse as to_sparse_bsc",
+        "sparse as to_sparse_bsr",
+        "sparse as to_sparse_coo",
+        "sparse as to_sparse_csc",
+        "sparse as to_sparse_csr",
     ],
 )
 bind(

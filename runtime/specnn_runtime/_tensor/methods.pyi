@@ -45,6 +45,7 @@ from specnn_runtime._tensor.functions.arithmetic import (addcmul_ as _addcmul__f
 from specnn_runtime._tensor.functions.products import (addmm as _addmm_function)
 from specnn_runtime._tensor.functions.products import (addmm_ as _addmm__function)
 from specnn_runtime._tensor.functions.products import (addmv as _addmv_function)
+from specnn_runtime._tensor.functions.products import (addmv_ as _addmv__function)
 from specnn_runtime._tensor.functions.contractions import (addr as _addr_function)
 from specnn_runtime._tensor.functions.contractions import (addr_ as _addr__function)
 from specnn_runtime._tensor.functions.complex_numbers import (adjoint as _adjoint_function)
@@ -55,6 +56,7 @@ from specnn_runtime._tensor.functions.reductions import (amin as _amin_function)
 from specnn_runtime._tensor.functions.statistics import (aminmax as _aminmax_function)
 from specnn_runtime._tensor.functions.complex_numbers import (angle as _angle_function)
 from specnn_runtime._tensor.functions.reductions import (any as _any_function)
+from specnn_runtime._tensor.functions.conveniences import (apply_ as _apply__function)
 from specnn_runtime._tensor.functions.unary import (acos as _arccos_function)
 from specnn_runtime._tensor.functions.unary import (acos_ as _arccos__function)
 from specnn_runtime._tensor.functions.unary import (acosh as _arccosh_function)
@@ -88,6 +90,7 @@ from specnn_runtime._tensor.functions.unary import (atanh as _atanh_function)
 from specnn_runtime._tensor.functions.unary import (atanh_ as _atanh__function)
 from specnn_runtime._tensor.autograd import (tensor_backward as _backward_function)
 from specnn_runtime._tensor.functions.products import (baddbmm as _baddbmm_function)
+from specnn_runtime._tensor.functions.products import (baddbmm_ as _baddbmm__function)
 from specnn_runtime._tensor.functions.sampling import (bernoulli as _bernoulli_function)
 from specnn_runtime._tensor.functions.sampling import (bernoulli_ as _bernoulli__function)
 from specnn_runtime._tensor.functions.conversion import (as_bfloat16 as _bfloat16_function)
@@ -108,10 +111,12 @@ from specnn_runtime._tensor.functions.products import (bmm as _bmm_function)
 from specnn_runtime._tensor.functions.conversion import (as_bool as _bool_function)
 from specnn_runtime._tensor.functions.shapes import (expand as _broadcast_to_function)
 from specnn_runtime._tensor.functions.conversion import (as_byte as _byte_function)
+from specnn_runtime._tensor.functions.draws import (cauchy_ as _cauchy__function)
 from specnn_runtime._tensor.functions.conversion import (as_cdouble as _cdouble_function)
 from specnn_runtime._tensor.functions.unary import (ceil as _ceil_function)
 from specnn_runtime._tensor.functions.unary import (ceil_ as _ceil__function)
 from specnn_runtime._tensor.functions.conversion import (as_cfloat as _cfloat_function)
+from specnn_runtime._tensor.functions.unsupported import (chalf as _chalf_function)
 from specnn_runtime._tensor.functions.conversion import (as_char as _char_function)
 from specnn_runtime._tensor.functions.linalg.triangular import (cholesky as _cholesky_function)
 from specnn_runtime._tensor.functions.linalg.triangular import (
@@ -135,17 +140,20 @@ from specnn_runtime._tensor.functions.conversion import (contiguous as _contiguo
 from specnn_runtime._tensor.functions.conversion import (copy_ as _copy__function)
 from specnn_runtime._tensor.functions.binary import (copysign as _copysign_function)
 from specnn_runtime._tensor.functions.binary import (copysign_ as _copysign__function)
+from specnn_runtime._tensor.functions.covariance import (corrcoef as _corrcoef_function)
 from specnn_runtime._tensor.functions.unary import (cos as _cos_function)
 from specnn_runtime._tensor.functions.unary import (cos_ as _cos__function)
 from specnn_runtime._tensor.functions.unary import (cosh as _cosh_function)
 from specnn_runtime._tensor.functions.unary import (cosh_ as _cosh__function)
 from specnn_runtime._tensor.functions.reductions import (count_nonzero as _count_nonzero_function)
+from specnn_runtime._tensor.functions.covariance import (cov as _cov_function)
 from specnn_runtime._tensor.functions.conversion import (cpu as _cpu_function)
 from specnn_runtime._tensor.functions.products import (cross as _cross_function)
 from specnn_runtime._tensor.functions.conversion import (cuda as _cuda_function)
 from specnn_runtime._tensor.functions.sorting import (cummax as _cummax_function)
 from specnn_runtime._tensor.functions.sorting import (cummin as _cummin_function)
 from specnn_runtime._tensor.functions.reductions import (cumprod as _cumprod_function)
+from specnn_runtime._tensor.functions.reductions import (cumprod_ as _cumprod__function)
 from specnn_runtime._tensor.functions.reductions import (cumsum as _cumsum_function)
 from specnn_runtime._tensor.functions.reductions import (cumsum_ as _cumsum__function)
 from specnn_runtime._tensor.functions.inspection import (data_ptr as _data_ptr_function)
@@ -156,7 +164,9 @@ from specnn_runtime._tensor.functions.conversion import (detach as _detach_funct
 from specnn_runtime._tensor.functions.conversion import (detach_ as _detach__function)
 from specnn_runtime._tensor.functions.joining import (diag as _diag_function)
 from specnn_runtime._tensor.functions.joining import (diag_embed as _diag_embed_function)
+from specnn_runtime._tensor.functions.arranging import (diagflat as _diagflat_function)
 from specnn_runtime._tensor.functions.shapes import (diagonal as _diagonal_function)
+from specnn_runtime._tensor.functions.copies import (diagonal_scatter as _diagonal_scatter_function)
 from specnn_runtime._tensor.functions.joining import (diff as _diff_function)
 from specnn_runtime._tensor.functions.special import (digamma as _digamma_function)
 from specnn_runtime._tensor.functions.special import (digamma_ as _digamma__function)
@@ -168,6 +178,7 @@ from specnn_runtime._tensor.functions.arithmetic import (div as _divide_function
 from specnn_runtime._tensor.functions.arithmetic import (div_ as _divide__function)
 from specnn_runtime._tensor.functions.products import (dot as _dot_function)
 from specnn_runtime._tensor.functions.conversion import (as_double as _double_function)
+from specnn_runtime._tensor.functions.arranging import (dsplit as _dsplit_function)
 from specnn_runtime._tensor.functions.inspection import (element_size as _element_size_function)
 from specnn_runtime._tensor.functions.binary import (eq as _eq_function)
 from specnn_runtime._tensor.functions.binary import (eq_ as _eq__function)
@@ -214,6 +225,7 @@ from specnn_runtime._tensor.functions.binary import (gcd as _gcd_function)
 from specnn_runtime._tensor.functions.binary import (gcd_ as _gcd__function)
 from specnn_runtime._tensor.functions.binary import (ge as _ge_function)
 from specnn_runtime._tensor.functions.binary import (ge_ as _ge__function)
+from specnn_runtime._tensor.functions.draws import (geometric_ as _geometric__function)
 from specnn_runtime._tensor.functions.linalg.orthogonal import (geqrf as _geqrf_function)
 from specnn_runtime._tensor.functions.products import (outer as _ger_function)
 from specnn_runtime._tensor.functions.inspection import (get_device as _get_device_function)
@@ -224,8 +236,12 @@ from specnn_runtime._tensor.functions.binary import (ge_ as _greater_equal__func
 from specnn_runtime._tensor.functions.binary import (gt as _gt_function)
 from specnn_runtime._tensor.functions.binary import (gt_ as _gt__function)
 from specnn_runtime._tensor.functions.conversion import (as_half as _half_function)
+from specnn_runtime._tensor.functions.statistics import (hash_tensor as _hash_tensor_function)
 from specnn_runtime._tensor.functions.binary import (heaviside as _heaviside_function)
 from specnn_runtime._tensor.functions.binary import (heaviside_ as _heaviside__function)
+from specnn_runtime._tensor.functions.histograms import (histc as _histc_function)
+from specnn_runtime._tensor.functions.histograms import (histogram as _histogram_function)
+from specnn_runtime._tensor.functions.arranging import (hsplit as _hsplit_function)
 from specnn_runtime._tensor.functions.binary import (hypot as _hypot_function)
 from specnn_runtime._tensor.functions.binary import (hypot_ as _hypot__function)
 from specnn_runtime._tensor.functions.bessel import (i0 as _i0_function)
@@ -242,6 +258,8 @@ from specnn_runtime._tensor.functions.indexing import (index_fill as _index_fill
 from specnn_runtime._tensor.functions.indexing import (index_fill_ as _index_fill__function)
 from specnn_runtime._tensor.functions.indexing import (index_put as _index_put_function)
 from specnn_runtime._tensor.functions.indexing import (index_put_ as _index_put__function)
+from specnn_runtime._tensor.functions.placing import (index_reduce as _index_reduce_function)
+from specnn_runtime._tensor.functions.placing import (index_reduce_ as _index_reduce__function)
 from specnn_runtime._tensor.functions.indexing import (index_select as _index_select_function)
 from specnn_runtime._tensor.functions.contractions import (inner as _inner_function)
 from specnn_runtime._tensor.functions.conversion import (as_int as _int_function)
@@ -251,9 +269,12 @@ from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_con
 from specnn_runtime._tensor.functions.conversion import (is_contiguous as _is_contiguous_function)
 from specnn_runtime._tensor.functions.inspection import (is_floating_point as _is_floating_point_function)
 from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_neg_function)
+from specnn_runtime._tensor.functions.conveniences import (is_nonzero as _is_nonzero_function)
 from specnn_runtime._tensor.functions.memory import (is_pinned as _is_pinned_function)
+from specnn_runtime._tensor.functions.conveniences import (is_same_size as _is_same_size_function)
 from specnn_runtime._tensor.functions.memory import (is_set_to as _is_set_to_function)
 from specnn_runtime._tensor.sharing import (is_shared as _is_shared_function)
+from specnn_runtime._tensor.functions.conveniences import (is_signed as _is_signed_function)
 from specnn_runtime._tensor.functions.closeness import (isclose as _isclose_function)
 from specnn_runtime._tensor.functions.unary import (isfinite as _isfinite_function)
 from specnn_runtime._tensor.functions.unary import (isinf as _isinf_function)
@@ -287,9 +308,11 @@ from specnn_runtime._tensor.functions.unary import (log1p_ as _log1p__function)
 from specnn_runtime._tensor.functions.unary import (log2 as _log2_function)
 from specnn_runtime._tensor.functions.unary import (log2_ as _log2__function)
 from specnn_runtime._tensor.functions.unary import (log_ as _log__function)
+from specnn_runtime._tensor.functions.draws import (log_normal_ as _log_normal__function)
 from specnn_runtime._tensor.functions.softmax import (log_softmax as _log_softmax_function)
 from specnn_runtime._tensor.functions.binary import (logaddexp as _logaddexp_function)
 from specnn_runtime._tensor.functions.binary import (logaddexp2 as _logaddexp2_function)
+from specnn_runtime._tensor.functions.calculus import (logcumsumexp as _logcumsumexp_function)
 from specnn_runtime._tensor.functions.linalg.solving import (logdet as _logdet_function)
 from specnn_runtime._tensor.functions.binary import (logical_and as _logical_and_function)
 from specnn_runtime._tensor.functions.binary import (logical_and_ as _logical_and__function)
@@ -325,6 +348,7 @@ from specnn_runtime._tensor.functions.products import (mm as _mm_function)
 from specnn_runtime._tensor.functions.statistics import (mode as _mode_function)
 from specnn_runtime._tensor.functions.shapes import (movedim as _moveaxis_function)
 from specnn_runtime._tensor.functions.shapes import (movedim as _movedim_function)
+from specnn_runtime._tensor.functions.statistics import (msort as _msort_function)
 from specnn_runtime._tensor.functions.arithmetic import (mul as _mul_function)
 from specnn_runtime._tensor.functions.arithmetic import (mul_ as _mul__function)
 from specnn_runtime._tensor.functions.sampling import (multinomial as _multinomial_function)
@@ -336,8 +360,11 @@ from specnn_runtime._tensor.functions.special import (mvlgamma_ as _mvlgamma__fu
 from specnn_runtime._tensor.functions.unary import (nan_to_num as _nan_to_num_function)
 from specnn_runtime._tensor.functions.unary import (nan_to_num_ as _nan_to_num__function)
 from specnn_runtime._tensor.functions.reductions import (nanmean as _nanmean_function)
+from specnn_runtime._tensor.functions.statistics import (nanmedian as _nanmedian_function)
+from specnn_runtime._tensor.functions.statistics import (nanquantile as _nanquantile_function)
 from specnn_runtime._tensor.functions.reductions import (nansum as _nansum_function)
 from specnn_runtime._tensor.functions.shapes import (narrow as _narrow_function)
+from specnn_runtime._tensor.functions.copies import (narrow_copy as _narrow_copy_function)
 from specnn_runtime._tensor.functions.inspection import (dim as _ndimension_function)
 from specnn_runtime._tensor.functions.binary import (ne as _ne_function)
 from specnn_runtime._tensor.functions.binary import (ne_ as _ne__function)
@@ -356,6 +383,7 @@ from specnn_runtime._tensor.functions.creation import (new_zeros as _new_zeros_f
 from specnn_runtime._tensor.functions.binary import (nextafter as _nextafter_function)
 from specnn_runtime._tensor.functions.binary import (nextafter_ as _nextafter__function)
 from specnn_runtime._tensor.functions.indexing import (nonzero as _nonzero_function)
+from specnn_runtime._tensor.functions.placing import (nonzero_static as _nonzero_static_function)
 from specnn_runtime._tensor.functions.linalg.norms import (norm as _norm_function)
 from specnn_runtime._tensor.functions.sampling import (normal_ as _normal__function)
 from specnn_runtime._tensor.functions.binary import (ne as _not_equal_function)
@@ -374,6 +402,8 @@ from specnn_runtime._tensor.functions.unary import (positive as _positive_functi
 from specnn_runtime._tensor.functions.arithmetic import (pow as _pow_function)
 from specnn_runtime._tensor.functions.arithmetic import (pow_ as _pow__function)
 from specnn_runtime._tensor.functions.reductions import (prod as _prod_function)
+from specnn_runtime._tensor.functions.placing import (put as _put_function)
+from specnn_runtime._tensor.functions.placing import (put_ as _put__function)
 from specnn_runtime._tensor.functions.linalg.orthogonal import (qr_some as _qr_function)
 from specnn_runtime._tensor.functions.statistics import (quantile as _quantile_function)
 from specnn_runtime._tensor.functions.unary import (rad2deg as _rad2deg_function)
@@ -414,6 +444,7 @@ from specnn_runtime._tensor.functions.indexing import (scatter_add_ as _scatter_
 from specnn_runtime._tensor.functions.indexing import (scatter_reduce as _scatter_reduce_function)
 from specnn_runtime._tensor.functions.indexing import (scatter_reduce_ as _scatter_reduce__function)
 from specnn_runtime._tensor.functions.shapes import (select as _select_function)
+from specnn_runtime._tensor.functions.copies import (select_scatter as _select_scatter_function)
 from specnn_runtime._tensor.functions.memory import (set_ as _set__function)
 from specnn_runtime._tensor.functions.complex_numbers import (sgn as _sgn_function)
 from specnn_runtime._tensor.functions.complex_numbers import (sgn_ as _sgn__function)
@@ -431,10 +462,12 @@ from specnn_runtime._tensor.functions.unary import (sinc_ as _sinc__function)
 from specnn_runtime._tensor.functions.unary import (sinh as _sinh_function)
 from specnn_runtime._tensor.functions.unary import (sinh_ as _sinh__function)
 from specnn_runtime._tensor.functions.inspection import (size as _size_function)
+from specnn_runtime._tensor.functions.copies import (slice_scatter as _slice_scatter_function)
 from specnn_runtime._tensor.functions.linalg.solving import (slogdet as _slogdet_function)
 from specnn_runtime._tensor.functions.softmax import (softmax as _softmax_function)
 from specnn_runtime._tensor.functions.sorting import (sort as _sort_function)
 from specnn_runtime._tensor.functions.shapes import (tensor_split_by_size as _split_function)
+from specnn_runtime._tensor.functions.arranging import (split_with_sizes as _split_with_sizes_function)
 from specnn_runtime._tensor.functions.unary import (sqrt as _sqrt_function)
 from specnn_runtime._tensor.functions.unary import (sqrt_ as _sqrt__function)
 from specnn_runtime._tensor.functions.unary import (square as _square_function)
@@ -451,9 +484,12 @@ from specnn_runtime._tensor.functions.arithmetic import (sub_ as _sub__function)
 from specnn_runtime._tensor.functions.arithmetic import (sub as _subtract_function)
 from specnn_runtime._tensor.functions.arithmetic import (sub_ as _subtract__function)
 from specnn_runtime._tensor.functions.reductions import (sum as _sum_function)
+from specnn_runtime._tensor.functions.arranging import (sum_to_size as _sum_to_size_function)
 from specnn_runtime._tensor.functions.linalg.singular import (svd_some as _svd_function)
 from specnn_runtime._tensor.functions.shapes import (transpose as _swapaxes_function)
+from specnn_runtime._tensor.functions.shapes import (transpose_ as _swapaxes__function)
 from specnn_runtime._tensor.functions.shapes import (transpose as _swapdims_function)
+from specnn_runtime._tensor.functions.shapes import (transpose_ as _swapdims__function)
 from specnn_runtime._tensor.functions.shapes import (t as _t_function)
 from specnn_runtime._tensor.functions.shapes import (t_ as _t__function)
 from specnn_runtime._tensor.functions.indexing import (take as _take_function)
@@ -465,6 +501,13 @@ from specnn_runtime._tensor.functions.unary import (tanh_ as _tanh__function)
 from specnn_runtime._tensor.functions.shapes import (tensor_split as _tensor_split_function)
 from specnn_runtime._tensor.functions.joining import (tile as _tile_function)
 from specnn_runtime._tensor.functions.conversion import (to as _to_function)
+from specnn_runtime._tensor.functions.unsupported import (to_dense as _to_dense_function)
+from specnn_runtime._tensor.functions.unsupported import (sparse as _to_sparse_function)
+from specnn_runtime._tensor.functions.unsupported import (sparse as _to_sparse_bsc_function)
+from specnn_runtime._tensor.functions.unsupported import (sparse as _to_sparse_bsr_function)
+from specnn_runtime._tensor.functions.unsupported import (sparse as _to_sparse_coo_function)
+from specnn_runtime._tensor.functions.unsupported import (sparse as _to_sparse_csc_function)
+from specnn_runtime._tensor.functions.unsupported import (sparse as _to_sparse_csr_function)
 from specnn_runtime._tensor.functions.inspection import (tolist as _tolist_function)
 from specnn_runtime._tensor.functions.sorting import (topk as _topk_function)
 from specnn_runtime._tensor.functions.reductions import (trace as _trace_function)
@@ -489,6 +532,9 @@ from specnn_runtime._tensor.functions.shapes import (unfold as _unfold_function)
 from specnn_runtime._tensor.functions.sampling import (uniform_ as _uniform__function)
 from specnn_runtime._tensor.functions.sorting import (unique as _unique_function)
 from specnn_runtime._tensor.functions.statistics import (unique_consecutive as _unique_consecutive_function)
+from specnn_runtime._tensor.functions.shapes import (chunk as _unsafe_chunk_function)
+from specnn_runtime._tensor.functions.shapes import (tensor_split_by_size as _unsafe_split_function)
+from specnn_runtime._tensor.functions.arranging import (split_with_sizes as _unsafe_split_with_sizes_function)
 from specnn_runtime._tensor.functions.shapes import (unsqueeze as _unsqueeze_function)
 from specnn_runtime._tensor.functions.shapes import (unsqueeze_ as _unsqueeze__function)
 from specnn_runtime._tensor.storage import (untyped_storage as _untyped_storage_function)
@@ -496,6 +542,7 @@ from specnn_runtime._tensor.functions.reductions import (var as _var_function)
 from specnn_runtime._tensor.functions.contractions import (vdot as _vdot_function)
 from specnn_runtime._tensor.functions.shapes import (view as _view_function)
 from specnn_runtime._tensor.functions.shapes import (view_as as _view_as_function)
+from specnn_runtime._tensor.functions.arranging import (vsplit as _vsplit_function)
 from specnn_runtime._tensor.functions.binary import (tensor_where as _where_function)
 from specnn_runtime._tensor.functions.binary import (xlogy as _xlogy_function)
 from specnn_runtime._tensor.functions.binary import (xlogy_ as _xlogy__function)
@@ -588,6 +635,7 @@ class Methods:
     addmm = _addmm_function
     addmm_ = _addmm__function
     addmv = _addmv_function
+    addmv_ = _addmv__function
     addr = _addr_function
     addr_ = _addr__function
     adjoint = _adjoint_function
@@ -598,6 +646,7 @@ class Methods:
     aminmax = _aminmax_function
     angle = _angle_function
     any = _any_function
+    apply_ = _apply__function
     arccos = _arccos_function
     arccos_ = _arccos__function
     arccosh = _arccosh_function
@@ -631,6 +680,7 @@ class Methods:
     atanh_ = _atanh__function
     backward = _backward_function
     baddbmm = _baddbmm_function
+    baddbmm_ = _baddbmm__function
     bernoulli = _bernoulli_function
     bernoulli_ = _bernoulli__function
     bfloat16 = _bfloat16_function
@@ -651,10 +701,12 @@ class Methods:
     bool = _bool_function
     broadcast_to = _broadcast_to_function
     byte = _byte_function
+    cauchy_ = _cauchy__function
     cdouble = _cdouble_function
     ceil = _ceil_function
     ceil_ = _ceil__function
     cfloat = _cfloat_function
+    chalf = _chalf_function
     char = _char_function
     cholesky = _cholesky_function
     cholesky_inverse = _cholesky_inverse_function
@@ -676,17 +728,20 @@ class Methods:
     copy_ = _copy__function
     copysign = _copysign_function
     copysign_ = _copysign__function
+    corrcoef = _corrcoef_function
     cos = _cos_function
     cos_ = _cos__function
     cosh = _cosh_function
     cosh_ = _cosh__function
     count_nonzero = _count_nonzero_function
+    cov = _cov_function
     cpu = _cpu_function
     cross = _cross_function
     cuda = _cuda_function
     cummax = _cummax_function
     cummin = _cummin_function
     cumprod = _cumprod_function
+    cumprod_ = _cumprod__function
     cumsum = _cumsum_function
     cumsum_ = _cumsum__function
     data_ptr = _data_ptr_function
@@ -697,7 +752,9 @@ class Methods:
     detach_ = _detach__function
     diag = _diag_function
     diag_embed = _diag_embed_function
+    diagflat = _diagflat_function
     diagonal = _diagonal_function
+    diagonal_scatter = _diagonal_scatter_function
     diff = _diff_function
     digamma = _digamma_function
     digamma_ = _digamma__function
@@ -709,6 +766,7 @@ class Methods:
     divide_ = _divide__function
     dot = _dot_function
     double = _double_function
+    dsplit = _dsplit_function
     element_size = _element_size_function
     eq = _eq_function
     eq_ = _eq__function
@@ -755,6 +813,7 @@ class Methods:
     gcd_ = _gcd__function
     ge = _ge_function
     ge_ = _ge__function
+    geometric_ = _geometric__function
     geqrf = _geqrf_function
     ger = _ger_function
     get_device = _get_device_function
@@ -765,8 +824,12 @@ class Methods:
     gt = _gt_function
     gt_ = _gt__function
     half = _half_function
+    hash_tensor = _hash_tensor_function
     heaviside = _heaviside_function
     heaviside_ = _heaviside__function
+    histc = _histc_function
+    histogram = _histogram_function
+    hsplit = _hsplit_function
     hypot = _hypot_function
     hypot_ = _hypot__function
     i0 = _i0_function
@@ -784,6 +847,8 @@ class Methods:
     index_fill_ = _index_fill__function
     index_put = _index_put_function
     index_put_ = _index_put__function
+    index_reduce = _index_reduce_function
+    index_reduce_ = _index_reduce__function
     index_select = _index_select_function
     inner = _inner_function
     int = _int_function
@@ -793,9 +858,12 @@ class Methods:
     is_contiguous = _is_contiguous_function
     is_floating_point = _is_floating_point_function
     is_neg = _is_neg_function
+    is_nonzero = _is_nonzero_function
     is_pinned = _is_pinned_function
+    is_same_size = _is_same_size_function
     is_set_to = _is_set_to_function
     is_shared = _is_shared_function
+    is_signed = _is_signed_function
     isclose = _isclose_function
     isfinite = _isfinite_function
     isinf = _isinf_function
@@ -829,9 +897,11 @@ class Methods:
     log2 = _log2_function
     log2_ = _log2__function
     log_ = _log__function
+    log_normal_ = _log_normal__function
     log_softmax = _log_softmax_function
     logaddexp = _logaddexp_function
     logaddexp2 = _logaddexp2_function
+    logcumsumexp = _logcumsumexp_function
     logdet = _logdet_function
     logical_and = _logical_and_function
     logical_and_ = _logical_and__function
@@ -868,6 +938,7 @@ class Methods:
     mode = _mode_function
     moveaxis = _moveaxis_function
     movedim = _movedim_function
+    msort = _msort_function
     mul = _mul_function
     mul_ = _mul__function
     multinomial = _multinomial_function
@@ -879,8 +950,11 @@ class Methods:
     nan_to_num = _nan_to_num_function
     nan_to_num_ = _nan_to_num__function
     nanmean = _nanmean_function
+    nanmedian = _nanmedian_function
+    nanquantile = _nanquantile_function
     nansum = _nansum_function
     narrow = _narrow_function
+    narrow_copy = _narrow_copy_function
     ndimension = _ndimension_function
     ne = _ne_function
     ne_ = _ne__function
@@ -899,6 +973,7 @@ class Methods:
     nextafter = _nextafter_function
     nextafter_ = _nextafter__function
     nonzero = _nonzero_function
+    nonzero_static = _nonzero_static_function
     norm = _norm_function
     normal_ = _normal__function
     not_equal = _not_equal_function
@@ -917,6 +992,8 @@ class Methods:
     pow = _pow_function
     pow_ = _pow__function
     prod = _prod_function
+    put = _put_function
+    put_ = _put__function
     qr = _qr_function
     quantile = _quantile_function
     rad2deg = _rad2deg_function
@@ -956,6 +1033,7 @@ class Methods:
     scatter_reduce = _scatter_reduce_function
     scatter_reduce_ = _scatter_reduce__function
     select = _select_function
+    select_scatter = _select_scatter_function
     set_ = _set__function
     sgn = _sgn_function
     sgn_ = _sgn__function
@@ -973,10 +1051,12 @@ class Methods:
     sinh = _sinh_function
     sinh_ = _sinh__function
     size = _size_function
+    slice_scatter = _slice_scatter_function
     slogdet = _slogdet_function
     softmax = _softmax_function
     sort = _sort_function
     split = _split_function
+    split_with_sizes = _split_with_sizes_function
     sqrt = _sqrt_function
     sqrt_ = _sqrt__function
     square = _square_function
@@ -993,9 +1073,12 @@ class Methods:
     subtract = _subtract_function
     subtract_ = _subtract__function
     sum = _sum_function
+    sum_to_size = _sum_to_size_function
     svd = _svd_function
     swapaxes = _swapaxes_function
+    swapaxes_ = _swapaxes__function
     swapdims = _swapdims_function
+    swapdims_ = _swapdims__function
     t = _t_function
     t_ = _t__function
     take = _take_function
@@ -1007,6 +1090,13 @@ class Methods:
     tensor_split = _tensor_split_function
     tile = _tile_function
     to = _to_function
+    to_dense = _to_dense_function
+    to_sparse = _to_sparse_function
+    to_sparse_bsc = _to_sparse_bsc_function
+    to_sparse_bsr = _to_sparse_bsr_function
+    to_sparse_coo = _to_sparse_coo_function
+    to_sparse_csc = _to_sparse_csc_function
+    to_sparse_csr = _to_sparse_csr_function
     tolist = _tolist_function
     topk = _topk_function
     trace = _trace_function
@@ -1029,6 +1119,9 @@ class Methods:
     uniform_ = _uniform__function
     unique = _unique_function
     unique_consecutive = _unique_consecutive_function
+    unsafe_chunk = _unsafe_chunk_function
+    unsafe_split = _unsafe_split_function
+    unsafe_split_with_sizes = _unsafe_split_with_sizes_function
     unsqueeze = _unsqueeze_function
     unsqueeze_ = _unsqueeze__function
     untyped_storage = _untyped_storage_function
@@ -1036,6 +1129,7 @@ class Methods:
     vdot = _vdot_function
     view = _view_function
     view_as = _view_as_function
+    vsplit = _vsplit_function
     where = _where_function
     xlogy = _xlogy_function
     xlogy_ = _xlogy__function

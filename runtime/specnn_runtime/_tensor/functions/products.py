@@ -110,9 +110,19 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: N
     return blended("addmv", input, mv(mat, vec), beta, alpha)
 
 
+def addmv_(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Do `addmv` in place."""
+    return overwritten(input, addmv(input, mat, vec, beta=beta, alpha=alpha))
+
+
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """Return `beta * input + alpha * bmm(batch1, batch2)`."""
     return blended("baddbmm", input, bmm(batch1, batch2), beta, alpha)
+
+
+def baddbmm_(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Do `baddbmm` in place."""
+    return overwritten(input, baddbmm(input, batch1, batch2, beta=beta, alpha=alpha))
 
 
 def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> Tensor:

@@ -281,6 +281,11 @@ def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Te
     return dispatch(ops.cumprod, _accumulable(input, dtype), axis=axis_of(dim, input.ndim))
 
 
+def cumprod_(input: Tensor, dim: int) -> Tensor:
+    """Replace the elements with their running product along `dim`."""
+    return overwritten(input, cumprod(input.clone(), dim))
+
+
 def trace(input: Tensor) -> Tensor:
     """Return the sum of a matrix's diagonal."""
     if as_operand(input).ndim != 2:

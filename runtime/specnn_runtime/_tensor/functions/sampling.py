@@ -26,7 +26,7 @@ from specnn_runtime._tensor.generator import Generator, default_generator
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
-def _stream(generator: Generator | None) -> Generator:
+def stream_of(generator: Generator | None) -> Generator:
     if generator is not None and not isinstance(generator, Generator):
         raise TypeError(f"generator must be a specnn.Generator or None, got {type_name(generator)}")
     return generator or default_generator
@@ -37,7 +37,7 @@ def _floats(
 ) -> Tensor:
     if not is_inexact(chosen_dtype(options)):
         raise NotImplementedError(f"{op.name}: expected a floating-point dtype, got {options['dtype']}")
-    return made(op, options, shape=shape, generator=_stream(generator), **settings)
+    return made(op, options, shape=shape, generator=stream_of(generator), **settings)
 
 
 def _redrawn(op: Operator, input: Tensor, generator: Generator | None, **settings: Any) -> Tensor:
@@ -97,7 +97,9 @@ def randint(
             f"randint: expected {smallest} <= low < high <= {largest + 1}, got {first} and {last}"
         )
     shape = checked_shape(given[-1:])
-    return made(ops.randint, options, INT64, shape=shape, low=first, high=last, generator=_stream(generator))
+    return made(
+        ops.randint, options, INT64, shape=shape, low=first, high=last, generator=stream_of(generator)
+    )
 
 
 def _exact_integers(dtype: np.dtype[Any]) -> tuple[int, int]:
@@ -123,7 +125,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Cr
     """Return the integers below `n` in random order."""
     if n - 1 > _exact_integers(chosen_dtype(options, INT64))[1]:
         raise RuntimeError(f"randperm: n={n} is too large for {options.get('dtype')}")
-    return made(ops.randperm, options, INT64, n=checked_shape([n])[0], generator=_stream(generator))
+    return made(ops.randperm, options, INT64, n=checked_shape([n])[0], generator=stream_of(generator))
 
 
 @rounded_once
@@ -159,7 +161,9 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
     """Draw ones with the probabilities in `input`, or with `p`, and zeros otherwise."""
     array = as_operand(input)._array
     chance = input if p is None else np.array(p) if isinstance(p, NUMBERS) else shapes.expand(p, array.shape)
-    return dispatch(ops.bernoulli, chance, shape=array.shape, dtype=array.dtype, generator=_stream(generator))
+    return dispatch(
+        ops.bernoulli, chance, shape=array.shape, dtype=array.dtype, generator=stream_of(generator)
+    )
 
 
 def multinomial(
@@ -178,7 +182,7 @@ def multinomial(
             f"replacement; got {num_samples}"
         )
     return dispatch(
-        ops.multinomial, input, count=num_samples, replacement=replacement, generator=_stream(generator)
+        ops.multinomial, input, count=num_samples, replacement=replacement, generator=stream_of(generator)
     )
 
 

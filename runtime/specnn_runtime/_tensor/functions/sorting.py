@@ -49,7 +49,7 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
     return _arg_extreme(input, dim, keepdim, False)
 
 
-def _picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool = True) -> ValuesAndIndices:
+def picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool = True) -> ValuesAndIndices:
     values = as_operand(input).gather(dim, indices)
     return (
         ValuesAndIndices(values, indices)
@@ -65,7 +65,7 @@ def _extreme(input: Tensor, dim: Any, keepdim: bool, other: Any, largest: bool) 
         return (binary.maximum if largest else binary.minimum)(input, other)
     if dim is None:
         return (reductions.amax if largest else reductions.amin)(input, (), keepdim)
-    return _picked(input, dim, _arg_extreme(input, dim, True, largest), keepdim)
+    return picked(input, dim, _arg_extreme(input, dim, True, largest), keepdim)
 
 
 @overload
@@ -110,7 +110,7 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: b
 @numpy_keywords
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> ValuesAndIndices:
     """Sort along `dim`, with NaN as the largest value. The order is always stable."""
-    return _picked(input, dim, argsort(input, dim, descending))
+    return picked(input, dim, argsort(input, dim, descending))
 
 
 @numpy_keywords
@@ -118,7 +118,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     """Return the `k` largest or smallest values along `dim`. They always come sorted."""
     if not 0 <= k <= _length(input, dim):
         raise RuntimeError(f"topk: k must be from 0 to {_length(input, dim)}, got {k}")
-    return _picked(input, dim, _positions(ops.arg_topk, input, dim, k=int(k), largest=largest))
+    return picked(input, dim, _positions(ops.arg_topk, input, dim, k=int(k), largest=largest))
 
 
 @numpy_keywords
@@ -127,7 +127,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Val
     if not 1 <= k <= _length(input, dim):
         raise RuntimeError(f"kthvalue: k must be from 1 to {_length(input, dim)}, got {k}")
     order = argsort(input, dim)
-    return _picked(input, dim, order.narrow(dim, k - 1, 1).contiguous() if order.ndim else order, keepdim)
+    return picked(input, dim, order.narrow(dim, k - 1, 1).contiguous() if order.ndim else order, keepdim)
 
 
 @overload
@@ -139,23 +139,23 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """Return the lower median of everything, or along `dim` with its indices. NaN propagates."""
     input = as_operand(input)
     if dim is None:
-        return median(input.reshape(-1), 0).values
+        return median(input.reshape(-1), 0).values if input.numel() else input.new_full((), np.nan)
     reductions.require_elements("median", input, dim)
     middle = kthvalue(input, (_length(input, dim) + 1) // 2, dim, True).indices
     missing = input.isnan()
-    return _picked(
+    return picked(
         input, dim, binary.where(missing.any(dim, True), argmax(missing, dim, True), middle), keepdim
     )
 
 
 def cummax(input: Tensor, dim: int) -> ValuesAndIndices:
     """Return the running maximum along `dim`."""
-    return _picked(input, dim, _positions(ops.arg_running_extreme, input, dim, largest=True))
+    return picked(input, dim, _positions(ops.arg_running_extreme, input, dim, largest=True))
 
 
 def cummin(input: Tensor, dim: int) -> ValuesAndIndices:
     """Return the running minimum along `dim`."""
-    return _picked(input, dim, _positions(ops.arg_running_extreme, input, dim, largest=False))
+    return picked(input, dim, _positions(ops.arg_running_extreme, input, dim, largest=False))
 
 
 def searchsorted(

@@ -4,9 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from specnn_runtime._tensor.functions.operands import axis_of, numpy_keywords
+from specnn_runtime._native.memory import Array
+from specnn_runtime._operators.contract import operator
+from specnn_runtime._tensor.dispatching import dispatch
+from specnn_runtime._tensor.functions.operands import Dims, axes_of, axis_of, numpy_keywords
 from specnn_runtime._tensor.functions.reductions import require_elements
-from specnn_runtime._tensor.functions.sorting import ValuesAndIndices
+from specnn_runtime._tensor.functions.sorting import ValuesAndIndices, picked
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
@@ -36,7 +39,25 @@ def quantile(
     interpolation: str = "linear",
 ) -> Tensor:
     """Return the value below which a share `q` lies. Several shares give a new first axis. NaN propagates."""
-    input = as_operand(input)
+    return _quantile(as_operand(input), q, dim, keepdim, interpolation, skips_nan=False)
+
+
+@numpy_keywords
+def nanquantile(
+    input: Tensor,
+    q: float | Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """Return the `quantile` of the elements that are not NaN."""
+    return _quantile(as_operand(input), q, dim, keepdim, interpolation, skips_nan=True)
+
+
+def _quantile(
+    input: Tensor, q: float | Tensor, dim: int | None, keepdim: bool, interpolation: str, skips_nan: bool
+) -> Tensor:
     if not input.is_floating_point() or not input.numel() or interpolation not in _INTERPOLATIONS:
         raise RuntimeError(
             f"quantile: expected some floats and an interpolation in {_INTERPOLATIONS}, "
@@ -53,8 +74,11 @@ def quantile(
         axis = axis_of(dim, input.ndim)
         rows = input.unsqueeze(-1).transpose(axis, -1)
         rows = rows if keepdim else rows.squeeze(axis)
-    last = rows.shape[-1] - 1
-    ranks = (shares.view(-1) * last).masked_fill(rows.isnan().any(-1, True), last)
+    last, missing = rows.shape[-1] - 1, rows.isnan().sum(-1, True)
+    if skips_nan:
+        ranks = shares.view(-1) * (last - missing).clamp(min=0)
+    else:
+        ranks = (shares.view(-1) * last).masked_fill(missing > 0, last)
     if whole := {"lower": ranks.floor, "higher": ranks.ceil, "nearest": ranks.round}.get(interpolation):
         ranks = whole()
     ordered = rows.sort(-1).values
@@ -63,6 +87,36 @@ def quantile(
         above = ordered.gather(-1, ranks.ceil().long())
         result = result.lerp(above, ranks.frac() if interpolation == "linear" else 0.5)
     return result.movedim(-1, 0).contiguous() if shares.ndim else result.squeeze(-1)
+
+
+@numpy_keywords
+def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """Return the `median` of the elements that are not NaN."""
+    input = as_operand(input)
+    if dim is None:
+        return nanmedian(input.reshape(-1), 0).values if input.numel() else input.new_full((), np.nan)
+    require_elements("nanmedian", input, dim)
+    middle = ((~input.isnan()).sum(dim, True) - 1).clamp(min=0) // 2
+    return picked(input, dim, input.argsort(dim).gather(dim, middle), keepdim)
+
+
+def msort(input: Tensor) -> Tensor:
+    """Sort along the first axis."""
+    return as_operand(input).sort(0).values
+
+
+@operator(strided=True)
+def combined_bits(input: Array, *, axes: tuple[int, ...], keepdim: bool) -> Array:
+    bits = input.astype(np.float64 if input.dtype.kind == "f" else np.int64).view(np.uint64)
+    return np.asarray(np.bitwise_xor.reduce(bits, axes, keepdims=keepdim), order="C")
+
+
+def hash_tensor(input: Tensor, dim: Dims = (), *, keepdim: bool = False, mode: int = 0) -> Tensor:
+    """Return the exclusive or of the elements' bits over `dim`, once they are widened to 64."""
+    if mode != 0 or as_operand(input).is_complex():
+        raise RuntimeError(f"hash_tensor: expected real numbers and mode 0, got {input.dtype} and {mode}")
+    require_elements("hash_tensor", input, dim)
+    return dispatch(combined_bits, input, axes=axes_of(dim, input.ndim), keepdim=keepdim)
 
 
 @numpy_keywords

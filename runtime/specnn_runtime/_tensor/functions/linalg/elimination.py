@@ -158,9 +158,10 @@ def lu_unpack(
     rows, side = packed.shape[-2], min(packed.shape[-2:])
     permutation, lower, upper = (packed.new_empty(0) for _ in range(3))
     if unpack_pivots:
-        permutation = eye(rows, dtype=packed.dtype)[_row_order("lu_unpack", packed, LU_pivots).argsort()]
+        identity = eye(rows, dtype=packed.dtype, device=packed.device)
+        permutation = identity[_row_order("lu_unpack", packed, LU_pivots).argsort()]
     if unpack_data:
-        lower = packed[..., :side].tril(-1) + eye(rows, side, dtype=packed.dtype)
+        lower = packed[..., :side].tril(-1) + identity_like(packed[..., :side])
         upper = packed[..., :side, :].triu()
     return PLU(permutation, lower, upper)
 

@@ -94,7 +94,7 @@ def refuse_gradient(op: Operator, advice: str) -> None:
 
 
 def identity_like(matrices: Tensor) -> Tensor:
-    return eye(*matrices.shape[-2:], dtype=matrices.dtype)
+    return eye(*matrices.shape[-2:], dtype=matrices.dtype, device=matrices.device)
 
 
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:

@@ -134,7 +134,7 @@ def svd_some(input: Tensor, some: bool = True, compute_uv: bool = True) -> USV:
 def svd_lowrank(A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None) -> USV:
     """Estimate the `q` leading singular triples of `A - M` from random projections (Halko et al., 2009)."""
     A = as_matrices("svd_lowrank", A if M is None else A - M)
-    basis = qr(A @ randn(A.shape[-1], 6 if q is None else q, dtype=A.dtype)).Q
+    basis = qr(A @ randn(A.shape[-1], 6 if q is None else q, dtype=A.dtype, device=A.device)).Q
     for _ in range(2 if niter is None else niter):
         basis = qr(A @ qr(A.mH @ basis).Q).Q
     left, values, right = svd_some(basis.mH @ A)
