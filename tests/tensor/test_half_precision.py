@@ -65,6 +65,13 @@ def test_values_and_gradients_are_those_of_float32_rounded(function, dtype):
 
 
 @halves
+def test_pointwise_kernels_convert_as_they_go(dtype):
+    input, other = drawn(dtype, 45, 67), drawn(dtype, 67)
+    for function in (lambda x, y: F.gelu(x), lambda x, y: x * y, lambda x, y: x.t() + 0.1):
+        assert specnn.equal(function(input, other), function(input.float(), other.float()).to(dtype))
+
+
+@halves
 @pytest.mark.parametrize("rows", [1, 4, 5, 31])
 @pytest.mark.parametrize(("depth", "columns"), [(1, 70), (33, 1), (300, 67), (1100, 17)])
 def test_products_widen_the_right_operand(dtype, rows, depth, columns):

@@ -9,6 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.core.registry import cpu_target
+from numba.np.numpy_support import from_dtype
 
 from specnn_runtime._native import Array, kernel
 from specnn_runtime._native.cpu import IS_X86, VECTOR_BYTES
@@ -30,6 +31,11 @@ def is_readable(dtype: np.dtype[Any]) -> bool:
     return dtype.char in _BITS
 
 
+def bits_type(dtype: np.dtype[Any]) -> Any:
+    """Return the Numba type that stands for a readable dtype."""
+    return from_dtype(_BITS[dtype.char])
+
+
 def half_bits(array: Array) -> Array:
     """Return an array of a readable dtype as kernels take it."""
     return array.view(_BITS[array.dtype.char])
@@ -45,32 +51,39 @@ def _is_bits(array_type: Any) -> bool:
     return array_type.dtype in (types.uint16, types.int16)
 
 
+def emit_widen(bits: Lanes) -> Lanes:
+    """Turn the bits of 16-bit floats into float32."""
+    if bits.type.dtype == types.uint16:
+        return (bits.converted(types.uint32) << 16).reinterpreted(types.float32)
+    floats = bits.type.of(types.float32)
+    halves = bits.builder.bitcast(bits.value, ir.VectorType(ir.HalfType(), floats.lanes))
+    return bits.holding(bits.builder.fpext(halves, floats.llvm), floats)
+
+
+def emit_narrow(floats: Lanes, stored: Any) -> Lanes:
+    """Round float32 to the nearest 16-bit floats, ties to even, and return their bits."""
+    bits = floats.type.of(stored)
+    if stored == types.int16:
+        halves = floats.builder.fptrunc(floats.value, ir.VectorType(ir.HalfType(), bits.lanes))
+        return floats.holding(floats.builder.bitcast(halves, bits.llvm), bits)
+    words = floats.reinterpreted(types.uint32)
+    rounded = (words + ((words >> 16) & 1) + 0x7FFF) >> 16
+    # Rounding could carry a NaN's payload into infinity.
+    return (floats != floats).select(0x7FC0, rounded).converted(stored)
+
+
 @primitive(lambda array, index, count: _FLOATS if _is_bits(array) else vector_like(array))
 def load_widened(array: Argument, index: Argument, count: Argument) -> Lanes:
     """Do `load`, widening 16-bit floats to float32."""
     if not _is_bits(array.type):
         return array.memory.load_first(index.integer, count.integer)
-    builder, bits = array.builder, _halves(array).load_first(index.integer, count.integer)
-    if array.type.dtype == types.int16:
-        halves = builder.bitcast(bits.value, ir.VectorType(ir.HalfType(), _FLOATS.lanes))
-        return Lanes(builder, _FLOATS, builder.fpext(halves, _FLOATS.llvm))
-    words = bits.converted(types.uint32)
-    return (words << 16).reinterpreted(types.float32)
+    return emit_widen(_halves(array).load_first(index.integer, count.integer))
 
 
 @primitive(no_result)
 def store_narrowed(array: Argument, index: Argument, vector: Argument, count: Argument) -> None:
-    """Do `store`, rounding float32 to the nearest 16-bit float, ties to even."""
-    builder, memory, floats = array.builder, _halves(array), vector.lanes
-    if array.type.dtype == types.int16:
-        halves = builder.fptrunc(floats.value, ir.VectorType(ir.HalfType(), _FLOATS.lanes))
-        bits = Lanes(builder, memory.vector, builder.bitcast(halves, memory.vector.llvm))
-    else:
-        words = floats.reinterpreted(types.uint32)
-        rounded = (words + ((words >> 16) & 1) + 0x7FFF) >> 16
-        # Rounding could carry a NaN's payload into infinity.
-        bits = (floats != floats).select(0x7FC0, rounded)
-    memory.store_first(index.integer, bits, count.integer)
+    """Do `store`, rounding float32 to 16 bits."""
+    _halves(array).store_first(index.integer, emit_narrow(vector.lanes, array.type.dtype), count.integer)
 
 
 @kernel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -130,6 +130,10 @@ class Operator:
         That one is called with the outputs' gradients, then the saved inputs and outputs, and `settings`.
         It has one output for each input that `needs` a gradient.
         """
+        return None
+
+    def forward_in_half(self, arrays: Sequence[Any], dtype: Any, settings: dict[str, Any]) -> Any:
+        """Return the one output in a 16-bit `dtype`, if a subclass has a kernel that converts as it goes."""
         return None
 
     def _rule(self, what: str, function: Callable[..., Any], available: tuple[str, ...]) -> Rule:

@@ -78,6 +78,11 @@ class PointwiseFunction(Operator):
     def kernel(self) -> PointwiseOperator | None:
         return self._arrays.kernel
 
+    def forward_in_half(self, arrays: Sequence[Array], dtype: Any, settings: dict[str, Any]) -> Array | None:
+        if self.kernel is None or dtype.kind not in self._arrays.kinds:
+            return None
+        return self.kernel.forward_in_half(arrays, dtype, settings)
+
     def _tree(self, variant: str) -> Node:
         return _traced(self._variants[variant]) if variant in self._variants else self._value()
 

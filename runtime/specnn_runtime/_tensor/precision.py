@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from specnn_runtime._kernels.half import is_readable
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.kinds import FLOAT32, NumpyDtype, is_floating, is_half
-from specnn_runtime._operators.large.copying import converted, widened_as_laid_out
+from specnn_runtime._operators.large.copying import WORTH_CONVERTING, converted, widened_as_laid_out
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.dtypes import promoted
 from specnn_runtime._tensor.modes import state
@@ -61,17 +62,15 @@ def run_in_float32(
     dispatch: Dispatch, op: Operator, inputs: tuple[Any, ...], into: Tensor | None, settings: dict[str, Any]
 ) -> Any:
     """Dispatch an operator of whose inputs some are in half precision."""
-    wide, floats = [*inputs], []
-    for position, value in enumerate(inputs):
-        if holds(value, is_floating):
-            tensor = as_operand(value)
-            floats.append(tensor)
-            if tensor._array.itemsize >= 4:
-                continue
-            if op.strided and not _is_watched(tensor):
-                wide[position] = wrap(widened_as_laid_out(tensor._array))
-            else:
-                wide[position] = _cast(dispatch, tensor, FLOAT32)
+    floats = [as_operand(value) for value in inputs if holds(value, is_floating)]
+    dtype = _common(floats) if _AUXILIARY.isdisjoint(op.inputs) else floats[0]._array.dtype
+    if "dtype" in settings or (state.autocast is not None and op.name.endswith(_AUTOCAST_RAISES)):
+        dtype = FLOAT32
+    if into is None and is_readable(dtype) and _may_skip_dispatch(inputs):
+        output = op.forward_in_half([value._array for value in inputs], dtype, settings)
+        if output is not None:
+            return wrap(output)
+    wide = [_widened(dispatch, op, as_operand(value)) if holds(value, is_half) else value for value in inputs]
     # Or autocast would narrow them again.
     autocast, state.autocast = state.autocast, None
     try:
@@ -80,16 +79,27 @@ def run_in_float32(
         state.autocast = autocast
     if op.mutates:
         _write_back(dispatch, op, inputs, wide)
-    dtype = _common(floats) if _AUXILIARY.isdisjoint(op.inputs) else floats[0]._array.dtype
-    if (
-        dtype.itemsize >= 4
-        or "dtype" in settings
-        or (autocast is not None and op.name.endswith(_AUTOCAST_RAISES))
-    ):
+    if dtype.itemsize >= 4:
         return result
     if type(result) is tuple:
         return tuple([_rounded(dispatch, output, into, dtype) for output in result])
     return _rounded(dispatch, result, into, dtype)
+
+
+def _may_skip_dispatch(inputs: tuple[Any, ...]) -> bool:
+    """Whether nothing follows this call, and it is large enough to be worth compiling for."""
+    is_large = False
+    for value in inputs:
+        if not isinstance(value, Tensor) or _is_watched(value):
+            return False
+        is_large = is_large or value._array.size >= WORTH_CONVERTING
+    return is_large
+
+
+def _widened(dispatch: Dispatch, op: Operator, tensor: Tensor) -> Tensor:
+    if op.strided and not _is_watched(tensor):
+        return wrap(widened_as_laid_out(tensor._array))
+    return _cast(dispatch, tensor, FLOAT32)
 
 
 def _write_back(dispatch: Dispatch, op: Operator, inputs: tuple[Any, ...], wide: list[Any]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from specnn_runtime._kernels.half import emit_narrow, emit_widen
 from specnn_runtime._kernels.wide import fetch_ahead
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Memory, first_lanes
@@ -29,16 +30,20 @@ class View:
     parts: int = 1
     # Whether it is likely to be in main memory rather than in cache.
     streams: bool = False
+    # Whether it holds the bits of 16-bit floats, which are loaded and stored as float32.
+    is_half: bool = False
 
     def element(self, indices: Mapping[str, Any], part: int = 0) -> Lanes:
         """Load one element, as a vector of one lane."""
         index = self.memory.builder.add(self._index(indices, None), INT64(part))
         blank = Lanes(self.memory.builder, VectorType(self.memory.vector.dtype, 1), None)
-        return blank.filled(self.memory.element(index))
+        return self._widened(blank.filled(self.memory.element(index)))
 
     def load(self, indices: Mapping[str, Any], span: Span, part: int = 0) -> Lanes:
         memory, index, mask = self._access(indices, span)
-        return memory.load(index, mask).shuffle(None, range(part, span.lanes * self.parts, self.parts))
+        return self._widened(memory.load(index, mask)).shuffle(
+            None, range(part, span.lanes * self.parts, self.parts)
+        )
 
     def store(self, indices: Mapping[str, Any], span: Span, parts: Sequence[Lanes]) -> None:
         memory, index, mask = self._access(indices, span)
@@ -48,7 +53,10 @@ class View:
             joined = joined.shuffle(
                 other, [place + len(places) * (place % self.parts == number) for place in places]
             )
-        memory.store(index, joined, mask)
+        memory.store(index, emit_narrow(joined, memory.vector.dtype) if self.is_half else joined, mask)
+
+    def _widened(self, loaded: Lanes) -> Lanes:
+        return emit_widen(loaded) if self.is_half else loaded
 
     def _access(self, indices: Mapping[str, Any], span: Span) -> tuple[Memory, Any, Lanes | None]:
         builder = self.memory.builder

@@ -11,6 +11,7 @@ from numba.np.numpy_support import from_dtype
 from specnn_formula.schedule.phases import Phase, Schedule
 from specnn_formula.schedule.tasks import Buffer, Role
 from specnn_formula.schedule.tiling import slots_of
+from specnn_runtime._kernels import half
 from specnn_runtime._kernels.formula.buffers import View
 from specnn_runtime._kernels.formula.control import loop, smaller
 from specnn_runtime._kernels.formula.stage import StageEmitter, Tile
@@ -28,6 +29,7 @@ _kernels: dict[tuple[str, _Dtypes], Kernel] = {}
 def kernel_of(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Kernel:
     """Return `kernel(phase, table, arrays, numbers)`, whose items are tiles. It computes in `dtype`.
 
+    `operands` are the dtypes of the first arrays, and may go on to those of the results.
     `arrays` holds the `id` of each aligned ndarray, which the caller keeps alive. Passing the arrays
     themselves would double the time of compiling and of a small call, and the table describes them already.
     """
@@ -64,10 +66,9 @@ class _ScheduleEmitter:
         self.schedule, self.dtype = schedule, from_dtype(dtype)
         self.context, self.builder = table.context, table.builder
         self.table = {slot: table.memory.element(INT64(n)) for n, slot in enumerate(slots_of(schedule))}
-        stored = [types.uint8 if operand.kind == "b" else from_dtype(operand) for operand in operands]
         self.views = {
             buffer.name: self._view(buffer, self._data_of(array), own)
-            for buffer, array, own in zip_longest(schedule.arrays, _members(arrays), stored)
+            for buffer, array, own in zip_longest(schedule.arrays, _members(arrays), operands)
         }
         self.numbers = {
             node: number.lanes_of(VectorType(self.dtype, 1))
@@ -131,12 +132,20 @@ class _ScheduleEmitter:
         field = self.builder.add(array.integer, INT64(_DATA_OFFSET))
         return self.builder.load(self.builder.inttoptr(field, cgutils.voidptr_t.as_pointer()))
 
-    def _view(self, buffer: Buffer, address: Any, dtype: Any = None) -> View:
-        vector = vector_like(dtype or (types.float64 if buffer.role is Role.TOTAL else self.dtype))
+    def _view(self, buffer: Buffer, address: Any, stored: np.dtype[Any] | None = None) -> View:
+        is_half = stored is not None and half.is_readable(stored)
+        if stored is None:
+            vector = vector_like(types.float64 if buffer.role is Role.TOTAL else self.dtype)
+        elif is_half:
+            vector = vector_like(half.bits_type(stored))
+        else:
+            vector = vector_like(types.uint8 if stored.kind == "b" else from_dtype(stored))
         data = self.builder.bitcast(address, vector.llvm.element.as_pointer())
         memory = Memory(self.context, self.builder, vector, data, self.table["length", buffer.name])
         strides = {axis: self.table["stride", buffer.name, axis] for axis in self.schedule.axes_of(buffer)}
-        return View(memory, INT64(0), strides, buffer.parts, buffer.role in (Role.OPERAND, Role.RESULT))
+        return View(
+            memory, INT64(0), strides, buffer.parts, buffer.role in (Role.OPERAND, Role.RESULT), is_half
+        )
 
 
 def _members(given: Argument) -> list[Argument]:

@@ -12,6 +12,7 @@ from specnn_formula.schedule.phases import find_schedule
 from specnn_formula.schedule.tasks import Role
 from specnn_formula.schedule.tiling import find_tiling
 from specnn_formula.shapes import Extents, Shape, shape_of
+from specnn_runtime._kernels import half
 from specnn_runtime._kernels.formula.schedule import kernel_of
 from specnn_runtime._native import Array, empty, launch
 from specnn_runtime._operators.large.copying import contiguous
@@ -40,7 +41,9 @@ class Plan:
         schedule = find_schedule(formula, loops.structure)
         tiling = find_tiling(schedule, loops)
         read = [name for name in given if name in loops.strides]
-        stored = tuple(given[name][2] if given[name][2] in _READABLE else _FLOAT32 for name in read)
+        stored = tuple(given[name][2] if _is_readable(given[name][2]) else _FLOAT32 for name in read)
+        if half.is_readable(dtype):
+            dtype, stored = _FLOAT32, (*stored, *[dtype] * len(self.shapes))
         self._kernel, self._launches = kernel_of(schedule, dtype, stored), tiling.launches
         self._table = np.array(tiling.table, np.int64)
         self._operands = [([*given].index(name), loops.copied.get(name)) for name in read]
@@ -78,13 +81,17 @@ def layouts_of(arrays: Sequence[Array]) -> tuple[Layout, ...]:
     return tuple([(array.shape, array.strides, array.dtype, array.flags.aligned) for array in arrays])
 
 
+def _is_readable(dtype: np.dtype[Any]) -> bool:
+    return dtype in _READABLE or half.is_readable(dtype)
+
+
 def _steps(shape: Shape, strides: Shape, dtype: np.dtype[Any], aligned: bool) -> Shape | None:
     """Return strides in elements, or None for an array that a kernel cannot read."""
-    return tuple(stride // dtype.itemsize for stride in strides) if aligned and dtype in _READABLE else None
+    return tuple(stride // dtype.itemsize for stride in strides) if aligned and _is_readable(dtype) else None
 
 
 def _readable(array: Array, order: Shape) -> Array:
-    return contiguous((array if array.dtype in _READABLE else array.astype(_FLOAT32)).transpose(order))
+    return contiguous((array if _is_readable(array.dtype) else array.astype(_FLOAT32)).transpose(order))
 
 
 def _reordered(result: Array, order: Shape | None) -> Array:

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from specnn_formula.formula import UNIT, Axes, Formula, Result, tensor
 from specnn_formula.shapes import Extents, Shape, ShapeError
 from specnn_formula.tree import substitute, variable
+from specnn_runtime._native import Array
 from specnn_runtime._operators.formula.operator import FormulaOperator
+from specnn_runtime._operators.formula.plans import Layout, Plan, layouts_of
+from specnn_runtime._operators.kinds import NumpyDtype
 
 
 class PointwiseOperator(FormulaOperator):
@@ -28,6 +32,12 @@ class PointwiseOperator(FormulaOperator):
         super().__init__(name, build, inputs, settings, parameters=parameters)
         self.takes_out, self.takes_recording, self.along = True, False, dict(along or {})
 
+    def forward_in_half(
+        self, arrays: Sequence[Array], dtype: NumpyDtype, settings: dict[str, Any]
+    ) -> Array | None:
+        plan = _half_plan(self, layouts_of(arrays), dtype)
+        return None if plan is None else plan.run(arrays, self._numbers(settings))[0]
+
     def bind(self, shapes: Sequence[Shape]) -> tuple[Formula, Extents]:
         given = dict(zip(self.inputs, shapes, strict=True))
         free = {name: shape for name, shape in given.items() if name not in self.along}
@@ -42,6 +52,19 @@ class PointwiseOperator(FormulaOperator):
             for name, shape in given.items()
         ]
         return _with_axes(self.formula, tuple(axes), tuple(extents)), extents
+
+
+@lru_cache(maxsize=1024)
+def _half_plan(op: PointwiseOperator, layouts: tuple[Layout, ...], dtype: NumpyDtype) -> Plan | None:
+    """Return None for a call that is wrong, so that the usual way reports it."""
+    if len(layouts) != len(op.inputs) or any(
+        own.kind == "c" or own == np.float64 for _, _, own, _ in layouts
+    ):
+        return None
+    try:
+        return Plan(*op.bind([shape for shape, *_ in layouts]), layouts, dtype)
+    except ShapeError:
+        return None
 
 
 def _trailing(shape: Shape, extents: Extents) -> Axes:

@@ -18,7 +18,7 @@ _TRANSPOSED_SIDE = 64
 # Below this many adjacent elements, a block that is transposed in registers is mostly empty.
 _WORTH_TRANSPOSING = 4
 # NumPy converts 16-bit floats one at a time, so a kernel repays its launch early.
-_WORTH_CONVERTING = 2048
+WORTH_CONVERTING = 2048
 
 
 class _Plan(NamedTuple):
@@ -56,7 +56,7 @@ def _convert_to(target: Array, source: Array) -> None:
 def _convert_by_kernel(target: Array, source: Array) -> bool:
     """Fill a contiguous target of the source's shape, or return False if that is better left to NumPy."""
     size = target.size
-    if size < _WORTH_CONVERTING:
+    if size < WORTH_CONVERTING:
         return False
     if target.dtype == FLOAT32 and half.is_readable(source.dtype):
         kernel, source = half.widen, half.half_bits(source)
@@ -75,7 +75,7 @@ def converted(array: Array, dtype: np.dtype[Any]) -> Array:
         return array
     if array.dtype.kind == "c" and dtype.kind not in "bc":
         array = array.real
-    if array.size < _WORTH_CONVERTING:
+    if array.size < WORTH_CONVERTING:
         return array.astype(dtype, order="C")
     copy = empty(array.shape, dtype)
     if not _convert_by_kernel(copy, array):
