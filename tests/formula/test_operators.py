@@ -167,3 +167,14 @@ def test_a_mistake_names_its_place(source, blamed, message):
     with pytest.raises(FormulaError, match=message) as raised:
         parse(source, {"x": tensor("x", ("D",))}, ["D", "K"])
     assert source[raised.value.place.col_offset : raised.value.place.end_col_offset] == blamed
+
+
+@pytest.mark.parametrize("width", [3, 24])
+def test_pairwise_distances_along_short_rows(width):
+    arrays = [np.random.default_rng(count).standard_normal((count, width)) for count in (50, 70)]
+    found, expected = ([lib.tensor(a).requires_grad_() for a in arrays] for lib in (specnn, torch))
+    outputs = dispatch(nearness, *found), (-(expected[0][:, None] - expected[1]).abs().mean(2)).exp()
+    for output in outputs:
+        output.backward(output.detach())
+    for got, want in [outputs, *((a.grad, b.grad) for a, b in zip(found, expected, strict=True))]:
+        np.testing.assert_allclose(got.detach().numpy(), want.detach().numpy(), atol=1e-13)

@@ -12,6 +12,8 @@ from specnn_formula.tree import REDUCTIONS, variables_in, walk
 # An innermost axis this short would leave most of a vector empty. It is written out instead, position by
 # position, so that vectors run along the axis before it. That multiplies the code, and pays on large calls.
 _LONGEST_UNROLLED, _MOST_UNROLLED_NODES, _WORTH_UNROLLING = 8, 600, 8192
+# A row this short costs as much to start and to sum across its lanes as to compute.
+_SHORT_ROW, _USES_PER_COPY = 128, 8
 # Too few positions to share among threads, if there is enough work to share.
 _SCARCE, _WORTH_SHARING = 8, 65536
 # Too many rows for a strip of them to stay in cache.
@@ -53,6 +55,7 @@ class _Survey(NamedTuple):
 def find_loops(formula: Formula, extents: Extents, strides: Mapping[str, Shape | None]) -> Loops:
     """`strides` are each operand's, in elements, or None if it must be copied. Results are contiguous."""
     survey = _survey(formula)
+    survey = survey._replace(order=_with_long_rows(survey, extents))
     rank = {axis: position for position, axis in enumerate(survey.order)}
     steps, copied = {}, {}
     for name, axes in survey.arrays.items():
@@ -68,6 +71,28 @@ def find_loops(formula: Formula, extents: Extents, strides: Mapping[str, Shape |
             own = {dims[n]: step for n, step in zip(order, packed, strict=True) if shape[n] != 1}
         steps[name] = own
     return _merged(survey, extents, steps, copied)
+
+
+def _with_long_rows(survey: _Survey, extents: Extents) -> list[str]:
+    """Where each element is used many times, as in all pairwise distances, transposing an array is cheap.
+
+    If rows are short, that buys longer ones: the axis that takes the least copying goes innermost.
+    """
+    sizes = {axis: math.prod(extents[axis]) for axis in survey.order}
+    row = next((size for size in reversed(sizes.values()) if size > 1), 0)
+    work = math.prod(sizes.values())
+    if not _LONGEST_UNROLLED < row <= _SHORT_ROW or work < _WORTH_UNROLLING:
+        return survey.order
+    arrays = [names_of(axes) for axes in survey.arrays.values()]
+    copying = {
+        axis: sum(math.prod(map(sizes.__getitem__, axes)) for axes in arrays if axis in axes[:-1])
+        for axis, size in sizes.items()
+        if size > max(row, _SHORT_ROW // 4)
+    }
+    best = min(copying, key=copying.__getitem__, default=None)
+    if best is None or copying[best] * _USES_PER_COPY > work:
+        return survey.order
+    return [*(axis for axis in survey.order if axis != best), best]
 
 
 def _merged(

@@ -1,6 +1,7 @@
 """Emitting one loop nest: any outer axes, then rows, then vectors along each row."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ from numba.core import cgutils, types
 
 from specnn_formula.schedule.phases import Stage
 from specnn_formula.schedule.tasks import COMBINING, Task
-from specnn_formula.tree import Node, walk
+from specnn_formula.tree import Node, variables_in, walk
 from specnn_runtime._kernels.formula.buffers import Span, View
 from specnn_runtime._kernels.formula.control import loop, pieces
 from specnn_runtime._kernels.formula.values import Values, emitter
@@ -46,50 +47,75 @@ class StageEmitter:
         self.tile, self.builder, self.stage = tile, tile.builder, stage
         *self.outer, self.row, self.column = [None] * (2 - len(stage.axes)) + [*stage.axes]
         self.indices: dict[Any, Any] = dict(tile.position)
+        reductions = [task for task in stage.tasks if task.reduction]
+        down = [task for task in reductions if self.column in task.target.axes]
+        # Arrays that lack an axis are read over and over from cache, and so may be walked in any order.
+        is_cached = all(len(node.axes) < len(stage.axes) for node in variables_in(stage.values).values())
+        self.by_columns = is_cached and len(down) == len(stage.tasks)
         self.narrow = vector_like(tile.dtype).lanes if self.column else 1
         self.wide = self.narrow * self._registers() if is_hot and self.column else None
-        reductions = [task for task in stage.tasks if task.reduction]
-        # Along a row, a reduction runs in a vector of each width. Down the rows, it runs in a whole row.
-        self.along = {task: {} for task in reductions if self.column not in task.target.axes}
-        self.down = {task: self._running_row() for task in reductions if self.column in task.target.axes}
+        # A reduction runs in a vector of each width, or if it goes down rows that are walked whole, in a row.
+        self.running_rows = {} if self.by_columns else {task: self._running_row() for task in down}
+        self.running: dict[Task, dict[int, Any]] = {
+            task: {} for task in reductions if task not in self.running_rows
+        }
 
     def _registers(self) -> int:
         """The steps of a long formula wait for each other, unless several registers take turns."""
         if self.tile.dtype == types.float64 or any(view.parts > 1 for view in self.tile.views.values()):
             return 1  # float64 maths goes lane by lane, and parts already take turns
-        return 4 if VECTOR_REGISTERS > 16 and len(self.stage.axes) == 1 else 2
+        return 4 if self.by_columns or (VECTOR_REGISTERS > 16 and len(self.stage.axes) == 1) else 2
 
     def emit(self) -> None:
-        builder, reduces = self.builder, bool(self.along or self.down)
         constants = self._outside({}, lambda node: not node.axes)
         with ExitStack() as loops:
             for axis in self.outer:
-                self.indices[axis] = loops.enter_context(loop(builder, *self._bounds(axis)))
-            columns = loops.enter_context(
-                pieces(builder, *self._bounds(self.column), _COLUMNS if reduces else None)
-            )
-            rows = loops.enter_context(pieces(builder, *self._bounds(self.row), _ROWS if self.down else None))
-            if self.down:
-                self.down = {
-                    task: replace(view, origin=builder.neg(columns[0])) for task, view in self.down.items()
-                }
-                self._vectors(*columns, None, self._clear_running_rows)
-            with loop(builder, *rows) as self.indices[self.row]:
-                self._row(self._outside(constants, lambda node: self.column not in node.axes), *columns)
-            if self.down:
-                self._vectors(*columns, None, self._add_running_rows)
+                self.indices[axis] = loops.enter_context(loop(self.builder, *self._bounds(axis)))
+            width = _COLUMNS if self.running or self.running_rows else None
+            height = _ROWS if self.by_columns or self.running_rows else None
+            columns = loops.enter_context(pieces(self.builder, *self._bounds(self.column), width))
+            rows = loops.enter_context(pieces(self.builder, *self._bounds(self.row), height))
+            if self.by_columns:
+                self._vectors(*columns, self.wide, lambda span: self._column(constants, rows, span))
+            else:
+                self._rows(constants, rows, columns)
 
-    def _row(self, known: dict[Node, Lanes], start: Any, stop: Any) -> None:
-        for task, running in self.along.items():
-            for lanes in filter(None, {self.narrow, self.wide}):
+    def _column(self, constants: dict[Node, Lanes], rows: tuple[Any, Any], span: Span) -> None:
+        """Take one vector down the rows, which keeps its reductions in registers."""
+        self._start_running([span.lanes])
+        with loop(self.builder, *rows) as self.indices[self.row]:
+            self._body(self._row_values(constants), span)
+        for task, running in self.running.items():
+            self._add_to_total(task, span, self._load(running[span.lanes], span.lanes))
+
+    def _rows(self, constants: dict[Node, Lanes], rows: tuple[Any, Any], columns: tuple[Any, Any]) -> None:
+        if self.running_rows:
+            origin = self.builder.neg(columns[0])
+            self.running_rows = {task: replace(row, origin=origin) for task, row in self.running_rows.items()}
+            self._vectors(*columns, None, self._clear_running_rows)
+        with loop(self.builder, *rows) as self.indices[self.row]:
+            known = self._row_values(constants)
+            self._start_running({self.narrow, self.wide or self.narrow})
+            self._vectors(*columns, self.wide, lambda span: self._body(known, span))
+            for task, running in self.running.items():
+                folded = [
+                    self._folded(task, self._load(slot, lanes), self.narrow)
+                    for lanes, slot in running.items()
+                ]
+                total = self._folded(
+                    task, functools.reduce(functools.partial(self._combined, task), folded), 1
+                )
+                self._add_to_total(task, Span(None, 1), total)
+        if self.running_rows:
+            self._vectors(*columns, None, self._add_running_rows)
+
+    def _row_values(self, constants: dict[Node, Lanes]) -> dict[Node, Lanes]:
+        return self._outside(constants, lambda node: self.column not in node.axes)
+
+    def _start_running(self, widths: Iterable[int]) -> None:
+        for task, running in self.running.items():
+            for lanes in widths:
                 running[lanes] = cgutils.alloca_once_value(self.builder, self._start(task, lanes).value)
-        self._vectors(start, stop, self.wide, lambda span: self._body(known, span))
-        for task, running in self.along.items():
-            folded = [
-                self._folded(task, self._load(slot, lanes), self.narrow) for lanes, slot in running.items()
-            ]
-            total = self._folded(task, folded[0] if len(folded) == 1 else self._combined(task, *folded), 1)
-            self._add_to_total(task, Span(None, 1), total)
 
     def _vectors(self, start: Any, stop: Any, wide: int | None, body: Callable[[Span], None]) -> None:
         """Run `body` on whole wide vectors, and then on narrow ones under a mask."""
@@ -114,10 +140,10 @@ class StageEmitter:
         # Every load comes before any store, since a result may take the place of an operand.
         computed = [values.compute(task.values) for task in self.stage.tasks]
         for task, parts in zip(self.stage.tasks, computed, strict=True):
-            if task in self.down:
-                self._combine_into(task, self.down[task], span, parts[0])
-            elif task in self.along:
-                [term], slot = parts, self.along[task][span.lanes]
+            if task in self.running_rows:
+                self._combine_into(task, self.running_rows[task], span, parts[0])
+            elif task in self.running:
+                [term], slot = parts, self.running[task][span.lanes]
                 if span.count is not None:
                     inside = first_lanes(self.builder, term.type, span.count)
                     term = inside.select(term, self._start(task, span.lanes))
@@ -146,11 +172,11 @@ class StageEmitter:
         return View(memory, INT64(0), {self.column: INT64(1)})
 
     def _clear_running_rows(self, span: Span) -> None:
-        for task, row in self.down.items():
+        for task, row in self.running_rows.items():
             row.store(self.indices, span, [self._start(task, span.lanes)])
 
     def _add_running_rows(self, span: Span) -> None:
-        for task, row in self.down.items():
+        for task, row in self.running_rows.items():
             self._add_to_total(task, span, row.load(self.indices, span))
 
     def _add_to_total(self, task: Task, span: Span, term: Lanes) -> None:
