@@ -13,8 +13,12 @@ _TILE = 8192
 # A row is cut at multiples of the widest vector, so that only its end needs a mask.
 _ROW_MULTIPLE = 64
 _CACHE_LINE = 64
-# Tiles grow until partial totals are this small beside the largest array, or until this few are left.
-_PARTIAL_SHARE, _FEWEST_TILES = 1 / 64, 32
+# Where elements are read this often, tiles are that much larger, and as narrow as can be. Then the strip that
+# all their rows read stays in the first-level cache.
+_REREADS = 8
+# Tiles grow until partial totals are this small beside the largest array, but leave enough for the threads.
+# While the totals are not even that small beside the work, they leave only a few.
+_PARTIAL_SHARE, _ENOUGH_TILES, _FEWEST_TILES = 1 / 64, 32, 8
 
 # What one entry of a kernel's table holds, such as ("stride", "input", "#0").
 Slot = tuple[object, ...]
@@ -77,9 +81,11 @@ def _tiles(phase: Phase, sizes: dict[str, int], work: int, largest: int) -> dict
     tiles = {}
     filled = max(1, work // max(1, math.prod(sizes[axis] for axis in phase.tiled)))
     columns = max((stage.axes for stage in phase.stages), key=len)[-1:]
+    rereads = filled > 1 and work >= _REREADS * largest
     for axis in reversed(phase.tiled):
         size = max(1, sizes[axis])
-        tile = math.ceil(size / math.ceil(size / max(1, _TILE // filled)))
+        budget = _TILE if not rereads else 0 if axis in columns else _TILE * _REREADS
+        tile = math.ceil(size / math.ceil(size / max(1, budget // filled)))
         tiles[axis] = min(size, _rounded_up(tile, _ROW_MULTIPLE)) if axis in columns else tile
         filled *= tiles[axis]
     partials = [
@@ -98,7 +104,8 @@ def _tiles(phase: Phase, sizes: dict[str, int], work: int, largest: int) -> dict
             if counts[axis] > 1
         ]
         length, axis = max(growable, default=(0, ""))
-        if length <= largest * _PARTIAL_SHARE or math.prod(counts.values()) <= _FEWEST_TILES:
+        fewest = _ENOUGH_TILES if length <= work * _PARTIAL_SHARE else _FEWEST_TILES
+        if length <= largest * _PARTIAL_SHARE or math.prod(counts.values()) <= fewest:
             return tiles
         tiles[axis] = min(sizes[axis], 2 * tiles[axis])
 
