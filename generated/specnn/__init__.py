@@ -1132,12 +1132,13 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._tensor.functions.linalg.elimination import lu_unpack
     from specnn_runtime._tensor.functions.linalg.elimination import packed_lu as lu
     from specnn_runtime._tensor.functions.linalg.elimination import packed_lu_solve as lu_solve
+    from specnn_runtime._tensor.functions.linalg.least_squares import pinverse
     from specnn_runtime._tensor.functions.linalg.norms import norm
     from specnn_runtime._tensor.functions.linalg.orthogonal import geqrf, ormqr
     from specnn_runtime._tensor.functions.linalg.orthogonal import householder_product as orgqr
     from specnn_runtime._tensor.functions.linalg.orthogonal import qr_some as qr
     from specnn_runtime._tensor.functions.linalg.polynomials import matrix_exp, vander
-    from specnn_runtime._tensor.functions.linalg.singular import pca_lowrank, pinverse, svd_lowrank
+    from specnn_runtime._tensor.functions.linalg.singular import pca_lowrank, svd_lowrank
     from specnn_runtime._tensor.functions.linalg.singular import svd_some as svd
     from specnn_runtime._tensor.functions.linalg.solving import det, logdet, matrix_power, slogdet
     from specnn_runtime._tensor.functions.linalg.solving import inv as inverse
@@ -1710,13 +1711,14 @@ else:
             "specnn_runtime._tensor.functions.linalg.elimination": [
                 "packed_lu as lu", "packed_lu_solve as lu_solve", "lu_unpack"
             ],
+            "specnn_runtime._tensor.functions.linalg.least_squares": ["pinverse"],
             "specnn_runtime._tensor.functions.linalg.norms": ["norm"],
             "specnn_runtime._tensor.functions.linalg.orthogonal": [
                 "geqrf", "householder_product as orgqr", "ormqr", "qr_some as qr"
             ],
             "specnn_runtime._tensor.functions.linalg.polynomials": ["matrix_exp", "vander"],
             "specnn_runtime._tensor.functions.linalg.singular": [
-                "pca_lowrank", "pinverse", "svd_some as svd", "svd_lowrank"
+                "pca_lowrank", "svd_some as svd", "svd_lowrank"
             ],
             "specnn_runtime._tensor.functions.linalg.solving": [
                 "det", "inv as inverse", "logdet", "matrix_power", "slogdet"

@@ -63,13 +63,14 @@ if _typing.TYPE_CHECKING:
         lu_factor_ex,
         lu_solve,
     )
+    from specnn_runtime._tensor.functions.linalg.least_squares import lstsq, matrix_rank, pinv
     from specnn_runtime._tensor.functions.linalg.matrices import diagonal
     from specnn_runtime._tensor.functions.linalg.norms import cond, matrix_norm
     from specnn_runtime._tensor.functions.linalg.norms import linalg_norm as norm
     from specnn_runtime._tensor.functions.linalg.orthogonal import householder_product, qr
     from specnn_runtime._tensor.functions.linalg.polynomials import linalg_vander as vander
     from specnn_runtime._tensor.functions.linalg.polynomials import matrix_exp
-    from specnn_runtime._tensor.functions.linalg.singular import lstsq, matrix_rank, pinv, svd, svdvals
+    from specnn_runtime._tensor.functions.linalg.singular import svd, svdvals
     from specnn_runtime._tensor.functions.linalg.solving import (
         det,
         inv,
@@ -95,13 +96,12 @@ else:
             "specnn_runtime._tensor.functions.linalg.elimination": [
                 "ldl_factor", "ldl_factor_ex", "ldl_solve", "lu", "lu_factor", "lu_factor_ex", "lu_solve"
             ],
+            "specnn_runtime._tensor.functions.linalg.least_squares": ["lstsq", "matrix_rank", "pinv"],
             "specnn_runtime._tensor.functions.linalg.matrices": ["diagonal"],
             "specnn_runtime._tensor.functions.linalg.norms": ["cond", "matrix_norm", "linalg_norm as norm"],
             "specnn_runtime._tensor.functions.linalg.orthogonal": ["householder_product", "qr"],
             "specnn_runtime._tensor.functions.linalg.polynomials": ["matrix_exp", "linalg_vander as vander"],
-            "specnn_runtime._tensor.functions.linalg.singular": [
-                "lstsq", "matrix_rank", "pinv", "svd", "svdvals"
-            ],
+            "specnn_runtime._tensor.functions.linalg.singular": ["svd", "svdvals"],
             "specnn_runtime._tensor.functions.linalg.solving": [
                 "det",
                 "inv",

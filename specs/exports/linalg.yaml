@@ -7,7 +7,8 @@ tensor:
     specnn_runtime._tensor.functions.linalg.triangular: [cholesky, cholesky_solve, cholesky_inverse, triangular_solve]
     specnn_runtime._tensor.functions.linalg.elimination: [packed_lu as lu, packed_lu_solve as lu_solve]
     specnn_runtime._tensor.functions.linalg.orthogonal: [qr_some as qr, geqrf, householder_product as orgqr, ormqr]
-    specnn_runtime._tensor.functions.linalg.singular: [svd_some as svd, pinverse]
+    specnn_runtime._tensor.functions.linalg.singular: [svd_some as svd]
+    specnn_runtime._tensor.functions.linalg.least_squares: [pinverse]
     specnn_runtime._tensor.functions.linalg.norms: [norm]
     specnn_runtime._tensor.functions.linalg.polynomials: [matrix_exp]
   methods:
@@ -31,6 +32,7 @@ lazy_exports:
       [lu, lu_factor, lu_factor_ex, lu_solve, ldl_factor, ldl_factor_ex, ldl_solve]
     specnn_runtime._tensor.functions.linalg.orthogonal: [qr, householder_product]
     specnn_runtime._tensor.functions.linalg.eigen: [eig, eigvals, eigh, eigvalsh]
-    specnn_runtime._tensor.functions.linalg.singular: [svd, svdvals, pinv, matrix_rank, lstsq]
+    specnn_runtime._tensor.functions.linalg.singular: [svd, svdvals]
+    specnn_runtime._tensor.functions.linalg.least_squares: [pinv, matrix_rank, lstsq]
     specnn_runtime._tensor.functions.linalg.norms: [linalg_norm as norm, matrix_norm, cond]
     specnn_runtime._tensor.functions.linalg.polynomials: [matrix_exp, linalg_vander as vander]

@@ -492,6 +492,14 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.functions.linalg.least_squares",
+    [
+        "pinverse",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.functions.linalg.norms",
     [
         "norm",
@@ -521,7 +529,6 @@ bind(
     "methods",
     "specnn_runtime._tensor.functions.linalg.singular",
     [
-        "pinverse",
         "svd_some as svd",
     ],
 )

@@ -395,7 +395,7 @@ from specnn_runtime._tensor.functions.linalg.orthogonal import (ormqr as _ormqr_
 from specnn_runtime._tensor.functions.products import (outer as _outer_function)
 from specnn_runtime._tensor.functions.shapes import (permute as _permute_function)
 from specnn_runtime._tensor.functions.memory import (pin_memory as _pin_memory_function)
-from specnn_runtime._tensor.functions.linalg.singular import (pinverse as _pinverse_function)
+from specnn_runtime._tensor.functions.linalg.least_squares import (pinverse as _pinverse_function)
 from specnn_runtime._tensor.functions.special import (tensor_polygamma as _polygamma_function)
 from specnn_runtime._tensor.functions.special import (polygamma_ as _polygamma__function)
 from specnn_runtime._tensor.functions.unary import (positive as _positive_function)
