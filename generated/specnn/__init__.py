@@ -163,6 +163,7 @@ __all__: list[str] = [
     "as_strided_copy",
     "as_strided_scatter",
     "as_tensor",
+    "as_torch",
     "asarray",
     "asin",
     "asin_",
@@ -903,6 +904,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._functions.low_level import grid_sampler as grid_sampler_2d
     from specnn_runtime._functions.low_level import grid_sampler as grid_sampler_3d
     from specnn_runtime._nn.summary import summary
+    from specnn_runtime._standin.activation import as_torch
     from specnn_runtime._tensor.autocast import autocast, get_autocast_dtype, is_autocast_enabled
     from specnn_runtime._tensor.functions.arithmetic import (
         add,
@@ -1486,6 +1488,7 @@ else:
                 "native_layer_norm",
             ],
             "specnn_runtime._nn.summary": ["summary"],
+            "specnn_runtime._standin.activation": ["as_torch"],
             "specnn_runtime._tensor.autocast": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
             "specnn_runtime._tensor.functions.arithmetic": [
                 "add",

@@ -25,6 +25,7 @@ from specnn_generator.pointwise.files import pointwise_files
 from specnn_generator.problems import InvalidInput, Position, Problem, unknown
 from specnn_generator.project import Project
 from specnn_generator.reading.families import Family, read_family
+from specnn_generator.standin import torch_namespaces
 
 _MAX_STEM = 100
 _RESERVED_STEMS = ("index", "coverage")  # Reference pages of their own.
@@ -61,7 +62,8 @@ def load_catalog(project: Project) -> Catalog:
     ]
     # A base whose own spec has a fault would be reported as unknown.
     related = () if problems else with_inheritance(files, problems)
-    catalog = Catalog(related, namespaces.model(), namespaces.tensor_members.model(), pointwise)
+    torch = torch_namespaces(families, namespaces, linker)
+    catalog = Catalog(related, namespaces.model(), namespaces.tensor_members.model(), pointwise, torch)
     if problems:
         raise InvalidInput(*problems)
     return catalog

@@ -16,6 +16,8 @@ COMMANDS = {
     "test": "check the specs' examples: shapes, gradients, dtypes, strides, sizes, threads, references",
     "bench": "time the specs' benchmark cases, beside torch and a plain copy",
     "warmup": "compile kernels ahead of time: all of them, or those that a script uses",
+    "run": "run an unmodified program, with specnn standing in for torch",
+    "torch-wheel": "write a small wheel called torch, which makes specnn stand in once installed",
     "schema": "print the JSON Schema of the spec format, for editors",
 }
 
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
-            command = importlib.import_module(f"specnn_generator.commands.{name}")
+            command = importlib.import_module(f"specnn_generator.commands.{name.replace('-', '_')}")
             subparser.set_defaults(run=command.run)
             if hasattr(command, "add_arguments"):
                 command.add_arguments(subparser)

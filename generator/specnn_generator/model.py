@@ -230,11 +230,21 @@ class TensorMember:
 
 
 @dataclass(frozen=True)
+class TorchNamespace:
+    name: str
+    mirrors: str | None  # The module whose names it has too.
+    exports: Mapping[str, tuple[str, str]]  # For each name, its source and its name there.
+    values: Mapping[str, Any]
+    placeholders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Catalog:
     files: tuple[SpecFile, ...]
     namespaces: tuple[Namespace, ...]
     tensor_members: tuple[TensorMember, ...]
     pointwise: tuple[PointwiseFile, ...]
+    torch: tuple[TorchNamespace, ...]
 
     @property
     def specs(self) -> list[Spec]:

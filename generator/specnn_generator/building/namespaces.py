@@ -32,14 +32,14 @@ class Namespaces:
             for namespace, sources in document.get(key, {}).items():
                 if not self.is_inside(namespace):
                     continue
-                for export, at in self._entries(sources, lazy=key == "lazy_exports"):
+                for export, at in self.entries(sources, lazy=key == "lazy_exports"):
                     self.add(str(namespace), export, at)
         for kind, sources in document.get("tensor", {}).items():
             if self.package != BUILT_IN:
                 message = "only specnn's own specs can add to Tensor; export a function instead"
                 self.problems.append(Problem(kind.at, message))
                 continue
-            for export, at in self._entries(sources, lazy=True):
+            for export, at in self.entries(sources, lazy=True):
                 self.tensor_members.add("methods" if kind == "functions" else str(kind), export, at)
                 if kind == "functions":
                     self.add(self.package, export, at)
@@ -71,7 +71,7 @@ class Namespaces:
             namespaces.append(Namespace(name, children, tuple(exports)))
         return tuple(namespaces)
 
-    def _entries(self, sources: Mapping, *, lazy: bool) -> Iterator[tuple[Export, Position]]:
+    def entries(self, sources: Mapping, *, lazy: bool) -> Iterator[tuple[Export, Position]]:
         for source, entries in sources.items():
             if not is_dotted_name(source):
                 message = f"expected the name of a Python module, got {source!r}"

@@ -232,6 +232,14 @@ _POINTWISE_FIELDS = {
     "inplace": (FLAG, "Whether it has an in-place form."),
     "examples": (ListOf(map_of(SCALAR)), "Arguments for its test. The other operands are tensors."),
 }
+_TORCH_NAMESPACE = Record(
+    {
+        "mirrors": (TEXT, "The module whose names it has too. By default, specnn's of the same name."),
+        "exports": (_SOURCES, "Further names, by source module."),
+        "values": (map_of(LITERAL), "Plain values, which programs may assign."),
+        "placeholders": (ListOf(TEXT), "Names that can be imported, and raise when they are used."),
+    }
+)
 
 _MEMBER = {
     "module": (TEXT, "The class name."),
@@ -275,6 +283,7 @@ FILE_FIELDS = {
     "exports": (_EXPORTS, "Hand-written names, by namespace and source module."),
     "lazy_exports": (_EXPORTS, "The same, imported on first use."),
     "gathers": (_SOURCES, "Namespaces that also hold the classes of the spec files that match."),
+    "torch": (map_of(_TORCH_NAMESPACE), "For specnn itself: what it adds when it stands in for torch."),
     "tensor": (_TENSOR, "For specnn itself: the functions that Tensor has, by source module."),
     "pointwise": (
         map_of(Record(_POINTWISE_FIELDS, one_of=("formula", "compose"))),

@@ -82,6 +82,8 @@ def render(project: Project, catalog: Catalog) -> dict[Path, str]:
             add(path, module.source, text("pointwise.py", file=module))
     if catalog.pointwise:
         add(project.reference / "pointwise.md", specs, text("pointwise.md", files=catalog.pointwise))
+    if catalog.torch:
+        add(folder / "_torch.py", specs, text("standin.py", namespaces=catalog.torch))
     if "torch" in project.targets:
         body = text("torch.py", classes=torch_classes(project, catalog))
         heading = '"""These modules for torch. They run specnn\'s kernels as custom ops."""'

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from specnn_runtime._operators.kinds import CATEGORY, FLOAT32, NumpyDtype, float_limits, is_floating, is_half
+from specnn_runtime._tensor import naming
 
 BY_NAME: dict[str, "dtype"] = {}
 _BY_NUMPY: dict[NumpyDtype, "dtype"] = {}
@@ -42,7 +43,7 @@ class dtype:
         return promote_types(self, complex64)
 
     def __repr__(self) -> str:
-        return f"specnn.{self._name}"
+        return f"{naming.library}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name

@@ -6,6 +6,7 @@ import threading
 from typing import Any, SupportsIndex, TypeAlias, overload
 
 from specnn_runtime._operators.arguments import type_name
+from specnn_runtime._tensor import naming
 
 
 class Size(tuple[int, ...]):
@@ -30,7 +31,7 @@ class Size(tuple[int, ...]):
         return Size(tuple.__add__(self, other))
 
     def __repr__(self) -> str:
-        return f"specnn.Size({list(self)})"
+        return f"{naming.library}.Size({list(self)})"
 
 
 _DEVICE_TYPES = "cpu meta cuda mps xpu xla hpu mtia ipu hip ve lazy vulkan maia privateuseone".split()  # noqa: SIM905
@@ -133,7 +134,7 @@ class layout(enum.Enum):
     jagged = enum.auto()
 
     def __repr__(self) -> str:
-        return f"specnn.{self.name}"
+        return f"{naming.library}.{self.name}"
 
     __str__ = __repr__
 
@@ -157,7 +158,7 @@ class memory_format(enum.Enum):
     channels_last_3d = enum.auto()
 
     def __repr__(self) -> str:
-        return f"specnn.{self.name}"
+        return f"{naming.library}.{self.name}"
 
     __str__ = __repr__
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._operators.tensor import copies
-from specnn_runtime._tensor import dtypes, placement
+from specnn_runtime._tensor import dtypes, naming, placement
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions.operands import (
     NUMBERS,
@@ -156,7 +156,7 @@ as_cdouble = _converter("cdouble", dtypes.complex128)
 def tensor_type(self: Tensor, dtype: Any = None) -> Any:
     """Return a name such as "specnn.FloatTensor", or convert to a dtype or to such a class or name."""
     if dtype is None:
-        return f"specnn.{dtypes.TENSOR_TYPES.get(self.dtype, 'Tensor')}"
+        return f"{naming.library}.{dtypes.TENSOR_TYPES.get(self.dtype, 'Tensor')}"
     if isinstance(dtype, str):
         by_name = {
             f"{prefix}.{name}": d for d, name in dtypes.TENSOR_TYPES.items() for prefix in ("specnn", "torch")
