@@ -1,6 +1,7 @@
 """The kernel of a schedule: it finds each tile's bounds and buffers, and emits the stages."""
 
 from dataclasses import replace
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -26,6 +27,7 @@ _DATA_OFFSET = object.__basicsize__
 _kernels: dict[tuple[str, _Dtypes], Kernel] = {}
 
 
+@lru_cache(maxsize=4096)
 def kernel_of(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Kernel:
     """Return `kernel(phase, table, arrays, numbers)`, whose items are tiles. It computes in `dtype`.
 
