@@ -101,9 +101,11 @@ __all__: list[str] = [
     "FloatTensor",
     "FrozenModel",
     "Generator",
+    "GradScaler",
     "HalfTensor",
     "IntTensor",
     "LongTensor",
+    "OutOfMemoryError",
     "ShortTensor",
     "Size",
     "Tensor",
@@ -154,6 +156,7 @@ __all__: list[str] = [
     "arctan_",
     "arctanh",
     "arctanh_",
+    "are_deterministic_algorithms_enabled",
     "argmax",
     "argmin",
     "argsort",
@@ -233,6 +236,8 @@ __all__: list[str] = [
     "clone",
     "column_stack",
     "combinations",
+    "compile",
+    "compiler",
     "complex",
     "complex64",
     "complex128",
@@ -258,6 +263,7 @@ __all__: list[str] = [
     "cosine_similarity",
     "count_nonzero",
     "cov",
+    "cpu",
     "cross",
     "cuda",
     "cummax",
@@ -362,6 +368,9 @@ __all__: list[str] = [
     "get_autocast_dtype",
     "get_default_device",
     "get_default_dtype",
+    "get_device",
+    "get_float32_matmul_precision",
+    "get_num_interop_threads",
     "get_num_threads",
     "get_rng_state",
     "gradient",
@@ -416,8 +425,10 @@ __all__: list[str] = [
     "is_autocast_enabled",
     "is_complex",
     "is_conj",
+    "is_deterministic_algorithms_warn_only_enabled",
     "is_floating_point",
     "is_grad_enabled",
+    "is_inference",
     "is_inference_mode_enabled",
     "is_neg",
     "is_nonzero",
@@ -622,7 +633,11 @@ __all__: list[str] = [
     "serialization",
     "set_default_device",
     "set_default_dtype",
+    "set_default_tensor_type",
+    "set_float32_matmul_precision",
+    "set_flush_denormal",
     "set_grad_enabled",
+    "set_num_interop_threads",
     "set_num_threads",
     "set_printoptions",
     "set_rng_state",
@@ -691,9 +706,11 @@ __all__: list[str] = [
     "tensor",
     "tensor_split",
     "tensordot",
+    "testing",
     "threshold",
     "threshold_",
     "tile",
+    "to_dlpack",
     "topk",
     "trace",
     "transpose",
@@ -708,6 +725,7 @@ __all__: list[str] = [
     "true_divide",
     "trunc",
     "trunc_",
+    "typename",
     "uint8",
     "uint16",
     "uint32",
@@ -724,6 +742,7 @@ __all__: list[str] = [
     "unsafe_split_with_sizes",
     "unsqueeze",
     "unsqueeze_copy",
+    "use_deterministic_algorithms",
     "utils",
     "vander",
     "var",
@@ -837,6 +856,8 @@ if _typing.TYPE_CHECKING:
         amp,
         autograd,
         backends,
+        compiler,
+        cpu,
         cuda,
         distributed,
         fft,
@@ -850,6 +871,7 @@ if _typing.TYPE_CHECKING:
         serialization,
         signal,
         special,
+        testing,
         utils,
     )
     from specnn.nn.functional import (
@@ -904,6 +926,20 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._functions.low_level import grid_sampler as grid_sampler_2d
     from specnn_runtime._functions.low_level import grid_sampler as grid_sampler_3d
     from specnn_runtime._nn.summary import summary
+    from specnn_runtime._portability.compiling import _assert, compile
+    from specnn_runtime._portability.cuda import OutOfMemoryError
+    from specnn_runtime._portability.scaling import GradScaler
+    from specnn_runtime._portability.switches import (
+        are_deterministic_algorithms_enabled,
+        get_float32_matmul_precision,
+        get_num_interop_threads,
+        is_deterministic_algorithms_warn_only_enabled,
+        set_float32_matmul_precision,
+        set_flush_denormal,
+        set_num_interop_threads,
+        use_deterministic_algorithms,
+    )
+    from specnn_runtime._portability.tensors import set_default_tensor_type, to_dlpack, typename
     from specnn_runtime._standin.activation import as_torch
     from specnn_runtime._tensor.autocast import autocast, get_autocast_dtype, is_autocast_enabled
     from specnn_runtime._tensor.functions.arithmetic import (
@@ -1107,7 +1143,14 @@ if _typing.TYPE_CHECKING:
         take_along_dim,
     )
     from specnn_runtime._tensor.functions.indexing import nonzero as argwhere
-    from specnn_runtime._tensor.functions.inspection import is_complex, is_floating_point, is_tensor, numel
+    from specnn_runtime._tensor.functions.inspection import (
+        get_device,
+        is_complex,
+        is_floating_point,
+        is_inference,
+        is_tensor,
+        numel,
+    )
     from specnn_runtime._tensor.functions.joining import (
         cat,
         column_stack,
@@ -1410,7 +1453,6 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._tensor.functions.unsupported import sparse as sparse_coo_tensor
     from specnn_runtime._tensor.functions.unsupported import sparse as sparse_csc_tensor
     from specnn_runtime._tensor.functions.unsupported import sparse as sparse_csr_tensor
-    from specnn_runtime._tensor.portability import _assert
     from specnn_runtime._tensor.storage import TypedStorage, UntypedStorage, is_storage
     from specnn_runtime._version import __version__ as __version__
 else:
@@ -1421,6 +1463,8 @@ else:
                 "amp",
                 "autograd",
                 "backends",
+                "compiler",
+                "cpu",
                 "cuda",
                 "distributed",
                 "fft",
@@ -1434,6 +1478,7 @@ else:
                 "serialization",
                 "signal",
                 "special",
+                "testing",
                 "utils",
             ],
             "specnn.nn.functional": [
@@ -1488,6 +1533,20 @@ else:
                 "native_layer_norm",
             ],
             "specnn_runtime._nn.summary": ["summary"],
+            "specnn_runtime._portability.compiling": ["_assert", "compile"],
+            "specnn_runtime._portability.cuda": ["OutOfMemoryError"],
+            "specnn_runtime._portability.scaling": ["GradScaler"],
+            "specnn_runtime._portability.switches": [
+                "are_deterministic_algorithms_enabled",
+                "get_float32_matmul_precision",
+                "get_num_interop_threads",
+                "is_deterministic_algorithms_warn_only_enabled",
+                "set_float32_matmul_precision",
+                "set_flush_denormal",
+                "set_num_interop_threads",
+                "use_deterministic_algorithms",
+            ],
+            "specnn_runtime._portability.tensors": ["set_default_tensor_type", "to_dlpack", "typename"],
             "specnn_runtime._standin.activation": ["as_torch"],
             "specnn_runtime._tensor.autocast": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
             "specnn_runtime._tensor.functions.arithmetic": [
@@ -1686,7 +1745,7 @@ else:
                 "take_along_dim",
             ],
             "specnn_runtime._tensor.functions.inspection": [
-                "is_complex", "is_floating_point", "is_tensor", "numel"
+                "get_device", "is_complex", "is_floating_point", "is_inference", "is_tensor", "numel"
             ],
             "specnn_runtime._tensor.functions.joining": [
                 "cat",
@@ -1987,7 +2046,6 @@ else:
                 "sparse as sparse_csc_tensor",
                 "sparse as sparse_csr_tensor",
             ],
-            "specnn_runtime._tensor.portability": ["_assert"],
             "specnn_runtime._tensor.storage": ["TypedStorage", "UntypedStorage", "is_storage"],
             "specnn_runtime._version": ["__version__"],
         },

@@ -212,6 +212,9 @@ NAMESPACES = {
     "torch.amp.autocast_mode": Contents(
         mirrors="specnn.amp",
     ),
+    "torch.amp.grad_scaler": Contents(
+        mirrors="specnn.amp.grad_scaler",
+    ),
     "torch.ao": Contents(
     ),
     "torch.ao.quantization": Contents(
@@ -251,8 +254,14 @@ NAMESPACES = {
     "torch.backends": Contents(
         mirrors="specnn.backends",
     ),
+    "torch.backends.cuda": Contents(
+        mirrors="specnn.backends.cuda",
+    ),
     "torch.backends.cudnn": Contents(
         mirrors="specnn.backends.cudnn",
+    ),
+    "torch.backends.mkl": Contents(
+        mirrors="specnn.backends.mkl",
     ),
     "torch.backends.mkldnn": Contents(
         mirrors="specnn.backends.mkldnn",
@@ -260,15 +269,25 @@ NAMESPACES = {
     "torch.backends.mps": Contents(
         mirrors="specnn.backends.mps",
     ),
+    "torch.compiler": Contents(
+        mirrors="specnn.compiler",
+    ),
     "torch.cpu": Contents(
+        mirrors="specnn.cpu",
         exports={
             "device_count": ("specnn_runtime._standin.miscellany", "one"),
             "is_available": ("specnn_runtime._standin.miscellany", "always"),
             "synchronize": ("specnn_runtime._standin.eager", "nothing"),
         },
     ),
+    "torch.cpu.amp": Contents(
+        mirrors="specnn.cpu.amp",
+    ),
     "torch.cuda": Contents(
         mirrors="specnn.cuda",
+    ),
+    "torch.cuda.amp": Contents(
+        mirrors="specnn.cuda.amp",
     ),
     "torch.distributed": Contents(
         mirrors="specnn.distributed",
@@ -845,6 +864,9 @@ NAMESPACES = {
     "torch.special": Contents(
         mirrors="specnn.special",
     ),
+    "torch.testing": Contents(
+        mirrors="specnn.testing",
+    ),
     "torch.torch_version": Contents(
         exports={
             "TorchVersion": ("specnn_runtime._standin.version", "TorchVersion"),
@@ -933,6 +955,9 @@ NAMESPACES = {
     "torch.utils.data._utils.collate": Contents(
         mirrors="specnn.utils.data",
     ),
+    "torch.utils.data.dataloader": Contents(
+        mirrors="specnn.utils.data.dataloader",
+    ),
     "torch.utils.data.datapipes": Contents(
     ),
     "torch.utils.data.datapipes.iter": Contents(
@@ -942,8 +967,17 @@ NAMESPACES = {
             "ShufflerIterDataPipe",
         ),
     ),
+    "torch.utils.data.dataset": Contents(
+        mirrors="specnn.utils.data.dataset",
+    ),
     "torch.utils.data.distributed": Contents(
         mirrors="specnn.utils.data.distributed",
+    ),
+    "torch.utils.data.sampler": Contents(
+        mirrors="specnn.utils.data.sampler",
+    ),
+    "torch.utils.dlpack": Contents(
+        mirrors="specnn.utils.dlpack",
     ),
     "torch.utils.flop_counter": Contents(
         placeholders=(

@@ -78,13 +78,6 @@ exports:
       [Generator, default_generator, manual_seed, seed, initial_seed, get_rng_state, set_rng_state]
     specnn_runtime._tensor.printing: [set_printoptions]
     specnn_runtime._tensor.constants: [e, inf, nan, pi, newaxis]
-  specnn.cuda:
-    specnn_runtime._tensor.cuda:
-      [is_available, device_count, empty_cache, manual_seed_all, manual_seed_all as manual_seed]
-  specnn.backends.mps:
-    specnn_runtime._tensor.cuda: [is_available]
-  specnn.backends.cudnn:
-    specnn_runtime._tensor.cuda: [is_available]
   specnn.return_types:
     specnn_runtime._tensor.functions.sorting: [ValuesAndIndices]
     specnn_runtime._tensor.functions.statistics: [Extremes]

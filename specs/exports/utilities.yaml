@@ -18,10 +18,3 @@ lazy_exports:
     specnn_runtime._nn.utils.checkpointing: [checkpoint, checkpoint_sequential]
   specnn:
     specnn_runtime._tensor.autocast: [autocast, is_autocast_enabled, get_autocast_dtype]
-    specnn_runtime._tensor.portability: [_assert]
-  specnn.amp:
-    specnn_runtime._tensor.autocast: [autocast]
-    specnn_runtime._tensor.portability: [GradScaler]
-  specnn.jit:
-    specnn_runtime._tensor.portability:
-      [is_scripting, is_scripting as is_tracing, ignore, ignore as unused, ignore as export]

@@ -93,6 +93,7 @@ __all__: list[str] = [
     "CosineSimilarityOptions",
     "CrossEntropyLoss",
     "CrossEntropyLossOptions",
+    "DataParallel",
     "Dropout",
     "Dropout1d",
     "Dropout1dOptions",
@@ -645,6 +646,7 @@ if _typing.TYPE_CHECKING:
     from specnn._modules.utility_identity import Identity, IdentityOptions
     from specnn.nn import functional, init, modules, parallel, parameter, utils
     from specnn_runtime._functions.linear_cross_entropy import LinearCrossEntropyOptions
+    from specnn_runtime._portability.parallel import DataParallel
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
@@ -927,5 +929,6 @@ else:
             "specnn._modules.utility_identity": ["Identity", "IdentityOptions"],
             "specnn.nn": ["functional", "init", "modules", "parallel", "parameter", "utils"],
             "specnn_runtime._functions.linear_cross_entropy": ["LinearCrossEntropyOptions"],
+            "specnn_runtime._portability.parallel": ["DataParallel"],
         },
     )

@@ -5,9 +5,16 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["checkpoint", "data", "hooks"]
+__all__: list[str] = ["checkpoint", "data", "dlpack", "hooks", "swap_tensors"]
 
 if _typing.TYPE_CHECKING:
-    from specnn.utils import checkpoint, data, hooks
+    from specnn.utils import checkpoint, data, dlpack, hooks
+    from specnn_runtime._portability.tensors import swap_tensors
 else:
-    __getattr__, __dir__ = _kit.lazy_names(__name__, {"specnn.utils": ["checkpoint", "data", "hooks"]})
+    __getattr__, __dir__ = _kit.lazy_names(
+        __name__,
+        {
+            "specnn.utils": ["checkpoint", "data", "dlpack", "hooks"],
+            "specnn_runtime._portability.tensors": ["swap_tensors"],
+        },
+    )

@@ -45,6 +45,27 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         return len(self.tensors[0])
 
 
+class StackDataset(Dataset[Any]):
+    """The samples of several datasets, side by side: in a tuple, or in a dict if they are given by name."""
+
+    def __init__(self, *datasets: Any, **named: Any) -> None:
+        lengths = [len(dataset) for dataset in datasets or named.values()]
+        if bool(datasets) == bool(named) or len(set(lengths)) > 1:
+            raise ValueError(
+                f"StackDataset: expected equally long datasets, all or none by name; got lengths {lengths}"
+            )
+        self.datasets: Any = datasets or named
+        self._length = lengths[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(self.datasets, dict):
+            return {name: dataset[index] for name, dataset in self.datasets.items()}
+        return tuple(dataset[index] for dataset in self.datasets)
+
+    def __len__(self) -> int:
+        return self._length
+
+
 class Subset(Dataset[Sample]):
     """The samples of `dataset` at `indices`."""
 

@@ -448,6 +448,7 @@ bind(
         "get_device",
         "is_complex",
         "is_floating_point",
+        "is_inference",
         "item",
         "dim as ndimension",
         "numel as nelement",

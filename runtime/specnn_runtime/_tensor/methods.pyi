@@ -268,6 +268,7 @@ from specnn_runtime._tensor.functions.inspection import (is_complex as _is_compl
 from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_conj_function)
 from specnn_runtime._tensor.functions.conversion import (is_contiguous as _is_contiguous_function)
 from specnn_runtime._tensor.functions.inspection import (is_floating_point as _is_floating_point_function)
+from specnn_runtime._tensor.functions.inspection import (is_inference as _is_inference_function)
 from specnn_runtime._tensor.functions.complex_numbers import (is_conj as _is_neg_function)
 from specnn_runtime._tensor.functions.conveniences import (is_nonzero as _is_nonzero_function)
 from specnn_runtime._tensor.functions.memory import (is_pinned as _is_pinned_function)
@@ -857,6 +858,7 @@ class Methods:
     is_conj = _is_conj_function
     is_contiguous = _is_contiguous_function
     is_floating_point = _is_floating_point_function
+    is_inference = _is_inference_function
     is_neg = _is_neg_function
     is_nonzero = _is_nonzero_function
     is_pinned = _is_pinned_function

@@ -36,15 +36,19 @@ __all__: list[str] = [
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "StackDataset",
     "Subset",
     "SubsetRandomSampler",
     "TensorDataset",
     "WeightedRandomSampler",
+    "dataloader",
+    "dataset",
     "default_collate",
     "default_convert",
     "distributed",
     "get_worker_info",
     "random_split",
+    "sampler",
 ]
 
 _kit.publish(
@@ -69,10 +73,15 @@ _kit.publish(
 )
 
 if _typing.TYPE_CHECKING:
-    from specnn.utils.data import distributed
+    from specnn.utils.data import dataloader, dataset, distributed, sampler
+    from specnn_runtime._data.datasets import StackDataset
     from specnn_runtime._distributed.sampler import DistributedSampler
 else:
     __getattr__, __dir__ = _kit.lazy_names(
         __name__,
-        {"specnn.utils.data": ["distributed"], "specnn_runtime._distributed.sampler": ["DistributedSampler"]},
+        {
+            "specnn.utils.data": ["dataloader", "dataset", "distributed", "sampler"],
+            "specnn_runtime._data.datasets": ["StackDataset"],
+            "specnn_runtime._distributed.sampler": ["DistributedSampler"],
+        },
     )

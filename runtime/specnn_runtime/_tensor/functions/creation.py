@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -148,7 +149,10 @@ def from_numpy(ndarray: Array) -> Tensor:
 
 
 def from_dlpack(ext_tensor: Any) -> Tensor:
-    """Return a tensor on the memory of any CPU array that has `__dlpack__`."""
+    """Return a tensor on the memory of any CPU array that has `__dlpack__`, or of a DLPack capsule."""
+    if type(ext_tensor).__name__ == "PyCapsule":
+        capsule = ext_tensor
+        ext_tensor = SimpleNamespace(__dlpack__=lambda **options: capsule)
     return from_numpy(np.from_dlpack(ext_tensor))
 
 

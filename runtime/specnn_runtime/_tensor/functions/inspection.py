@@ -39,6 +39,11 @@ def is_complex(input: Tensor) -> bool:
     return input._array.dtype.kind == "c"
 
 
+def is_inference(input: Tensor) -> bool:
+    """Return False: tensors made in `inference_mode` are ordinary ones."""
+    return False
+
+
 def get_device(input: Tensor) -> int:
     """Return -1, the index of the CPU."""
     return -1
