@@ -19,6 +19,8 @@ _TRANSPOSED_SIDE = 64
 _WORTH_TRANSPOSING = 4
 # NumPy converts 16-bit floats one at a time, so a kernel repays its launch early.
 WORTH_CONVERTING = 2048
+# bfloat16 is a shift away from float32, which takes NumPy a third of the time.
+_WORTH_CONVERTING_BFLOAT16 = 8192
 
 
 class _Plan(NamedTuple):
@@ -75,7 +77,8 @@ def converted(array: Array, dtype: np.dtype[Any]) -> Array:
         return array
     if array.dtype.kind == "c" and dtype.kind not in "bc":
         array = array.real
-    if array.size < WORTH_CONVERTING:
+    is_bfloat16 = array.dtype.char == "E" or dtype.char == "E"
+    if array.size < (_WORTH_CONVERTING_BFLOAT16 if is_bfloat16 else WORTH_CONVERTING):
         return array.astype(dtype, order="C")
     copy = empty(array.shape, dtype)
     if not _convert_by_kernel(copy, array):
