@@ -87,6 +87,13 @@ def test_half_precision_is_computed_in_float32():
     assert result.equal((specnn.eye(2) * np.e).bfloat16())
 
 
+def test_autocast_leaves_least_squares_alone():
+    matrix, side = specnn.from_numpy(normal(5, 3)), specnn.from_numpy(normal(5, 2))
+    with specnn.autocast("cpu"):
+        solution = linalg.lstsq(matrix, side).solution
+    assert solution.equal(linalg.lstsq(matrix, side).solution)
+
+
 def test_blas_runs_on_one_thread_and_gets_its_own_back():
     def threads(_=None):
         return {row["num_threads"] for row in threadpoolctl.threadpool_info() if row["user_api"] == "blas"}

@@ -117,8 +117,10 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
 
 
 @numpy_keywords
-def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """Return, for each position in `index`, the element of `input` with that index along `dim`."""
+    if sparse_grad:
+        raise NotImplementedError("gather: specnn has no sparse tensors; pass sparse_grad=False")
     input, index = as_operand(input), _integer_index("gather", index)
     if input.ndim == 0 or index.ndim == 0:
         return gather(shapes.atleast_1d(input), dim, shapes.atleast_1d(index)).view(index.shape)

@@ -197,8 +197,10 @@ def unique(
     return (values, *extras) if extras else values
 
 
-def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> Tensor:
-    """Return which of `elements` occur in `test_elements`."""
+def isin(
+    elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False
+) -> Tensor:
+    """Return which of `elements` occur in `test_elements`. `assume_unique` changes nothing."""
     return dispatch(ops.isin, *comparable(elements, test_elements), invert=invert)
 
 

@@ -8,6 +8,7 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.blas import LinAlgError, lapack
 from specnn_runtime._operators.contract import operator
 from specnn_runtime._tensor import dtypes
+from specnn_runtime._tensor.autocast import autocast
 from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.functions.linalg.eigen import eigvalsh
 from specnn_runtime._tensor.functions.linalg.matrices import (
@@ -112,6 +113,7 @@ def _require_full_rank(ranks: Array, full: int) -> None:
         raise LinAlgError("linalg.lstsq: driver 'gels' needs matrices of full rank; use 'gelsd'")
 
 
+@autocast("cpu", enabled=False)
 @rounded_once
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> LeastSquares:
     """Return the shortest X that minimises the norm of `A X - B`. Every driver is done by SVD."""

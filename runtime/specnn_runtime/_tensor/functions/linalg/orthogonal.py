@@ -7,6 +7,7 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.blas import lapack
 from specnn_runtime._operators.contract import operator
+from specnn_runtime._tensor.autocast import autocast
 from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.functions.creation import zeros_like
 from specnn_runtime._tensor.functions.joining import cat
@@ -99,6 +100,7 @@ def _reflected(name: str, packed: Tensor, scales: Tensor, other: Tensor, adjoint
     return other - vectors @ ((triangle.mH if adjoint else triangle) @ (vectors.mH @ other))
 
 
+@autocast("cpu", enabled=False)
 @rounded_once
 def householder_product(A: Tensor, tau: Tensor) -> Tensor:
     """Return the first columns of the product of the reflections below the diagonal of `A`."""
@@ -108,6 +110,7 @@ def householder_product(A: Tensor, tau: Tensor) -> Tensor:
     return _reflected("linalg.householder_product", A, tau, identity_like(A), False)
 
 
+@autocast("cpu", enabled=False)
 @rounded_once
 def ormqr(input: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
     """Multiply `other` by the Q that `geqrf` packed, or by its adjoint."""
