@@ -74,7 +74,7 @@ def _slopes_along(values: Tensor, spacing: Any, axis: int, edge_order: int) -> T
     if isinstance(spacing, Tensor) and spacing.ndim:
         steps = _steps("gradient", spacing, values, axis)
         left, right = _neighbours(steps, axis)
-        share = left / (left + right)
+        share: Any = left / (left + right)
     else:
         steps, share = spacing, 0.5
     chords = (after - before) / steps

@@ -108,7 +108,8 @@ def msort(input: Tensor) -> Tensor:
 @operator(strided=True)
 def combined_bits(input: Array, *, axes: tuple[int, ...], keepdim: bool) -> Array:
     bits = input.astype(np.float64 if input.dtype.kind == "f" else np.int64).view(np.uint64)
-    return np.asarray(np.bitwise_xor.reduce(bits, axes, keepdims=keepdim), order="C")
+    combine: Any = np.bitwise_xor.reduce
+    return np.asarray(combine(bits, axes, keepdims=keepdim), order="C")
 
 
 def hash_tensor(input: Tensor, dim: Dims = (), *, keepdim: bool = False, mode: int = 0) -> Tensor:
