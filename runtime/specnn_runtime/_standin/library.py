@@ -1,5 +1,6 @@
 """`torch.library` and `torch.ops`: operators that packages write in Python, and call by name."""
 
+import enum
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,6 +15,18 @@ _Function = Callable[..., Any]
 _Devices = str | Iterable[str] | None
 # The keys under which an implementation serves the CPU, the most particular first.
 _CPU_KEYS = ("cpu", "default", "compositeexplicitautograd", "compositeimplicitautograd")
+
+
+class DispatchKey(enum.Flag):
+    """What an implementation can be registered for. A union of these is a DispatchKeySet."""
+
+    CPU = enum.auto()
+    CUDA = enum.auto()
+    Meta = enum.auto()
+    Autograd = enum.auto()
+    AutocastCPU = enum.auto()
+    AutocastCUDA = enum.auto()
+    AutocastXPU = enum.auto()
 
 
 def _registering(register: Callable[[_Function], None], function: _Function | None) -> Any:
