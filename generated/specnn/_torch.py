@@ -95,6 +95,8 @@ NAMESPACES = {
     ),
     "torch._C": Contents(
         exports={
+            "DispatchKey": ("specnn_runtime._standin.library", "DispatchKey"),
+            "DispatchKeySet": ("specnn_runtime._standin.library", "DispatchKey"),
             "Generator": ("specnn", "Generator"),
             "Size": ("specnn", "Size"),
             "TensorBase": ("specnn", "Tensor"),
@@ -107,13 +109,12 @@ NAMESPACES = {
             "dtype": ("specnn", "dtype"),
         },
         placeholders=(
-            "DispatchKey",
-            "DispatchKeySet",
             "Graph",
             "Node",
             "ScriptFunction",
             "ScriptModule",
             "Value",
+            "_ExcludeDispatchKeyGuard",
         ),
     ),
     "torch._C._nn": Contents(
@@ -524,7 +525,9 @@ NAMESPACES = {
     ),
     "torch.fx.node": Contents(
         placeholders=(
+            "Argument",
             "Node",
+            "Target",
             "map_arg",
         ),
     ),

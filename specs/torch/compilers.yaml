@@ -42,7 +42,7 @@ torch:
   torch.fx.graph_module:
     values: {_USER_PRESERVED_ATTRIBUTES_KEY: _user_preserved_attributes}
     placeholders: [GraphModule, _CodeOnlyModule, _copy_attr]
-  torch.fx.node: {placeholders: [Node, map_arg]}
+  torch.fx.node: {placeholders: [Argument, Node, Target, map_arg]}
   torch.fx.proxy: {placeholders: [Proxy]}
   torch.jit.annotations:
     mirrors: typing

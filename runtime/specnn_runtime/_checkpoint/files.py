@@ -11,7 +11,7 @@ import struct
 import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -79,11 +79,18 @@ def load(
     arrive on the CPU, or with `map_location="meta"` without their values. Half precision arrives as float32,
     or with `widen=False` as it was stored.
     """
-    outer = on_meta.set(_destination(map_location) is META), widening.set(widen)
-    try:
+    with reading(map_location, widen=widen):
         if isinstance(f, str | os.PathLike):
             return _load_path(f, Path(f).parent)
         return _load_stream(f, "the stream", None)
+
+
+@contextlib.contextmanager
+def reading(map_location: Any, *, widen: bool) -> Iterator[None]:
+    """Say where, and in what precision, the tensors that are read inside the block arrive."""
+    outer = on_meta.set(_destination(map_location) is META), widening.set(widen)
+    try:
+        yield
     finally:
         on_meta.reset(outer[0])
         widening.reset(outer[1])

@@ -30,7 +30,7 @@ _SCRIPT_CLASS = re.compile(
 )
 
 
-class _Archive:
+class Archive:
     """The records of a zip file, which all lie in one folder."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -72,7 +72,7 @@ class _Archive:
 
 def read_zip(stream: IO[bytes]) -> Any:
     """Read what `torch.save` writes, or the state dict in what `torch::save` or `torch.jit.save` writes."""
-    archive = _Archive(stream)
+    archive = Archive(stream)
     root = parse(io.BytesIO(archive.read("data.pkl")))
     builder = Builder(archive.read_storage)
     return _script_state(root, archive, builder) if _is_script(root) else builder.build(root)
@@ -82,7 +82,7 @@ def _is_script(node: Any) -> bool:
     return isinstance(node, Call) and node.function.startswith(_SCRIPT_PREFIX)
 
 
-def _script_state(root: Call, archive: _Archive, builder: Builder) -> dict[str, Any]:
+def _script_state(root: Call, archive: Archive, builder: Builder) -> dict[str, Any]:
     """Only a class's source tells its parameters and buffers from other attributes. It is read as text."""
 
     @cache

@@ -81,9 +81,9 @@ class Builder:
             case "torch._utils._rebuild_parameter", (data, bool(requires_grad), _):
                 return Parameter(build(data), requires_grad)
             case "torch._utils._rebuild_parameter_with_state", (data, bool(requires_grad), _, state):
-                return _with_attributes(Parameter(build(data), requires_grad), Parameter, build(state))
+                return with_attributes(Parameter(build(data), requires_grad), Parameter, build(state))
             case "torch._tensor._rebuild_from_type_v2", (Name(function), cls, arguments, state):
-                return _with_attributes(build(Call(function, arguments)), build(cls), build(state))
+                return with_attributes(build(Call(function, arguments)), build(cls), build(state))
         if _is_module(call):
             raise CheckpointError(
                 f"it holds a whole pickled module, {call.function}, and loading that would run code. "
@@ -121,7 +121,7 @@ def _attributes(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return ordinary or {}, slots or {}
 
 
-def _with_attributes(tensor: Any, cls: Any, state: Any) -> Tensor:
+def with_attributes(tensor: Any, cls: Any, state: Any) -> Tensor:
     require(isinstance(tensor, Tensor) and issubclass(cls, Tensor), "it is damaged: a tensor is missing")
     tensor.__class__ = cls
     for attributes in _attributes(state):
