@@ -461,6 +461,150 @@ NAMESPACES = {
             "_StridedShard",
         ),
     ),
+    "torch.distributions": Contents(
+        mirrors="specnn.distributions",
+    ),
+    "torch.distributions.bernoulli": Contents(
+        mirrors="specnn.distributions.bernoulli",
+    ),
+    "torch.distributions.beta": Contents(
+        mirrors="specnn.distributions.beta",
+    ),
+    "torch.distributions.binomial": Contents(
+        mirrors="specnn.distributions.binomial",
+    ),
+    "torch.distributions.categorical": Contents(
+        mirrors="specnn.distributions.categorical",
+    ),
+    "torch.distributions.cauchy": Contents(
+        mirrors="specnn.distributions.cauchy",
+    ),
+    "torch.distributions.chi2": Contents(
+        mirrors="specnn.distributions.chi2",
+    ),
+    "torch.distributions.constraint_registry": Contents(
+        mirrors="specnn.distributions.constraint_registry",
+    ),
+    "torch.distributions.constraints": Contents(
+        mirrors="specnn.distributions.constraints",
+    ),
+    "torch.distributions.continuous_bernoulli": Contents(
+        mirrors="specnn.distributions.continuous_bernoulli",
+    ),
+    "torch.distributions.dirichlet": Contents(
+        mirrors="specnn.distributions.dirichlet",
+    ),
+    "torch.distributions.distribution": Contents(
+        mirrors="specnn.distributions.distribution",
+    ),
+    "torch.distributions.exp_family": Contents(
+        mirrors="specnn.distributions.exp_family",
+    ),
+    "torch.distributions.exponential": Contents(
+        mirrors="specnn.distributions.exponential",
+    ),
+    "torch.distributions.fishersnedecor": Contents(
+        mirrors="specnn.distributions.fishersnedecor",
+    ),
+    "torch.distributions.gamma": Contents(
+        mirrors="specnn.distributions.gamma",
+    ),
+    "torch.distributions.generalized_pareto": Contents(
+        mirrors="specnn.distributions.generalized_pareto",
+    ),
+    "torch.distributions.geometric": Contents(
+        mirrors="specnn.distributions.geometric",
+    ),
+    "torch.distributions.gumbel": Contents(
+        mirrors="specnn.distributions.gumbel",
+    ),
+    "torch.distributions.half_cauchy": Contents(
+        mirrors="specnn.distributions.half_cauchy",
+    ),
+    "torch.distributions.half_normal": Contents(
+        mirrors="specnn.distributions.half_normal",
+    ),
+    "torch.distributions.independent": Contents(
+        mirrors="specnn.distributions.independent",
+    ),
+    "torch.distributions.inverse_gamma": Contents(
+        mirrors="specnn.distributions.inverse_gamma",
+    ),
+    "torch.distributions.kl": Contents(
+        mirrors="specnn.distributions.kl",
+    ),
+    "torch.distributions.kumaraswamy": Contents(
+        mirrors="specnn.distributions.kumaraswamy",
+    ),
+    "torch.distributions.laplace": Contents(
+        mirrors="specnn.distributions.laplace",
+    ),
+    "torch.distributions.lkj_cholesky": Contents(
+        mirrors="specnn.distributions.lkj_cholesky",
+    ),
+    "torch.distributions.log_normal": Contents(
+        mirrors="specnn.distributions.log_normal",
+    ),
+    "torch.distributions.logistic_normal": Contents(
+        mirrors="specnn.distributions.logistic_normal",
+    ),
+    "torch.distributions.lowrank_multivariate_normal": Contents(
+        mirrors="specnn.distributions.lowrank_multivariate_normal",
+    ),
+    "torch.distributions.mixture_same_family": Contents(
+        mirrors="specnn.distributions.mixture_same_family",
+    ),
+    "torch.distributions.multinomial": Contents(
+        mirrors="specnn.distributions.multinomial",
+    ),
+    "torch.distributions.multivariate_normal": Contents(
+        mirrors="specnn.distributions.multivariate_normal",
+    ),
+    "torch.distributions.negative_binomial": Contents(
+        mirrors="specnn.distributions.negative_binomial",
+    ),
+    "torch.distributions.normal": Contents(
+        mirrors="specnn.distributions.normal",
+    ),
+    "torch.distributions.one_hot_categorical": Contents(
+        mirrors="specnn.distributions.one_hot_categorical",
+    ),
+    "torch.distributions.pareto": Contents(
+        mirrors="specnn.distributions.pareto",
+    ),
+    "torch.distributions.poisson": Contents(
+        mirrors="specnn.distributions.poisson",
+    ),
+    "torch.distributions.relaxed_bernoulli": Contents(
+        mirrors="specnn.distributions.relaxed_bernoulli",
+    ),
+    "torch.distributions.relaxed_categorical": Contents(
+        mirrors="specnn.distributions.relaxed_categorical",
+    ),
+    "torch.distributions.studentT": Contents(
+        mirrors="specnn.distributions.studentT",
+    ),
+    "torch.distributions.transformed_distribution": Contents(
+        mirrors="specnn.distributions.transformed_distribution",
+    ),
+    "torch.distributions.transforms": Contents(
+        mirrors="specnn.distributions.transforms",
+    ),
+    "torch.distributions.uniform": Contents(
+        mirrors="specnn.distributions.uniform",
+    ),
+    "torch.distributions.utils": Contents(
+        mirrors="specnn.distributions.utils",
+    ),
+    "torch.distributions.von_mises": Contents(
+        mirrors="specnn.distributions.von_mises",
+    ),
+    "torch.distributions.weibull": Contents(
+        mirrors="specnn.distributions.weibull",
+    ),
+    "torch.distributions.wishart": Contents(
+        mirrors="specnn.distributions.wishart",
+    ),
     "torch.export": Contents(
         placeholders=(
             "Dim",

@@ -1,0 +1,1 @@
+"""Probability distributions, their constraints and transforms, all in Tensor operations."""
