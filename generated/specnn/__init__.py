@@ -97,6 +97,8 @@ __all__: list[str] = [
     "BoolTensor",
     "ByteTensor",
     "CharTensor",
+    "DisableTorchFunction",
+    "DisableTorchFunctionSubclass",
     "DoubleTensor",
     "FloatTensor",
     "FrozenModel",
@@ -560,6 +562,7 @@ __all__: list[str] = [
     "orgqr",
     "ormqr",
     "outer",
+    "overrides",
     "pairwise_distance",
     "pca_lowrank",
     "pdist",
@@ -868,6 +871,7 @@ if _typing.TYPE_CHECKING:
         linalg,
         nn,
         optim,
+        overrides,
         random,
         return_types,
         serialization,
@@ -1455,6 +1459,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._tensor.functions.unsupported import sparse as sparse_coo_tensor
     from specnn_runtime._tensor.functions.unsupported import sparse as sparse_csc_tensor
     from specnn_runtime._tensor.functions.unsupported import sparse as sparse_csr_tensor
+    from specnn_runtime._tensor.overriding import DisableTorchFunction, DisableTorchFunctionSubclass
     from specnn_runtime._tensor.storage import TypedStorage, UntypedStorage, is_storage
     from specnn_runtime._version import __version__ as __version__
 else:
@@ -1476,6 +1481,7 @@ else:
                 "linalg",
                 "nn",
                 "optim",
+                "overrides",
                 "random",
                 "return_types",
                 "serialization",
@@ -2049,6 +2055,7 @@ else:
                 "sparse as sparse_csc_tensor",
                 "sparse as sparse_csr_tensor",
             ],
+            "specnn_runtime._tensor.overriding": ["DisableTorchFunction", "DisableTorchFunctionSubclass"],
             "specnn_runtime._tensor.storage": ["TypedStorage", "UntypedStorage", "is_storage"],
             "specnn_runtime._version": ["__version__"],
         },

@@ -977,6 +977,9 @@ NAMESPACES = {
     "torch.optim.swa_utils": Contents(
         mirrors="specnn.optim.swa_utils",
     ),
+    "torch.overrides": Contents(
+        mirrors="specnn.overrides",
+    ),
     "torch.profiler": Contents(
         exports={
             "record_function": ("specnn_runtime._standin.eager", "record_function"),

@@ -48,8 +48,8 @@ tensor:
       [get_device, dim, size, stride, element_size, item, tolist, numpy, data_ptr, numel as nelement,
        dim as ndimension, length as __len__, iterate as __iter__, contains as __contains__,
        to_bool as __bool__, to_float as __float__, to_int as __int__,
-       to_complex as __complex__, array_ufunc as __array_ufunc__, to_index as __index__,
-       formatted as __format__, to_array as __array__, dlpack as __dlpack__,
+       to_complex as __complex__, to_index as __index__,
+       formatted as __format__, dlpack as __dlpack__,
        dlpack_device as __dlpack_device__, reduce as __reduce__, set_state as __setstate__,
        deep_copy as __deepcopy__]
     specnn_runtime._tensor.functions.subscripts: [getitem as __getitem__, setitem as __setitem__]

@@ -11,6 +11,7 @@ from specnn_runtime._nn.global_hooks import REGISTRATION_HOOKS
 from specnn_runtime._nn.member_views import MemberView, ViewOf
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._tensor import Parameter, Tensor
+from specnn_runtime._tensor.overriding import never_overrides
 
 _TABLES = {"parameter": "_parameter_names", "buffer": "_buffer_names", "submodule": "_module_names"}
 _VIEWS = {"_parameters": "_parameter_names", "_buffers": "_buffer_names", "_modules": "_module_names"}
@@ -19,7 +20,9 @@ _VIEWS = {"_parameters": "_parameter_names", "_buffers": "_buffer_names", "_modu
 class Buffer(Tensor):
     """A tensor that a module registers as a buffer when it is assigned. It shares `data`'s memory."""
 
-    def __init__(self, data: Tensor | None = None, *, persistent: bool = True) -> None:
+    __torch_function__: Any = staticmethod(never_overrides)
+
+    def _construct(self, data: Tensor | None = None, *, persistent: bool = True) -> None:
         source = Parameter(data, requires_grad=False)
         self._array, self._shared_clock = source._array, source._clock()
         self.requires_grad = isinstance(data, Tensor) and data.requires_grad

@@ -1,6 +1,9 @@
 """What stands for a lazy module's tensors until their shapes are known."""
 
+from typing import Any
+
 from specnn_runtime._tensor import Parameter, Tensor
+from specnn_runtime._tensor.overriding import never_overrides
 
 
 class UninitializedParameter(Parameter):
@@ -12,6 +15,8 @@ class UninitializedParameter(Parameter):
 
 class UninitializedBuffer(Tensor):
     """A lazy module's buffer before its shape is known."""
+
+    __torch_function__: Any = staticmethod(never_overrides)
 
     def __repr__(self) -> str:
         return "<UninitializedBuffer>"

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from specnn_runtime._nn.module import Module
+from specnn_runtime._tensor.overriding import overridable
 
 
 class _PublicName(str):
@@ -39,6 +40,7 @@ def publish(namespace: str, *definitions: object) -> None:
         settings = {name: value for name, value in vars(module).items() if isinstance(value, property)}
         module.__class__ = type("module", (types.ModuleType,), settings)
     for definition in definitions:
+        overridable(definition)
         if isinstance(definition, types.FunctionType) and "._" in definition.__module__:
             definition.__module__ = namespace
         elif isinstance(definition, type) and "._" in definition.__module__:
@@ -81,6 +83,7 @@ def lazy_names(
         if source == namespace:
             return importlib.import_module(f"{namespace}.{name}")
         members[name] = value = getattr(importlib.import_module(source), original)
+        overridable(value)
         if getattr(value, "__name__", None) == name:
             publish(namespace, value)
         return value

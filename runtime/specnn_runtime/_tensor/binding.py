@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._operators.arguments import is_from_torch, type_name
+from specnn_runtime._tensor.overriding import overridable
 
 # The numbers that may stand where a tensor is expected.
 NUMBERS = (bool, int, float, complex, np.bool_, np.number)
@@ -26,6 +27,7 @@ class _Unbound:
     def _bind(self) -> Any:
         module = importlib.import_module(self.source)
         member = getattr(module, self.original)
+        overridable(member)
         if self.kind == "properties":
             member = property(member, getattr(module, f"set_{self.original}", None))
         elif self.kind != "methods":

@@ -426,8 +426,6 @@ bind(
     "methods",
     "specnn_runtime._tensor.functions.inspection",
     [
-        "to_array as __array__",
-        "array_ufunc as __array_ufunc__",
         "to_bool as __bool__",
         "to_complex as __complex__",
         "contains as __contains__",
@@ -927,6 +925,16 @@ bind(
 bind(
     Methods,
     "methods",
+    "specnn_runtime._tensor.numpy_protocols",
+    [
+        "to_array as __array__",
+        "array_function as __array_function__",
+        "array_ufunc as __array_ufunc__",
+    ],
+)
+bind(
+    Methods,
+    "methods",
     "specnn_runtime._tensor.printing",
     [
         "text as __repr__",
@@ -949,5 +957,14 @@ bind(
         "storage",
         "storage_offset",
         "untyped_storage",
+    ],
+)
+bind(
+    Methods,
+    "methods",
+    "specnn_runtime._tensor.subclasses",
+    [
+        "_make_subclass",
+        "as_subclass",
     ],
 )

@@ -5,8 +5,9 @@ from typing import Any
 
 from specnn_runtime._tensor.tensor import Tensor
 from specnn_runtime._tensor.functions.unary import (abs as ___abs___function)
-from specnn_runtime._tensor.functions.inspection import (to_array as ___array___function)
-from specnn_runtime._tensor.functions.inspection import (array_ufunc as ___array_ufunc___function)
+from specnn_runtime._tensor.numpy_protocols import (to_array as ___array___function)
+from specnn_runtime._tensor.numpy_protocols import (array_function as ___array_function___function)
+from specnn_runtime._tensor.numpy_protocols import (array_ufunc as ___array_ufunc___function)
 from specnn_runtime._tensor.functions.inspection import (to_bool as ___bool___function)
 from specnn_runtime._tensor.functions.inspection import (to_complex as ___complex___function)
 from specnn_runtime._tensor.functions.inspection import (contains as ___contains___function)
@@ -26,6 +27,7 @@ from specnn_runtime._tensor.functions.inspection import (reduce as ___reduce___f
 from specnn_runtime._tensor.printing import (text as ___repr___function)
 from specnn_runtime._tensor.functions.subscripts import (setitem as ___setitem___function)
 from specnn_runtime._tensor.functions.inspection import (set_state as ___setstate___function)
+from specnn_runtime._tensor.subclasses import (_make_subclass as __make_subclass_function)
 from specnn_runtime._tensor.functions.unary import (abs as _abs_function)
 from specnn_runtime._tensor.functions.unary import (abs_ as _abs__function)
 from specnn_runtime._tensor.functions.unary import (abs as _absolute_function)
@@ -78,6 +80,7 @@ from specnn_runtime._tensor.functions.indexing import (nonzero as _argwhere_func
 from specnn_runtime._tensor.functions.memory import (as_strided as _as_strided_function)
 from specnn_runtime._tensor.functions.memory import (as_strided_ as _as_strided__function)
 from specnn_runtime._tensor.functions.memory import (as_strided_scatter as _as_strided_scatter_function)
+from specnn_runtime._tensor.subclasses import (as_subclass as _as_subclass_function)
 from specnn_runtime._tensor.functions.unary import (asin as _asin_function)
 from specnn_runtime._tensor.functions.unary import (asin_ as _asin__function)
 from specnn_runtime._tensor.functions.unary import (asinh as _asinh_function)
@@ -555,6 +558,7 @@ class Methods:
     def __add__(self, other: Any) -> Tensor: ...
     def __and__(self, other: Any) -> Tensor: ...
     __array__ = ___array___function
+    __array_function__ = ___array_function___function
     __array_ufunc__ = ___array_ufunc___function
     __bool__ = ___bool___function
     __complex__ = ___complex___function
@@ -617,6 +621,7 @@ class Methods:
     def __sub__(self, other: Any) -> Tensor: ...
     def __truediv__(self, other: Any) -> Tensor: ...
     def __xor__(self, other: Any) -> Tensor: ...
+    _make_subclass = __make_subclass_function
     abs = _abs_function
     abs_ = _abs__function
     absolute = _absolute_function
@@ -669,6 +674,7 @@ class Methods:
     as_strided = _as_strided_function
     as_strided_ = _as_strided__function
     as_strided_scatter = _as_strided_scatter_function
+    as_subclass = _as_subclass_function
     asin = _asin_function
     asin_ = _asin__function
     asinh = _asinh_function

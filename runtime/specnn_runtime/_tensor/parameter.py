@@ -1,8 +1,11 @@
 """The tensors that modules learn."""
 
+from typing import Any
+
 import numpy as np
 
 from specnn_runtime._tensor.dtypes import numpy_dtype
+from specnn_runtime._tensor.overriding import never_overrides
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 
@@ -11,8 +14,9 @@ class Parameter(Tensor):
 
     __module__ = "specnn.nn"
     _copies_grad = False
+    __torch_function__: Any = staticmethod(never_overrides)
 
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+    def _construct(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         source = as_operand(np.empty(0, numpy_dtype()) if data is None else data, "Parameter: data")
         self._array, self._shared_clock = source._array, source._clock()
         self.requires_grad = requires_grad

@@ -13,7 +13,6 @@ from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.sealing import Sealed
 from specnn_runtime._tensor.tensor import Tensor
 
-_PREFIX = "tensor("
 _options: dict[str, Any] = {
     "precision": 4,
     "threshold": 1000,
@@ -64,7 +63,7 @@ def _complex_style(shown: Array) -> tuple[Callable[[Any], str], int]:
     return style, real_width + imaginary_width + 1
 
 
-def _values(array: Array) -> str:
+def _values(array: Array, indent: int) -> str:
     edge, shortened = _options["edgeitems"], array.size > _options["threshold"]
     shown = array
     for axis, length in enumerate(array.shape):
@@ -87,13 +86,14 @@ def _values(array: Array) -> str:
             items = [", ".join(items[start : start + count]) for start in range(0, len(items), count)]
         return "[" + ("," + "\n" * max(1, part.ndim - 1) + " " * (indent + 1)).join(items) + "]"
 
-    return nested(array, len(_PREFIX))
+    return nested(array, indent)
 
 
 def text(self: Tensor) -> str:
     array, notes = self._array, []
+    prefix = f"{type(self).__name__}(" if self._overrides else "tensor("
     if isinstance(array, Sealed):
-        return f"{_PREFIX}<being traced>, size={array.shape}, dtype={self.dtype})"
+        return f"{prefix}<being traced>, size={array.shape}, dtype={self.dtype})"
     default, has_values = dtypes.get_default_dtype(), array.size and not self.is_meta
     implied = [default, *((dtypes.int64, dtypes.bool, default.to_complex()) if has_values else ())]
     if self.is_meta:
@@ -104,8 +104,10 @@ def text(self: Tensor) -> str:
         notes.append(f"dtype={self.dtype}")
     if self.requires_grad:
         notes.append("requires_grad=True" if self.grad_fn is None else f"grad_fn={self.grad_fn}")
-    result = _PREFIX + (_values(widened(array)) if has_values else "..." if self.is_meta else "[]")
+    result = prefix + (
+        _values(widened(array), len(prefix)) if has_values else "..." if self.is_meta else "[]"
+    )
     for note in notes:
         fits = len(result) - result.rfind("\n") + len(note) + 3 <= _options["linewidth"]
-        result += f", {note}" if fits else f",\n{' ' * len(_PREFIX)}{note}"
+        result += f", {note}" if fits else f",\n{' ' * len(prefix)}{note}"
     return result + ")"

@@ -35,6 +35,9 @@ class _Unsealed(Tensor):
 
     __slots__ = ("original",)
 
+    def __new__(cls, original: Tensor) -> Any:
+        return object.__new__(cls)
+
     def __init__(self, original: Tensor) -> None:
         self.original, self.__dict__ = original, vars(original)
 

@@ -16,7 +16,9 @@ from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._tensor import dtypes, methods, placement
 from specnn_runtime._tensor.graph import Clock, Edge, Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.overriding import overridable
 from specnn_runtime._tensor.placement import DeviceLike, Size
+from specnn_runtime._tensor.subclassable import Subclassable
 from specnn_runtime._tensor.withheld import MetaArray, refuse_meta
 
 _new = object.__new__
@@ -46,7 +48,7 @@ def as_operand(value: Any, name: str = "input") -> Tensor:
     raise TypeError(f"{name} must be a Tensor or an ndarray, got {type_name(value)}")
 
 
-class Tensor(methods.Methods):
+class Tensor(methods.Methods, Subclassable):
     """An array that records what is done to it, so that gradients can be computed.
 
     `Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds data, both in the default dtype.
@@ -79,7 +81,7 @@ class Tensor(methods.Methods):
     # Whether it stands for a Python number, and so has no say in the precision of a result.
     _wrapped_number = False
 
-    def __init__(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
+    def _construct(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
         source = wrap(np.empty(0, dtypes.numpy_dtype())).new(*sizes_or_data, device=device)
         self._array, self._shared_clock = source._array, source._clock()
 
@@ -268,3 +270,6 @@ class Tensor(methods.Methods):
 
     def __reversed__(self) -> Tensor:
         return self.flip(0)
+
+
+overridable(Tensor.requires_grad_, anywhere=True)

@@ -5,23 +5,13 @@ import copyreg
 from collections.abc import Iterator
 from typing import Any, TypeGuard, overload
 
-import numpy as np
-
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.kinds import is_floating
 from specnn_runtime._tensor.functions.operands import axis_of
 from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.overriding import notice_instance
 from specnn_runtime._tensor.placement import Size
 from specnn_runtime._tensor.tensor import Tensor
-
-# By the ufunc behind one of an array's operators: the method of a tensor on its right.
-_REFLECTED = {
-    "add": "__radd__", "subtract": "__rsub__", "multiply": "__rmul__", "divide": "__rtruediv__",
-    "floor_divide": "__rfloordiv__", "remainder": "__rmod__", "power": "__rpow__", "matmul": "__rmatmul__",
-    "bitwise_and": "__rand__", "bitwise_or": "__ror__", "bitwise_xor": "__rxor__",
-    "left_shift": "__rlshift__", "right_shift": "__rrshift__", "equal": "__eq__", "not_equal": "__ne__",
-    "less": "__gt__", "less_equal": "__ge__", "greater": "__lt__", "greater_equal": "__le__",
-}  # fmt: skip
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
@@ -156,29 +146,6 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
     return self._read_out("numpy()").view()
 
 
-def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
-    return np.array(numpy(self), dtype, copy=copy)
-
-
-def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-    """Give NumPy's functions our arrays, so that `array += tensor` writes to the array.
-
-    `array + tensor` arrives here too, and goes on to the tensor's own operator.
-    """
-    if any(isinstance(target, Tensor) for target in keywords.get("out", ())):
-        return NotImplemented
-    is_operator = method == "__call__" and not keywords and ufunc.__name__ in _REFLECTED
-    if is_operator and not isinstance(inputs[0], Tensor):
-        result = getattr(self, _REFLECTED[ufunc.__name__])(inputs[0])
-        if result is not NotImplemented:
-            return result
-
-    def plain(value: Any) -> Any:
-        return numpy(value) if isinstance(value, Tensor) else value
-
-    return getattr(ufunc, method)(*map(plain, inputs), **{key: plain(item) for key, item in keywords.items()})
-
-
 def data_ptr(self: Tensor) -> int:
     """Return the address of the first element, or 0 for a meta tensor."""
     return 0 if self.is_meta else self._read_out("data_ptr()").ctypes.data
@@ -208,12 +175,15 @@ def _users_attributes(self: Tensor) -> dict[str, Any]:
 
 def reduce(self: Tensor) -> tuple[Any, ...]:
     contents = self._handed_over("pickling"), self.requires_grad, _users_attributes(self)
+    if type(self).__new__ is not Tensor.__new__:  # It may need arguments.
+        return copyreg._reconstructor, (type(self), object, None), contents  # type: ignore[attr-defined]
     return copyreg.__newobj__, (type(self),), contents  # type: ignore[attr-defined]
 
 
 def set_state(self: Tensor, contents: tuple[Array, bool, dict[str, Any]]) -> None:
     self._array, self._requires_grad, attributes = contents
     vars(self).update(attributes)
+    notice_instance(type(self))
 
 
 def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
