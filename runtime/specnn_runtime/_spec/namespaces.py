@@ -4,10 +4,11 @@ import importlib
 import inspect
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from specnn_runtime._nn.module import Module
+from specnn_runtime._tensor.functions.outputs import accepting_out
 from specnn_runtime._tensor.overriding import overridable
 
 
@@ -63,11 +64,12 @@ def _rename(definition: Any, namespace: str, home: str) -> None:
 
 
 def lazy_names(
-    namespace: str, sources: dict[str, list[str]]
+    namespace: str, sources: dict[str, list[str]], takes_out: Collection[str] = ()
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
     """Return a module's `__getattr__` and `__dir__`.
 
     `sources` lists `name` or `name as alias` under each module. Those under `namespace` are its submodules.
+    The functions in `takes_out` get the keyword `out`.
     """
     members = vars(sys.modules[namespace])
     origins = {
@@ -82,7 +84,8 @@ def lazy_names(
         source, original = origins[name]
         if source == namespace:
             return importlib.import_module(f"{namespace}.{name}")
-        members[name] = value = getattr(importlib.import_module(source), original)
+        value = getattr(importlib.import_module(source), original)
+        members[name] = value = accepting_out(value, name) if name in takes_out else value
         overridable(value)
         if getattr(value, "__name__", None) == name:
             publish(namespace, value)

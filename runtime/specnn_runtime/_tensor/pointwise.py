@@ -115,7 +115,7 @@ class PointwiseFunction(Operator):
         wanted = tuple([edge is not None for edge in edges])
         if wanted not in self._by_wanted:
             narrow = copy.copy(self)
-            for name in ("saves", "derivative", "_steps"):
+            for name in ("saves", "derivative", "_gradients"):
                 vars(narrow).pop(name, None)
             narrow._wanted, narrow.backward = wanted, narrow._backward
             self._by_wanted[wanted] = narrow
@@ -132,27 +132,25 @@ class PointwiseFunction(Operator):
         return self._by_input[name]
 
     @cached_property
-    def saves(self) -> tuple[str, ...]:  # type: ignore[override]
-        wanted = [name for name, is_wanted in zip(self.inputs, self._wanted, strict=True) if is_wanted]
-        return tuple({read: None for name in wanted for read in self._gradient(name).reads})
+    def _gradients(self) -> list[_Gradient | None]:
+        pairs = zip(self.inputs, self._wanted, strict=True)
+        return [self._gradient(name) if wanted else None for name, wanted in pairs]
 
     @cached_property
-    def _steps(self) -> list[tuple[_Gradient, list[int]] | None]:
-        """For each input that wants one: its gradient, and where in `saves` that finds what it reads."""
-        found = [
-            wanted and self._gradient(name) for name, wanted in zip(self.inputs, self._wanted, strict=True)
-        ]
-        return [(step, [*map(self.saves.index, step.reads)]) if step else None for step in found]
+    def saves(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple({read: None for gradient in self._gradients if gradient for read in gradient.reads})
 
     def _backward(self, grad: Array, *saved: Array) -> list[Array | None]:
-        return [step and step[0].on_arrays(grad, [saved[place] for place in step[1]]) for step in self._steps]
+        values = dict(zip(self.saves, saved, strict=True))
+        return [gradient and gradient.on_arrays(grad, values) for gradient in self._gradients]
 
     @cached_property
     def derivative(self) -> Rule:  # type: ignore[override]
         def rule(grad: Tensor, *saved: Tensor, needs: tuple[bool, ...]) -> list[Tensor | None]:
+            values = dict(zip(self.saves, saved, strict=True))
             return [
-                step[0].on_tensors(grad, [saved[place] for place in step[1]]) if step and needed else None
-                for step, needed in zip(self._steps, needs, strict=True)
+                gradient.on_tensors(grad, values) if gradient and needed else None
+                for gradient, needed in zip(self._gradients, needs, strict=True)
             ]
 
         return Rule(rule, self.saves, ("needs",))
@@ -175,18 +173,19 @@ class _Gradient:
             name, names, lambda: substitute([tree], renaming)[0], _KINDS["all"], False
         )
 
-    def on_arrays(self, grad: Array, saved: list[Array]) -> Array:
+    def on_arrays(self, grad: Array, saved: dict[str, Array]) -> Array:
         if self.is_identity:
             return grad
         if self.is_zero:
             return zeros(grad.shape, grad.dtype)
+        read = map(saved.get, self.reads)
         if grad.dtype.kind == "c":
-            return self.op.forward(np.asarray(grad.conj()), *saved).conj()
-        return self.op.forward(grad, *saved)
+            return self.op.forward(np.asarray(grad.conj()), *read).conj()
+        return self.op.forward(grad, *read)
 
-    def on_tensors(self, grad: Tensor, saved: list[Tensor]) -> Tensor:
+    def on_tensors(self, grad: Tensor, saved: dict[str, Tensor]) -> Tensor:
         if self.is_identity:
             return grad
         if self.is_zero:
             return wrap(zeros(grad._array.shape, grad._array.dtype))
-        return dispatch(self.op, grad.conj(), *saved).conj()
+        return dispatch(self.op, grad.conj(), *map(saved.get, self.reads)).conj()

@@ -33,6 +33,8 @@ def cast(tensor: Tensor, dtype: NumpyDtype) -> Tensor:
 
 def floating(value: Tensor) -> Tensor:
     """Return a tensor of integers or booleans in the default dtype, and any other as it is."""
+    if isinstance(value, Tensor) and value._array.dtype is FLOAT32:
+        return value
     tensor = as_operand(value)
     return tensor if is_inexact(tensor._array.dtype) else cast(tensor, numpy_dtype())
 

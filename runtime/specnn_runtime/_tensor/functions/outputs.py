@@ -6,11 +6,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from specnn_runtime._native import empty
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.kinds import CATEGORY
 from specnn_runtime._operators.tensor import copies
+from specnn_runtime._tensor.conjugation import is_complex
 from specnn_runtime._tensor.dispatching import dispatch
+from specnn_runtime._tensor.dtypes import dtype
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.precision import holds
 from specnn_runtime._tensor.tensor import Tensor, as_operand
@@ -44,10 +45,12 @@ def accepting_out(function: Callable[..., Any], name: str) -> Callable[..., Any]
 
 def _lacks_dtype(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Whether the call leaves its dtype open. A sum or a new tensor is then computed in that of `out`."""
-    signature = inspect.signature(function)
-    if "dtype" not in signature.parameters or any(holds(arg, lambda own: own.kind == "c") for arg in args):
+    parameters = inspect.signature(function).parameters
+    given = (*args, *kwargs.values())
+    if any(isinstance(value, dtype) or holds(value, is_complex) for value in given):
         return False
-    return signature.bind_partial(*args, **kwargs).arguments.get("dtype") is None
+    # Functions that make a tensor take it among their `options`.
+    return not parameters.keys().isdisjoint(("dtype", "options"))
 
 
 def write_out(name: str, out: Any, result: Any) -> Any:
@@ -76,7 +79,7 @@ def _require_fitting(name: str, target: Any, values: Tensor) -> None:
     if state.grad_enabled and (target.requires_grad or values.requires_grad):
         raise RuntimeError(
             f"{name}: out= has no gradient, but one of the tensors requires grad; "
-            "leave out= away, or call this under no_grad()"
+            "drop out=, or call this under no_grad()"
         )
     if CATEGORY[values._array.dtype.kind] > CATEGORY[target._array.dtype.kind]:
         raise RuntimeError(
@@ -89,5 +92,4 @@ def _resize(name: str, target: Tensor, shape: tuple[int, ...]) -> None:
         warnings.warn(
             f"{name}: out had the shape {list(target.shape)}, and was resized to {list(shape)}", stacklevel=4
         )
-    target._read_out("resizing out")
-    target._array, target._base = empty(shape, target._array.dtype), None
+    target.resize_(shape)

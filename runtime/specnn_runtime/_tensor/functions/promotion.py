@@ -1,7 +1,8 @@
 """How pointwise functions bring their operands to one dtype. A spec names one of these as its `promotion`."""
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,41 +23,51 @@ from specnn_runtime._tensor.functions.operands import (
 )
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
+Rule: TypeAlias = Callable[..., Sequence[Any]]
+
 _FLOAT64 = np.dtype(np.float64)
 
 
-def _float_pair(first: Any, second: Any = None, *rest: Any) -> Sequence[Any] | None:
-    """The commonest call by far: a float tensor, and another like it or a modest number."""
-    if rest or not isinstance(first, Tensor):
-        return None
-    dtype = first._array.dtype
-    if dtype is not FLOAT32 and dtype is not _FLOAT64:
-        return None
-    if isinstance(second, Tensor):
-        return (first, second) if second._array.dtype is dtype else None
-    if type(second) in (float, int) and -1e38 < second < 1e38:
-        return first, wrap(np.array(second, dtype))
-    return None
+def _quick_on_floats(rule: Rule) -> Rule:
+    """Skip `rule` in the commonest call by far: a float tensor, and another like it or a modest number."""
+
+    @functools.wraps(rule)
+    def promoted_pair(first: Any, second: Any, *rest: Any) -> Sequence[Any]:
+        if isinstance(first, Tensor) and not rest:
+            dtype = first._array.dtype
+            if dtype is FLOAT32 or dtype is _FLOAT64:
+                if isinstance(second, Tensor):
+                    if second._array.dtype is dtype:
+                        return first, second
+                elif type(second) in (float, int) and -1e38 < second < 1e38:
+                    return first, wrap(np.array(second, dtype))
+        return rule(first, second, *rest)
+
+    return promoted_pair
 
 
+@_quick_on_floats
 def common(*operands: Any) -> Sequence[Any]:
     """torch's promotion. A number that an integer dtype cannot hold is an error."""
-    return _float_pair(*operands) or promote(*operands)
+    return promote(*operands)
 
 
+@_quick_on_floats
 def wrapping(*operands: Any) -> Sequence[Any]:
     """As `common`, but such a number wraps around."""
-    return _float_pair(*operands) or promote(*operands, wraps=True)
+    return promote(*operands, wraps=True)
 
 
+@_quick_on_floats
 def floats(*operands: Any) -> Sequence[Any]:
     """As `common`, but integers and booleans become the default dtype."""
-    return _float_pair(*operands) or promote(*operands, to_float=True)
+    return promote(*operands, to_float=True)
 
 
+@_quick_on_floats
 def comparing(*operands: Any) -> Sequence[Any]:
     """A dtype that holds every operand."""
-    return _float_pair(*operands) or comparable(*operands)
+    return comparable(*operands)
 
 
 def doubles(*operands: Any) -> Sequence[Any]:
@@ -74,10 +85,9 @@ def counting(input: Any) -> Sequence[Any]:
     return (input.long() if input._array.dtype.kind == "b" else input,)
 
 
+@_quick_on_floats
 def subtracting(input: Any, other: Any) -> Sequence[Any]:
     """As `wrapping`, without booleans."""
-    if pair := _float_pair(input, other):
-        return pair
     if BOOL in (common_dtype([input]), common_dtype([other])):
         raise RuntimeError("sub: booleans cannot be subtracted; use ~ to invert a mask, or ^")
     return promote(input, other, wraps=True)
