@@ -30,7 +30,7 @@ def _cheaper(node: Node) -> Node:
 
 
 def numpy_function(root: Node, names: Sequence[str], dtype: np.dtype[Any]) -> Callable[..., Any]:
-    """Return `function(*arrays, out)`, for arrays of `dtype` that broadcast. Its result is contiguous.
+    """Return `function(arrays, out)`, for arrays of `dtype` that broadcast. Its result is contiguous.
 
     If the last step is a ufunc, it fills `out`, unless that is None.
     """
@@ -38,7 +38,7 @@ def numpy_function(root: Node, names: Sequence[str], dtype: np.dtype[Any]) -> Ca
     nodes = walk([root])
     known = {node: f"value{position}" for position, node in enumerate(nodes)}
     last_reader = {arg: node for node in nodes for arg in node.args}
-    lines = [f"def function({', '.join(names)}, out):"]
+    lines = ["def function(arrays, out):", f"{', '.join(names)}, = arrays"]
     for node in nodes:
         name = known[node]
         if node.op == "variable":
@@ -53,10 +53,11 @@ def numpy_function(root: Node, names: Sequence[str], dtype: np.dtype[Any]) -> Ca
                 lines += [
                     f"del {known[arg]}" for arg in {*node.args} if arg.args and last_reader[arg] is node
                 ]
-            elif isinstance(function, np.ufunc):
-                lines.append(f"return make_{name}({args}, out=out, order='C')")
-            else:
-                lines.append(f"return asarray(make_{name}({args}), order='C')")
+                continue
+            # Keywords nearly double the time of a small ufunc call, so the usual call has none.
+            if isinstance(function, np.ufunc):
+                lines.append(f"if out is not None: return make_{name}({args}, out=out)")
+            lines.append(f"return asarray(make_{name}({args}), None, 'C')")
     exec(compile("\n    ".join(lines), "<formula>", "exec"), scope)
     return scope["function"]
 

@@ -56,7 +56,7 @@ class ArrayFormula:
             if array.size * cost >= large.LARGE and _suit_kernels(arrays):
                 return self._on_kernel(arrays, out)
         try:
-            return on_numpy(*arrays, out)
+            return on_numpy(arrays, out)
         except ValueError:
             require_broadcastable(self.name, *(array.shape for array in arrays))
             raise
@@ -92,7 +92,9 @@ class ArrayFormula:
 
     def _on_kernel(self, arrays: Sequence[Array], out: Array | None) -> Array:
         assert self.kernel is not None
-        if _are_small_and_irregular(arrays):
+        if len(arrays) == 1 and out is None and arrays[0].flags.carray:
+            return self.kernel.forward(arrays[0])
+        if all(array.size < _SMALL for array in arrays):
             # Copying them is cheaper than compiling a kernel for their layout.
             shape = require_broadcastable(self.name, *(array.shape for array in arrays))
             if math.prod(shape) < _SMALL:
@@ -104,12 +106,6 @@ class ArrayFormula:
         if result is not out:
             copy_to(out, result)
         return out
-
-
-def _are_small_and_irregular(arrays: Sequence[Array]) -> bool:
-    if len(arrays) == 1:
-        return not arrays[0].flags.carray and arrays[0].size < _SMALL
-    return all(array.size < _SMALL for array in arrays)
 
 
 def _suit_kernels(arrays: Sequence[Array]) -> bool:
