@@ -196,4 +196,5 @@ else:
                 "sinc",
             ],
         },
+        takes_out=["log_softmax", "logsumexp", "softmax"],
     )

@@ -46,6 +46,8 @@ def load_catalog(project: Project) -> Catalog:
     _export(families, stems, namespaces)
     _gather(project, families, stems, namespaces, complete=complete)
     pointwise = pointwise_files(project, families, namespaces, problems)
+    for family in families if not problems else ():
+        namespaces.add_out(family.document)
     generated = {f"{PACKAGE}.{family.path.stem}" for family in families if "pointwise" in family.document}
     linker = Linker(project, namespaces.names(), complete=complete)
     for exports in namespaces.exports.values():

@@ -208,6 +208,7 @@ class Export:
     lazy: bool
     generated: bool = False
     home: bool = False  # Whether it pickles under this namespace.
+    takes_out: bool = False  # Whether the namespace adds the keyword `out` to it.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def test_every_entry_names_a_function_that_then_takes_its_place():
     for name in {*names} - {"__dict__", "__weakref__"}:
         getattr(Methods, name)
         assert inspect.isfunction(vars(Methods)[name]) or isinstance(vars(Methods)[name], property), name
-    assert specnn.Tensor.cumsum is specnn.cumsum
+    assert specnn.Tensor.flip is specnn.flip
 
 
 def test_methods_need_only_the_kit_and_load_on_first_use():

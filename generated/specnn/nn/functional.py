@@ -348,4 +348,7 @@ else:
             "specnn._modules.softmax_functionals": ["gumbel_softmax", "normalize"],
             "specnn._modules.softmax_softmax": ["log_softmax", "softmax", "softmin"],
         },
+        takes_out=[
+            "avg_pool2d", "avg_pool3d", "gelu", "hardshrink", "linear", "logsigmoid", "softplus", "softshrink"
+        ],
     )

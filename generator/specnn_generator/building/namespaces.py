@@ -6,7 +6,7 @@ from dataclasses import replace
 from specnn_generator.building.methods import TensorMembers
 from specnn_generator.language.linker import BUILT_IN
 from specnn_generator.model import Export, Namespace
-from specnn_generator.problems import Position, Problem
+from specnn_generator.problems import Position, Problem, unknown
 from specnn_generator.project import is_dotted_name
 from specnn_generator.reading.document import Mapping, Text
 
@@ -43,6 +43,17 @@ class Namespaces:
                 self.tensor_members.add("methods" if kind == "functions" else str(kind), export, at)
                 if kind == "functions":
                     self.add(self.package, export, at)
+
+    def add_out(self, document: Mapping) -> None:
+        """Give `out=` to the functions under `takes_out`, once all are exported."""
+        for namespace, names in document.get("takes_out", {}).items():
+            exports = self.exports.get(namespace, {})
+            for name in names:
+                if name in exports:
+                    export, at = exports[name]
+                    exports[name] = replace(export, lazy=True, takes_out=True), at
+                else:
+                    self.problems.append(Problem(name.at, unknown(f"name in {namespace}", name, exports)))
 
     def is_inside(self, namespace: Text) -> bool:
         """Whether a manifest may add to `namespace`. If not, that is noted as a problem."""

@@ -290,6 +290,7 @@ FILE_FIELDS = {
         "For specnn itself: tensor functions.",
     ),
     "defaults": (Record(_POINTWISE_FIELDS), "What the entries under pointwise share."),
+    "takes_out": (_SOURCES, "Exported functions that get the keyword out, by namespace."),
     "uses": (_SOURCES, "Hand-written names that their Python expressions use, by source module."),
 }
 FILE = Record({**dict.fromkeys(_MEMBER, (ANYTHING, "")), **FILE_FIELDS})

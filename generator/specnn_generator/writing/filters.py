@@ -103,11 +103,16 @@ def all_names(namespace: Namespace) -> str:
 
 
 def lazy_table(namespace: Namespace) -> str:
-    """The lazy names, by the module that defines them. Inner namespaces come under their parent."""
+    """The lazy names, by the module that defines them. Inner namespaces come under their parent.
+
+    Then those of them that take `out`.
+    """
     table = {namespace.name: list(namespace.children)} if namespace.children else {}
     for source, entry in _imported(namespace, lazy=True):
         table.setdefault(source, []).append(entry)
-    return "{" + ", ".join(f"{literal(source)}: {literal(table[source])}" for source in sorted(table)) + "}"
+    sources = ", ".join(f"{literal(source)}: {literal(table[source])}" for source in sorted(table))
+    with_out = [export.name for export in namespace.exports if export.takes_out]
+    return "{" + sources + "}" + f", takes_out={literal(with_out)}" * bool(with_out)
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from specnn_generator.model import Catalog
 from specnn_generator.problems import Position, invalid
 from specnn_generator.project import Project
 from specnn_generator.torch_target.classes import torch_classes
+from specnn_generator.writing.coverage import function_rows
 from specnn_generator.writing.filters import FILTERS
 from specnn_generator.writing.imports import imports_for
 
@@ -89,5 +90,9 @@ def render(project: Project, catalog: Catalog) -> dict[Path, str]:
         heading = '"""These modules for torch. They run specnn\'s kernels as custom ops."""'
         add(folder / "torch.py", specs, f"{heading}\n\n{imports_for(project, body, 'torch')}\n\n\n{body}")
     add(project.reference / "index.md", specs, text("index.md", catalog=catalog))
-    add(project.reference / "coverage.md", specs, text("coverage.md", catalog=catalog))
+    add(
+        project.reference / "coverage.md",
+        specs,
+        text("coverage.md", catalog=catalog, functions=function_rows(catalog)),
+    )
     return files

@@ -85,7 +85,7 @@ def lazy_names(
         if source == namespace:
             return importlib.import_module(f"{namespace}.{name}")
         value = getattr(importlib.import_module(source), original)
-        members[name] = value = accepting_out(value, name) if name in takes_out else value
+        members[name] = value = accepting_out(value, namespace, name) if name in takes_out else value
         overridable(value)
         if getattr(value, "__name__", None) == name:
             publish(namespace, value)

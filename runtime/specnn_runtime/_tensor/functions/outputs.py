@@ -28,8 +28,8 @@ def in_place(function: Callable[..., Tensor], input: Tensor, *args: Any, **kwarg
     return dispatch(copies.assign, function(source, *args, **kwargs), into=input)
 
 
-def accepting_out(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """Return `function` with the keyword `out`."""
+def accepting_out(function: Callable[..., Any], namespace: str, name: str) -> Callable[..., Any]:
+    """Return `function` with the keyword `out`, as the member `name` of a public namespace."""
 
     @functools.wraps(function)
     def call(*args: Any, out: Any = None, **kwargs: Any) -> Any:
@@ -39,7 +39,7 @@ def accepting_out(function: Callable[..., Any], name: str) -> Callable[..., Any]
             kwargs["dtype"] = out.dtype
         return write_out(name, out, function(*args, **kwargs))
 
-    call.__name__ = call.__qualname__ = name
+    call.__module__, call.__name__, call.__qualname__ = namespace, name, name
     return call
 
 
@@ -88,8 +88,10 @@ def _require_fitting(name: str, target: Any, values: Tensor) -> None:
 
 
 def _resize(name: str, target: Tensor, shape: tuple[int, ...]) -> None:
-    if target._array.size:
-        warnings.warn(
-            f"{name}: out had the shape {list(target.shape)}, and was resized to {list(shape)}", stacklevel=4
-        )
+    if not target._array.size:
+        # NumPy forgets where an empty slice starts, so growing in place could overwrite its neighbours.
+        target.set_(target.new_empty(shape))
+        return
+    message = f"{name}: out had the shape {list(target.shape)}, and was resized to {list(shape)}"
+    warnings.warn(message, stacklevel=4)
     target.resize_(shape)
