@@ -138,7 +138,7 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
     given = [None] * len(edges) if gradients is None else _listed(gradients)
     if len(given) != len(edges):
         raise RuntimeError(f"{name}: expected {len(edges)} gradients, one for each output, got {len(given)}")
-    roots = []
+    roots: list[tuple[Edge, Any]] = []
     for edge, gradient in zip(edges, given, strict=True):
         _, _, shape, dtype = edge
         if gradient is None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -103,7 +104,8 @@ class Node:
         return saved
 
 
-class LinearMap(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class LinearMap:
     """A backward function that is linear and saves nothing, with its transpose, which is its own backward."""
 
     apply: Callable[..., Any]

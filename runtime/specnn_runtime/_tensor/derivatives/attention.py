@@ -44,7 +44,7 @@ def _dropout_scales(weights: Tensor, value: Tensor, seed: Tensor, dropout_p: flo
     *batch, queries, keys = weights.shape
     query, key = weights.new_zeros(*batch, queries, 1), weights.new_zeros(keys, 1)
     one_hot = weights.new_ones(keys).diag().expand(*value.shape[:-2], keys, keys)
-    plain = {"scale": None, "is_causal": False, "enable_gqa": False, "heads_last": False}
+    plain: Any = {"scale": None, "is_causal": False, "enable_gqa": False, "heads_last": False}
     return dispatch(attention, query, key, one_hot, None, seed, dropout_p=dropout_p, **plain) * keys
 
 
