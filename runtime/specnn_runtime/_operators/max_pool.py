@@ -216,7 +216,7 @@ def _unpooled_sizes(
     return chosen
 
 
-@operator(linear=True)
+@operator()
 def max_unpool(
     input: Array,
     indices: Array,

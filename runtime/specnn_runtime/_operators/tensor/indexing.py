@@ -50,7 +50,7 @@ def _index_backward(grad: Array, indices: Indices, *, shapes: Shapes) -> Array:
     return whole
 
 
-@operator(strided=True, linear=True, takes_half=True)
+@operator(strided=True, takes_half=True)
 def index_put(
     input: Array, values: Array, *indices: Array | None, accumulate: bool, out: Array | None
 ) -> Array:
@@ -118,7 +118,7 @@ def _gather_backward(grad: Array, index: Array, *, axis: int, shapes: Shapes) ->
     return _index_backward(grad, _along(index, axis), shapes=shapes)
 
 
-@operator(strided=True, linear=True, takes_half=True)
+@operator(strided=True, takes_half=True)
 def scatter(
     input: Array, src: Array, index: Array, *, axis: int, accumulate: bool, out: Array | None
 ) -> Array:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from specnn_runtime._operators.tensor import indexing, reductions
+from specnn_runtime._tensor.functions.creation import arange
 from specnn_runtime._tensor.functions.joining import cat
 from specnn_runtime._tensor.tensor import Tensor
 
@@ -95,3 +96,15 @@ def _cumprod(input: Tensor, *, axis: int) -> Tensor:
         input = cat([finished, rest * input.narrow(axis, 0, length - reach)], axis)
         reach *= 2
     return input
+
+
+@indexing.scatter_product.define_by()
+def _scatter_product(input: Tensor, src: Tensor, index: Tensor, *, axis: int) -> Tensor:
+    places, order = arange(input.numel()).view(input.shape).gather(axis, index).flatten().sort()
+    factors, product = src.flatten()[order], input.flatten()
+    # Each round takes one more factor for every place that has any left.
+    while len(places):
+        first = places != cat([places.new_full((1,), -1), places[:-1]])
+        product = product * product.new_ones(product.shape).index_put((places[first],), factors[first])
+        places, factors = places[~first], factors[~first]
+    return product.reshape(input.shape)
