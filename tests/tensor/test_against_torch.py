@@ -200,3 +200,34 @@ def test_long_float32_sums_keep_their_digits():
     values = np.random.default_rng(0).uniform(1, 2, (300_000, 2)).astype(np.float32)
     for result in (specnn.from_numpy(values).sum(0), specnn.from_numpy(values).cumsum(0)[-1]):
         np.testing.assert_allclose(result.numpy(), values.sum(0, np.float64), rtol=2e-7)
+
+
+def second_order(library, statements, expression):
+    """Return, for each result, the gradient of a weighted sum of the gradient of its weighted squares."""
+    names, random = namespace(library, np.float64), np.random.default_rng(1)
+    inputs = [names[name] for name in FLOATS if name != "odd"]
+    exec(statements, names)
+
+    def gradients(tensors, **options):
+        total = sum(
+            (tensor * library.tensor(random.standard_normal(tensor.shape))).sum() for tensor in tensors
+        )
+        return library.autograd.grad(total, inputs, retain_graph=True, materialize_grads=True, **options)
+
+    results = [r for r in flattened(eval(expression, names)) if library.is_tensor(r) and r.requires_grad]
+    return [gradients(gradients([result * result], create_graph=True)) for result in results]
+
+
+@pytest.mark.parametrize(
+    ("statements", "expression"),
+    [("", line) for line in REDUCTIONS + SHAPES if "cdist" not in line]
+    + [(f"r = None; z = x * 1; {line}", "z, r") for line in WRITES],
+    ids=lambda line: line[-30:],
+)
+def test_second_order(statements, expression):
+    ours, theirs = (flattened(second_order(library, statements, expression)) for library in (specnn, torch))
+    for actual, desired in zip(ours, theirs, strict=True):
+        # At a norm of zero torch has NaN, and we have zero.
+        expected = desired.nan_to_num(0.0) if "norm(" in expression else desired
+        tolerance = 1e-5 if ".float()" in expression else 1e-10
+        np.testing.assert_allclose(actual.numpy(), expected.numpy(), tolerance, tolerance)
