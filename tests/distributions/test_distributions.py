@@ -132,31 +132,32 @@ def test_values_gradients_and_shapes(case):
 def test_samples_follow_the_density_and_carry_its_gradient(case):
     """Two identities: the score has mean zero, and d E[f] = E[f * score] for a bounded f."""
     specnn.manual_seed(1)
-    build, count = Builder(specnn), 10_000
+    build, groups, count = Builder(specnn), 20, 500
     distribution = build(case)
-    drawn = distribution.sample((count,))
+    drawn = distribution.sample((groups, count))
     if "Uniform" in case or "Pareto" in case:  # Their supports move with the parameters.
         quantiles = distribution.cdf(drawn).detach().numpy().ravel()
         assert scipy.stats.kstest(quantiles, "uniform").pvalue > 1e-3
         return
-
-    def within_noise(estimates):
-        """`estimates` should have a gradient of mean zero. Its noise is judged from groups of draws."""
-        groups = estimates.view(20, -1).mean(1)
-        found = [
-            specnn.autograd.grad(group, build.leaves, retain_graph=True, materialize_grads=True)
-            for group in groups
-        ]
-        table = np.array([np.concatenate([part.numpy().ravel() for part in parts]) for parts in found])
-        return (np.abs(table.mean(0)) <= 5 * table.std(0, ddof=1) / math.sqrt(20) + 1e-12).all()
+    middle, width = drawn.double().mean((0, 1)), drawn.double().std((0, 1))
 
     def bounded(values):
-        return (values - drawn.mean(0)).div(drawn.std(0)).tanh().reshape(count, 2, -1)[..., 0]
+        return ((values - middle) / width).reshape(count, 2, -1)[..., 0].tanh()
 
-    log_prob = distribution.log_prob(drawn)
-    assert within_noise(log_prob)
-    if distribution.has_rsample and "StraightThrough" not in case:
-        assert within_noise(bounded(distribution.rsample((count,))) - bounded(drawn) * log_prob)
+    def gradient(estimates):
+        found = specnn.autograd.grad(
+            estimates.mean(), build.leaves, retain_graph=True, materialize_grads=True
+        )
+        return np.concatenate([part.numpy().ravel() for part in found])
+
+    def identities(group):
+        log_prob = distribution.log_prob(group)
+        yield from gradient(log_prob)
+        if distribution.has_rsample and "StraightThrough" not in case:
+            yield from gradient(bounded(distribution.rsample((count,))) - bounded(group) * log_prob)
+
+    table = np.array([list(identities(group)) for group in drawn])
+    assert (np.abs(table.mean(0)) <= 5 * table.std(0, ddof=1) / math.sqrt(groups) + 1e-12).all()
 
 
 def test_a_gamma_draw_moves_along_its_quantile():
