@@ -18,7 +18,8 @@ torch:
     exports:
       specnn_runtime._standin.eager: [never as is_gloo_available, never as is_nccl_available]
       specnn.distributed: [is_available as is_mpi_available]
-    placeholders: [DeviceMesh, FileStore, ProcessGroup, all_to_all_single, init_device_mesh, new_group]
+    placeholders:
+      [DeviceMesh, FileStore, ProcessGroup, all_to_all_single, get_process_group_ranks, init_device_mesh, new_group]
   torch.distributed._composable.fsdp: {placeholders: [fully_shard]}
   torch.distributed._functional_collectives: {placeholders: [all_to_all_single_autograd, wait_tensor]}
   torch.distributed.algorithms._checkpoint.checkpoint_wrapper:
@@ -47,7 +48,10 @@ torch:
   torch.distributed.fsdp.wrap:
     placeholders: [_or_policy, lambda_auto_wrap_policy, size_based_auto_wrap_policy, transformer_auto_wrap_policy]
   torch.distributed.nn: {placeholders: [all_gather]}
-  torch.distributed.tensor: {placeholders: [DTensor, Partial, Placement, Replicate, Shard, distribute_tensor]}
+  torch.distributed.tensor:
+    exports: &placements
+      specnn_runtime._standin.sharding: [Partial, Placement, Replicate, Shard]
+    placeholders: [DTensor, distribute_tensor]
   torch.distributed.tensor._utils: {placeholders: [compute_local_shape_and_global_offset]}
   torch.distributed.tensor.parallel: {placeholders: [ColwiseParallel, RowwiseParallel, parallelize_module]}
-  torch.distributed.tensor.placement_types: {placeholders: [Partial, Placement, Replicate, Shard, _StridedShard]}
+  torch.distributed.tensor.placement_types: {exports: *placements, placeholders: [_StridedShard]}
