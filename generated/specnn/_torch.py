@@ -95,6 +95,10 @@ NAMESPACES = {
     ),
     "torch._C": Contents(
         exports={
+            "DisableTorchFunction": ("specnn_runtime._tensor.overriding", "DisableTorchFunction"),
+            "DisableTorchFunctionSubclass": (
+                "specnn_runtime._tensor.overriding", "DisableTorchFunctionSubclass"
+            ),
             "DispatchKey": ("specnn_runtime._standin.library", "DispatchKey"),
             "DispatchKeySet": ("specnn_runtime._standin.library", "DispatchKey"),
             "Generator": ("specnn", "Generator"),
@@ -286,6 +290,12 @@ NAMESPACES = {
     ),
     "torch.cuda": Contents(
         mirrors="specnn.cuda",
+        placeholders=(
+            "StreamContext",
+            "device",
+            "graph",
+            "stream",
+        ),
     ),
     "torch.cuda.amp": Contents(
         mirrors="specnn.cuda.amp",
@@ -302,6 +312,7 @@ NAMESPACES = {
             "FileStore",
             "ProcessGroup",
             "all_to_all_single",
+            "get_process_group_ranks",
             "init_device_mesh",
             "new_group",
         ),
@@ -431,12 +442,14 @@ NAMESPACES = {
         ),
     ),
     "torch.distributed.tensor": Contents(
+        exports={
+            "Partial": ("specnn_runtime._standin.sharding", "Partial"),
+            "Placement": ("specnn_runtime._standin.sharding", "Placement"),
+            "Replicate": ("specnn_runtime._standin.sharding", "Replicate"),
+            "Shard": ("specnn_runtime._standin.sharding", "Shard"),
+        },
         placeholders=(
             "DTensor",
-            "Partial",
-            "Placement",
-            "Replicate",
-            "Shard",
             "distribute_tensor",
         ),
     ),
@@ -453,11 +466,13 @@ NAMESPACES = {
         ),
     ),
     "torch.distributed.tensor.placement_types": Contents(
+        exports={
+            "Partial": ("specnn_runtime._standin.sharding", "Partial"),
+            "Placement": ("specnn_runtime._standin.sharding", "Placement"),
+            "Replicate": ("specnn_runtime._standin.sharding", "Replicate"),
+            "Shard": ("specnn_runtime._standin.sharding", "Shard"),
+        },
         placeholders=(
-            "Partial",
-            "Placement",
-            "Replicate",
-            "Shard",
             "_StridedShard",
         ),
     ),

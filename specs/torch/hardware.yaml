@@ -9,6 +9,7 @@ torch:
     exports:
       specnn_runtime._standin.eager: [nothing as synchronize]
       specnn_runtime._standin.miscellany: [always as is_available, one as device_count]
+  torch.cuda: {placeholders: [StreamContext, device, graph, stream]}
   torch.mps: &absent
     exports:
       specnn.cuda: [device_count, empty_cache, is_available, manual_seed, manual_seed_all]
