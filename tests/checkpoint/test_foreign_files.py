@@ -78,8 +78,8 @@ def test_torch_files(write):
 def test_other_peoples_safetensors():
     tensors = {str(dtype): torch.linspace(-9, 9, 7).to(dtype) for dtype in DTYPES}
     assert_same_tensors(loaded(safetensors.torch.save(tensors, {"format": "pt"})), tensors)
-    with pytest.raises(RuntimeError, match="F8_E5M2"):
-        loaded(safetensors.torch.save({"x": torch.ones(1).to(torch.float8_e5m2)}))
+    with pytest.raises(RuntimeError, match="F8_E8M0"):
+        loaded(safetensors.torch.save({"x": torch.ones(1).to(torch.float8_e8m0fnu)}))
 
 
 def test_unsigned_tensors_in_a_zip():
