@@ -50,7 +50,7 @@ class Formulas:
 
     def definitions(self) -> list[Definition]:
         entry, spec = self.entry, self.entry.spec
-        options = {key: spec[key] for key in ("takes", "takes_half") if key in spec}
+        options: dict[str, Any] = {key: spec[key] for key in ("takes", "takes_half") if key in spec}
         if self.value.is_mask or not spec.get("differentiable", True):
             options["differentiable"] = False
         keywords = "".join(f", {key}={literal(value)}" for key, value in options.items())

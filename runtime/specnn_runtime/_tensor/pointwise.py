@@ -142,7 +142,7 @@ class PointwiseFunction(Operator):
 
     def _backward(self, grad: Array, *saved: Array) -> list[Array | None]:
         values = dict(zip(self.saves, saved, strict=True))
-        return [gradient and gradient.on_arrays(grad, values) for gradient in self._gradients]
+        return [gradient.on_arrays(grad, values) if gradient else None for gradient in self._gradients]
 
     @cached_property
     def derivative(self) -> Rule:  # type: ignore[override]

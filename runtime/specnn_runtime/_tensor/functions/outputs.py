@@ -49,8 +49,9 @@ def _lacks_dtype(function: Callable[..., Any], args: tuple[Any, ...], kwargs: di
     given = (*args, *kwargs.values())
     if any(isinstance(value, dtype) or holds(value, is_complex) for value in given):
         return False
-    # Functions that make a tensor take it among their `options`.
-    return not parameters.keys().isdisjoint(("dtype", "options"))
+    # Functions that make a tensor from nothing take it among their `options`.
+    is_creation = "options" in parameters and not any(isinstance(value, Tensor) for value in given)
+    return is_creation or "dtype" in parameters
 
 
 def write_out(name: str, out: Any, result: Any) -> Any:

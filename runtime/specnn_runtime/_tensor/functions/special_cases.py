@@ -1,6 +1,6 @@
 """What the Python expressions in `specs/functions` need, beyond other pointwise functions."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -23,19 +23,19 @@ def kind(*operands: Any) -> str:
     return common_dtype(operands).kind
 
 
-def is_power(input: Any, exponent: Any, power: int) -> bool:
+def is_power(input: Any, exponent: Any, power: int) -> TypeGuard[Tensor]:
     """Whether `input` is a float tensor, and `exponent` is this very number."""
     is_number = type(exponent) in (int, float) and exponent == power
     return is_number and isinstance(input, Tensor) and is_floating(input._array.dtype)
 
 
-def lower_bound(input: Tensor, bound: Any) -> Any:
+def lower_bound(input: Any, bound: Any) -> Any:
     """A bound beyond what an integer dtype holds limits nothing."""
     dtype = as_operand(input)._array.dtype
     return max(bound, np.iinfo(dtype).min) if dtype.kind in "iu" and type(bound) is int else bound
 
 
-def upper_bound(input: Tensor, bound: Any) -> Any:
+def upper_bound(input: Any, bound: Any) -> Any:
     dtype = as_operand(input)._array.dtype
     return min(bound, np.iinfo(dtype).max) if dtype.kind in "iu" and type(bound) is int else bound
 
