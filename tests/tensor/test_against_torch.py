@@ -227,7 +227,5 @@ def second_order(library, statements, expression):
 def test_second_order(statements, expression):
     ours, theirs = (flattened(second_order(library, statements, expression)) for library in (specnn, torch))
     for actual, desired in zip(ours, theirs, strict=True):
-        # At a norm of zero torch has NaN, and we have zero.
-        expected = desired.nan_to_num(0.0) if "norm(" in expression else desired
         tolerance = 1e-5 if ".float()" in expression else 1e-10
-        np.testing.assert_allclose(actual.numpy(), expected.numpy(), tolerance, tolerance)
+        np.testing.assert_allclose(actual.numpy(), desired.numpy(), tolerance, tolerance)

@@ -72,8 +72,14 @@ def _logsumexp(grad: Tensor, input: Tensor, output: Tensor, *, axes: Axes) -> Te
 
 @reductions.norm.define_derivative
 def _norm(grad: Tensor, input: Tensor, output: Tensor, *, axes: Axes, p: float) -> Tensor:
-    slope = input if p == 2 else input * _power_or_zero(input.abs(), p - 2)
-    return _aligned(grad * _power_or_zero(output, 1 - p), input.shape, axes) * slope
+    # The slope at a zero is taken as 0. There is no curvature there, which shows as NaN, as in torch.
+    grad, norms = _aligned(grad, input.shape, axes), _aligned(output, input.shape, axes)
+    if p in (1, 2):
+        return grad * (input.sign() if p == 1 else (input / norms).masked_fill(norms == 0, 0))
+    slope = input.sign() * input.abs() ** (p - 1) if p < 2 else input * input.abs() ** (p - 2)
+    if p < 1:
+        return slope.masked_fill(input == 0, 0) * grad * norms ** (1 - p)
+    return slope * (grad / norms ** (p - 1)).masked_fill(norms == 0, 0)
 
 
 # Products are defined by multiplications alone, so that every derivative is right at zeros too.
