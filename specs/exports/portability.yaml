@@ -6,6 +6,7 @@ exports:
   specnn.amp:
     specnn_runtime._tensor.autocast: [autocast]
     specnn_runtime._portability.scaling: [GradScaler, is_autocast_available]
+    specnn_runtime._portability.custom_autocast: [custom_fwd, custom_bwd]
   specnn.amp.grad_scaler:
     specnn_runtime._portability.scaling: [GradScaler]
   specnn.backends.cuda:
@@ -39,6 +40,7 @@ exports:
        Stream as LongTensor, OutOfMemoryError]
   specnn.cuda.amp:
     specnn_runtime._portability.scaling: [cuda_autocast as autocast, CudaGradScaler as GradScaler]
+    specnn_runtime._portability.custom_autocast: [custom_fwd, custom_bwd]
   specnn.jit:
     specnn_runtime._portability.compiling:
       [unchanged as script, unchanged as trace, unchanged as trace_module, unchanged as freeze,
@@ -73,6 +75,11 @@ lazy_exports:
     specnn_runtime._tensor.functions.inspection: [get_device]
   specnn.nn:
     specnn_runtime._portability.parallel: [DataParallel]
+  specnn.nn.init:
+    specnn_runtime._nn.init:
+      [constant_ as constant, uniform_ as uniform, normal_ as normal, orthogonal_ as orthogonal,
+       xavier_uniform_ as xavier_uniform, xavier_normal_ as xavier_normal, kaiming_uniform_ as kaiming_uniform,
+       kaiming_normal_ as kaiming_normal]
   specnn.nn.parallel:
     specnn_runtime._portability.parallel: [DataParallel]
   specnn.random:

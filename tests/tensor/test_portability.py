@@ -81,6 +81,29 @@ def test_the_scaler_skips_and_adapts_as_torch_does():
     assert [*history(specnn)] == [*history(torch)]
 
 
+@pytest.mark.parametrize(("cast_inputs", "expected"), [(None, specnn.bfloat16), (specnn.float, specnn.float)])
+def test_a_function_runs_both_ways_under_one_autocast(cast_inputs, expected):
+    seen = []
+
+    class Square(specnn.autograd.Function):
+        @staticmethod
+        @specnn.amp.custom_fwd(device_type="cpu", cast_inputs=cast_inputs)
+        def forward(ctx, x):
+            seen.append((x.dtype, specnn.is_autocast_enabled("cpu")))
+            return x.clone()
+
+        @staticmethod
+        @specnn.amp.custom_bwd(device_type="cpu")
+        def backward(ctx, grad):
+            seen.append((grad.dtype, specnn.is_autocast_enabled("cpu")))
+            return grad
+
+    with specnn.autocast("cpu"):
+        y = Square.apply(specnn.ones((), dtype=specnn.bfloat16, requires_grad=True))
+    y.backward()
+    assert seen == [(expected, cast_inputs is None)] * 2
+
+
 def test_fork_rng_puts_the_generator_back():
     with specnn.random.fork_rng():
         first = specnn.rand(2)
@@ -91,6 +114,9 @@ def test_small_conveniences():
     first, second = specnn.nn.Parameter(specnn.ones(1)), specnn.zeros(2)
     specnn.utils.swap_tensors(first, second)
     assert (type(second), second.tolist(), first.tolist()) == (specnn.nn.Parameter, [1], [0, 0])
+    lazy = specnn.nn.UninitializedParameter()
+    lazy.materialize((2, 3))
+    assert (type(lazy), lazy.shape, lazy.requires_grad) == (specnn.nn.Parameter, (2, 3), True)
     assert specnn.from_dlpack(specnn.to_dlpack(first)).data_ptr() == first.data_ptr()
     assert specnn.utils.data.StackDataset(a=[1, 2], b="xy")[1] == {"a": 2, "b": "y"}
     assert [*specnn.nn.DataParallel(specnn.nn.PReLU()).state_dict()] == ["module.weight"]

@@ -68,6 +68,12 @@ def test_gradients_of_a_strided_scatter():
     assert specnn.autograd.gradgradcheck(scatter, (x,))
 
 
+def test_an_empty_slice_grows_away_from_its_neighbours():
+    x = specnn.ones(5)
+    x[2:2].resize_(3).zero_()
+    assert x.tolist() == [1] * 5
+
+
 def test_a_mapped_file_changes_only_if_it_is_shared(tmp_path):
     path = tmp_path / "values"
     np.arange(4, dtype=np.float32).tofile(path)

@@ -13,13 +13,12 @@ from specnn_runtime._tensor import dtypes
 from specnn_runtime._tensor.sealing import Sealed
 from specnn_runtime._tensor.tensor import Tensor
 
-_options: dict[str, Any] = {
-    "precision": 4,
-    "threshold": 1000,
-    "edgeitems": 3,
-    "linewidth": 80,
-    "sci_mode": None,
+_PROFILES: dict[str, dict[str, Any]] = {
+    "default": {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80, "sci_mode": None},
+    "short": {"precision": 2, "edgeitems": 2},
+    "full": {"threshold": np.inf},
 }
+_options = dict(_PROFILES["default"])
 
 
 def set_printoptions(
@@ -27,10 +26,15 @@ def set_printoptions(
     threshold: float | None = None,
     edgeitems: int | None = None,
     linewidth: int | None = None,
+    profile: str | None = None,
     *,
     sci_mode: bool | None = None,
 ) -> None:
     """Choose how tensors print. One with more than `threshold` elements shows `edgeitems` at each end."""
+    if profile is not None:
+        if profile not in _PROFILES:
+            raise ValueError(f"set_printoptions: profile must be one of {list(_PROFILES)}, got {profile!r}")
+        _options.update(_PROFILES["default"] | _PROFILES[profile])
     given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
     _options.update({name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode)
 

@@ -142,7 +142,9 @@ def resize_(
     if self.requires_grad:
         raise RuntimeError("resize_: a tensor that requires grad cannot be resized")
     stride = empty(shape, device="meta", memory_format=memory_format).stride()
-    held = as_strided(self, [max(self.storage().size() - self.storage_offset(), 0)], [1])
+    # NumPy forgets where an empty slice starts, so growing in place could overwrite its neighbours.
+    is_lost = self._base is not None and not self.numel()
+    held = as_strided(self, [0 if is_lost else self.storage().size() - self.storage_offset()], [1])
     if len(held) < math.prod(shape):
         old, held = held, self.new_empty(math.prod(shape))
         held[: len(old)] = old
