@@ -106,6 +106,7 @@ NAMESPACES = {
             "TensorBase": ("specnn", "Tensor"),
             "_TensorBase": ("specnn", "Tensor"),
             "_are_functorch_transforms_active": ("specnn_runtime._standin.eager", "never"),
+            "_disabled_torch_function_impl": ("specnn_runtime._tensor.overriding", "never_overrides"),
             "_get_accelerator": ("specnn_runtime._standin.miscellany", "cpu_device"),
             "_get_tracing_state": ("specnn_runtime._standin.eager", "nothing"),
             "_log_api_usage_once": ("specnn_runtime._standin.eager", "nothing"),

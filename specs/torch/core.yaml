@@ -34,7 +34,8 @@ torch:
         [nothing as _get_tracing_state, nothing as _log_api_usage_once, never as _are_functorch_transforms_active]
       specnn_runtime._standin.library: [DispatchKey, DispatchKey as DispatchKeySet]
       specnn_runtime._standin.miscellany: [cpu_device as _get_accelerator]
-      specnn_runtime._tensor.overriding: [DisableTorchFunction, DisableTorchFunctionSubclass]
+      specnn_runtime._tensor.overriding:
+        [DisableTorchFunction, DisableTorchFunctionSubclass, never_overrides as _disabled_torch_function_impl]
     placeholders: [Graph, Node, ScriptFunction, ScriptModule, Value, _ExcludeDispatchKeyGuard]
   torch._C._nn:
     mirrors: specnn.nn.functional

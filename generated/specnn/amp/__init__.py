@@ -4,12 +4,15 @@
 import typing as _typing
 
 from specnn_runtime import kit as _kit
+from specnn_runtime._portability.custom_autocast import custom_bwd, custom_fwd
 from specnn_runtime._portability.scaling import GradScaler, is_autocast_available
 from specnn_runtime._tensor.autocast import autocast
 
-__all__: list[str] = ["GradScaler", "autocast", "grad_scaler", "is_autocast_available"]
+__all__: list[str] = [
+    "GradScaler", "autocast", "custom_bwd", "custom_fwd", "grad_scaler", "is_autocast_available"
+]
 
-_kit.publish(__name__, is_autocast_available)
+_kit.publish(__name__, custom_bwd, custom_fwd, is_autocast_available)
 
 if _typing.TYPE_CHECKING:
     from specnn.amp import grad_scaler

@@ -12,6 +12,7 @@ from typing import Any
 from specnn_runtime._standin.extensions import refuse_extensions_of_torch
 from specnn_runtime._standin.placeholders import placeholder
 from specnn_runtime._tensor import naming
+from specnn_runtime._tensor.numpy_protocols import answer_with_tensors
 
 
 @dataclass(frozen=True)
@@ -116,5 +117,6 @@ def install(table: Mapping[str, Contents]) -> None:
         _table.update(table)
         sys.meta_path.insert(0, _Importer())
         refuse_extensions_of_torch()
+        answer_with_tensors()
         naming.library = "torch"
     sys.modules["torch"].__class__ = _Namespace
