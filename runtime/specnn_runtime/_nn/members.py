@@ -22,7 +22,7 @@ class Buffer(Tensor):
 
     __torch_function__: Any = staticmethod(never_overrides)
 
-    def _construct(self, data: Tensor | None = None, *, persistent: bool = True) -> None:
+    def _construct(self, data: Tensor | None = None, *, persistent: bool = True) -> None:  # type: ignore[override]
         source = Parameter(data, requires_grad=False)
         self._array, self._shared_clock = source._array, source._clock()
         self.requires_grad = isinstance(data, Tensor) and data.requires_grad

@@ -114,7 +114,7 @@ def _dispatch_traced(
         if into is not None or op.mutates or op.random or "generator" in settings:
             tracer.will_write(op, inputs, settings, into)
         *operands, target = unsealed((*inputs, into))
-        result = dispatch(op, *operands, into=target, **settings)
+        result: Any = dispatch(op, *operands, into=target, **settings)
         result = tuple(map(resealed, result)) if type(result) is tuple else resealed(result)
         if op.view and result._base is not None:
             result._base = resealed(result._base)

@@ -16,7 +16,7 @@ class Parameter(Tensor):
     _copies_grad = False
     __torch_function__: Any = staticmethod(never_overrides)
 
-    def _construct(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+    def _construct(self, data: Tensor | None = None, requires_grad: bool = True) -> None:  # type: ignore[override]
         source = as_operand(np.empty(0, numpy_dtype()) if data is None else data, "Parameter: data")
         self._array, self._shared_clock = source._array, source._clock()
         self.requires_grad = requires_grad

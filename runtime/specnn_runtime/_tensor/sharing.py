@@ -18,7 +18,7 @@ class _Segment:
 
     def __init__(self, arena: heap.Arena) -> None:
         self.arena = arena
-        self.__array_interface__ = np.frombuffer(arena.buffer, np.uint8).__array_interface__  # type: ignore[attr-defined]
+        self.__array_interface__ = np.frombuffer(arena.buffer, np.uint8).__array_interface__
 
 
 def is_in_shared_memory(array: Array) -> bool:

@@ -20,7 +20,7 @@ class Subclassable:
     # Whether the class takes over the functions that its instances are passed to.
     _overrides: ClassVar[bool] = False
     _construct: Callable[..., None]
-    __class__ = property(type, _change_class)  # type: ignore[assignment]
+    __class__ = property(type, _change_class)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

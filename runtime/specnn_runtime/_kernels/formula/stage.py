@@ -169,7 +169,7 @@ class StageEmitter:
             data = self.builder.alloca(llvm_scalar(self.tile.dtype), _COLUMNS)
             data.align = 64
         memory = Memory(self.tile.context, self.builder, vector_like(self.tile.dtype), data, INT64(_COLUMNS))
-        return View(memory, INT64(0), {self.column: INT64(1)})
+        return View(memory, INT64(0), {str(self.column): INT64(1)})
 
     def _clear_running_rows(self, span: Span) -> None:
         for task, row in self.running_rows.items():

@@ -54,7 +54,7 @@ class Plan:
         ]
         sizes = {axis: math.prod(extent) for axis, extent in extents.items()} | loops.sizes
         # A size, or the name of a setting.
-        self._numbers = [
+        self._numbers: list[Any] = [
             float(sizes[node.payload]) if node.op == "size" else node.payload for node in schedule.numbers
         ]
 

@@ -46,7 +46,7 @@ class PointwiseOperator(FormulaOperator):
         except ValueError:
             found = " and ".join(f"{name} {list(shape)}" for name, shape in free.items())
             raise ShapeError(f"expected shapes that broadcast, got {found}") from None
-        extents = {f"d{axis}": (size,) for axis, size in enumerate(whole)}
+        extents: Extents = {f"d{axis}": (size,) for axis, size in enumerate(whole)}
         axes = [
             _trailing(shape, extents) if name in free else _along(name, shape, self.along[name], whole)
             for name, shape in given.items()

@@ -114,7 +114,8 @@ def set_(
     if isinstance(source, Tensor):
         if size is None:
             return _adopt(self, "set_", source)
-        source, offset = source.untyped_storage(), offset + source.storage_offset()
+        offset += source.storage_offset()
+        source = source.untyped_storage()
     size = checked_shape([source.nbytes() // self.itemsize - offset if size is None else size])
     steps = integers([stride]) if stride else _dense_stride(size)
     array = ops.laid_over(source._memory, self._array.dtype, size, steps, offset * self.itemsize)
