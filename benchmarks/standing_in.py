@@ -84,7 +84,9 @@ def main() -> None:
             install(folder, arguments.installer, library)
         results.append(report(folder, library, arguments.repeats))
     if len(results) == 2:
-        print(f"The embeddings differ by at most {max(abs(a - b) for a, b in zip(*results, strict=True)):.0e}")
+        print(
+            f"The embeddings differ by at most {max(abs(a - b) for a, b in zip(*results, strict=True)):.0e}"
+        )
 
 
 if __name__ == "__main__":

@@ -260,6 +260,9 @@ NAMESPACES = {
     "torch.backends": Contents(
         mirrors="specnn.backends",
     ),
+    "torch.backends.cpu": Contents(
+        mirrors="specnn.backends.cpu",
+    ),
     "torch.backends.cuda": Contents(
         mirrors="specnn.backends.cuda",
     ),

@@ -9,6 +9,8 @@ exports:
     specnn_runtime._portability.custom_autocast: [custom_fwd, custom_bwd]
   specnn.amp.grad_scaler:
     specnn_runtime._portability.scaling: [GradScaler]
+  specnn.backends.cpu:
+    specnn_runtime._portability.switches: [get_cpu_capability]
   specnn.backends.cuda:
     specnn_runtime._portability.cuda: [is_available as is_built]
     specnn_runtime._portability.switches:

@@ -41,7 +41,7 @@ def raised(function, *arguments, **keywords):
 
 
 def reloaded(kind, config):
-    """A model with the same weights on either library, which has been through the disk and the meta device."""
+    """A model with the same weights on either library, which went through the disk and the meta device."""
     model = kind.from_config(config)
     for name, parameter in model.named_parameters():
         parameter.data.copy_(noise(*parameter.shape, seed=zlib.crc32(name.encode())) / 3)
@@ -127,7 +127,9 @@ def downloads():
 
 @program
 def trees():
-    pytree.register_pytree_node(Settings, lambda node: ([node.weight], None), lambda parts, _: Settings(*parts))
+    pytree.register_pytree_node(
+        Settings, lambda node: ([node.weight], None), lambda parts, _: Settings(*parts)
+    )
     tree = {"b": [1, Point(2, None)], "a": collections.deque([(3.5,)], 4), "c": Settings(torch.Size([5]))}
     leaves, spec = pytree.tree_flatten(tree)
     return [
@@ -188,6 +190,17 @@ def checks_and_marks():
     with sdpa_kernel(SDPBackend.MATH), torch.profiler.record_function("block"):
         error = raised(torch._check_with, ValueError, False, lambda: "too short")
     return repr(error), torch.sym_max(2, 3), torch.onnx.is_in_onnx_export(), torch.xpu.is_available()
+
+
+@program
+def resized_bytes():
+    image = (noise(1, 3, 23, 31) * 90 + 128).clamp(0, 255).to(torch.uint8)
+    rules = [
+        {"mode": mode, "antialias": smooth} for mode in ("bilinear", "bicubic") for smooth in (False, True)
+    ]
+    rules += [{"mode": "lanczos", "antialias": True}, {"mode": "bicubic", "align_corners": True}]
+    resize = torch.nn.functional.interpolate
+    return [resize(image, size, **rule) for size in [(9, 14), (40, 31), (5, 77)] for rule in rules]
 
 
 def fail_on_the_last(rank, count):

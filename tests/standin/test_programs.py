@@ -17,7 +17,9 @@ NAMES = re.findall(r"^@program\ndef (\w+)", SCRIPT.read_text(), re.MULTILINE)
 def results(tmp_path_factory):
     launchers = {tmp_path_factory.mktemp("ours"): ["-m", "specnn_generator", "run"]}
     launchers[tmp_path_factory.mktemp("theirs")] = []
-    started = [start_python(*launcher, SCRIPT, "results", cwd=folder) for folder, launcher in launchers.items()]
+    started = [
+        start_python(*launcher, SCRIPT, "results", cwd=folder) for folder, launcher in launchers.items()
+    ]
     for process in started:
         output_of(process)
     return [pickle.loads((folder / "results").read_bytes()) for folder in launchers]

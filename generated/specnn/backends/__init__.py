@@ -5,11 +5,11 @@ import typing as _typing
 
 from specnn_runtime import kit as _kit
 
-__all__: list[str] = ["cuda", "cudnn", "mkl", "mkldnn", "mps"]
+__all__: list[str] = ["cpu", "cuda", "cudnn", "mkl", "mkldnn", "mps"]
 
 if _typing.TYPE_CHECKING:
-    from specnn.backends import cuda, cudnn, mkl, mkldnn, mps
+    from specnn.backends import cpu, cuda, cudnn, mkl, mkldnn, mps
 else:
     __getattr__, __dir__ = _kit.lazy_names(
-        __name__, {"specnn.backends": ["cuda", "cudnn", "mkl", "mkldnn", "mps"]}
+        __name__, {"specnn.backends": ["cpu", "cuda", "cudnn", "mkl", "mkldnn", "mps"]}
     )

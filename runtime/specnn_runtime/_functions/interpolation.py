@@ -5,7 +5,7 @@ from typing import Any
 
 from specnn_runtime._operators import adaptive_pool, interpolation
 from specnn_runtime._operators.arguments import integers, number
-from specnn_runtime._tensor import Tensor, as_operand, dispatch
+from specnn_runtime._tensor import Tensor, as_operand, dispatch, naming
 
 # The numbers of spatial axes that each mode handles.
 _PICKING_MODES = dict.fromkeys(("nearest", "nearest-exact", "area"), (1, 2, 3))
@@ -79,8 +79,9 @@ def interpolate(
         sizes = integers("interpolate", "size", given)
     if mode == "area":
         return dispatch(adaptive_pool.adaptive_avg_pool, input, dims=dims, output_size=sizes)
+    blends_bytes = input._array.dtype.char == "B" and _MODES[mode] == (2,) and naming.library == "torch"
     return dispatch(
-        interpolation.interpolate,
+        interpolation.interpolate_bytes if blends_bytes else interpolation.interpolate,
         input,
         size=sizes,
         scales=scales,

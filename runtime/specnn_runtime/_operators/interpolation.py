@@ -101,6 +101,13 @@ def _map(
     return axis_map(_interpolating, inputs, outputs, dtype, step, dtype, corners, mode == "bicubic")
 
 
+def _require_positive(x: Array, size: tuple[int, ...]) -> None:
+    if min(x.shape[1:] + size) < 1:
+        raise RuntimeError(
+            f"interpolate: channels and sizes must be positive, got {list(x.shape)} and size {list(size)}"
+        )
+
+
 @operator(extras=("maps",), linear=True)
 def interpolate(
     input: Array,
@@ -115,10 +122,7 @@ def interpolate(
     is_bytes = input.dtype == np.uint8
     x = input.astype(np.float32) if is_bytes else input
     require_float("interpolate", x)
-    if min(x.shape[1:] + size) < 1:
-        raise RuntimeError(
-            f"interpolate: channels and sizes must be positive, got {list(x.shape)} and size {list(size)}"
-        )
+    _require_positive(x, size)
     out, maps = allocate("interpolate", x.shape[:2] + size, x.dtype), []
     if mode == "nearest" and len(size) == 2 and sum(size) <= _SMALL_IMAGE:
         pairs = zip(x.shape[2:], size, scales, strict=True)
@@ -133,3 +137,39 @@ def interpolate(
 @interpolate.define_backward
 def _interpolate_backward(grad: Array, maps: list[AxisMap], *, shapes: Any) -> Array:
     return carry_back(maps, grad, shapes[0])
+
+
+def _in_fixed_point(inputs: int, outputs: int, *rule: Any) -> Terms:
+    """Round a map's weights to as many binary places, up to 22, as keep the largest within an int16."""
+    starts, sources, weights, _ = _map(inputs, outputs, *rule).taps
+    # Neighbours beyond an edge are the edge's pixel, which has one weight.
+    pairs, places = np.unique(
+        np.arange(outputs).repeat(np.diff(starts)) * inputs + sources, return_inverse=True
+    )
+    weights = np.bincount(places, weights)
+    unit = 2.0 ** next((bits for bits in range(22) if 0.5 + weights.max() * 2 ** (bits + 1) >= 2**15), 22)
+    return pairs // inputs, pairs % inputs, np.trunc(weights * unit + np.copysign(0.5, weights)) / unit
+
+
+@operator()
+def interpolate_bytes(
+    input: Array,
+    *,
+    size: tuple[int, ...],
+    scales: tuple[float | None, ...],
+    mode: str,
+    align_corners: bool,
+    antialias: bool,
+) -> Array:
+    """Blend uint8 images to torch's very bytes: in fixed point, across and then down, rounding each time."""
+    _require_positive(input, size)
+    x, exact = input.astype(np.float64), np.dtype(np.float64)
+    for axis in (1, 0):
+        before, after = x.shape[2 + axis], size[axis]
+        if before != after:
+            maps = [axis_map(unchanged, length, length, exact) for length in x.shape[2:]]
+            rule = scales[axis], exact, mode, align_corners, antialias
+            maps[axis] = axis_map(_in_fixed_point, before, after, exact, *rule)
+            out = allocate("interpolate", (*x.shape[:2], *(one.outputs for one in maps)), exact)
+            x = np.floor(apply_maps(maps, x, out) + 0.5).clip(0, 255) if out.size else out
+    return x.astype(np.uint8)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._tensor.generator import get_rng_state, set_rng_state
 
 # The starting values of the flags under `backends`, which are plain attributes there.
@@ -64,6 +65,11 @@ def get_num_interop_threads() -> int:
 def set_flush_denormal(mode: bool) -> bool:
     """Return False, which says that denormal numbers cannot be switched off."""
     return False
+
+
+def get_cpu_capability() -> str:
+    """Return torch's name for the vector instructions that kernels are compiled for."""
+    return {64: "AVX512", 32: "AVX2"}.get(VECTOR_BYTES, "DEFAULT")
 
 
 def enable_gpu_kernel(enabled: bool) -> None:

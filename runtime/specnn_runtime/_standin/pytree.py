@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from specnn_runtime._tensor.placement import Size
+
 _IsLeaf = Callable[[Any], bool] | None
 
 
@@ -52,6 +54,7 @@ SUPPORTED_NODES: dict[Any, NodeDef] = {
     for node in (
         NodeDef(tuple, _sequence_flatten, lambda values, _: tuple(values)),
         NodeDef(list, _sequence_flatten, lambda values, _: list(values)),
+        NodeDef(Size, _sequence_flatten, lambda values, _: tuple(values)),
         NodeDef(dict, _dict_flatten, _dict_unflatten),
         NodeDef(OrderedDict, _dict_flatten, lambda values, keys: OrderedDict(_dict_unflatten(values, keys))),
         NodeDef(namedtuple, lambda items: ([*items], type(items)), lambda values, kind: kind(*values)),
