@@ -1,0 +1,1 @@
+"""The parts of `architectures.py`. Those that import torch run in a worker, which has chosen its library."""

@@ -1,0 +1,54 @@
+"""The page of what runs and what does not."""
+
+import textwrap
+from importlib.metadata import version
+
+# For each architecture and each trial: a word, and the reason.
+Verdicts = dict[str, dict[str, list[str]]]
+
+INTRODUCTION = """<!-- Written by benchmarks/architectures.py; do not edit. -->
+# Architectures that run
+
+`python benchmarks/architectures.py FOLDER --page docs/architectures.md` builds a small instance of each
+architecture, runs it on torch and on specnn [in torch's place](standing-in.md), and writes this page.
+
+- In transformers, an architecture is a model type that an `Auto` class knows, with its default configuration
+  made small. Both libraries load one checkpoint. They run `forward`, its gradients, a short `generate`, and
+  the image and audio encoders, as far as torch takes the inputs that the sweep guesses.
+- In timm it is a family: the models of one source file whose names start with one word. The first stands for
+  the rest, and runs `forward` at full size.
+
+Weights are random. An architecture *matches* if every output, and a sample of every layer's, has torch's
+shape and dtype and is within a thousandth of its largest value. One that *differs* gives other numbers
+without an error.
+"""
+
+
+def page(results: dict[str, Verdicts]) -> str:
+    return "\n".join([INTRODUCTION, *(_section(*package) for package in results.items())])
+
+
+def _section(package: str, verdicts: Verdicts) -> str:
+    compared = {name: trials["compare"] for name, trials in verdicts.items() if "compare" in trials}
+    matching = [name for name, (word, _) in compared.items() if word == "matches"]
+    differing = sum(word == "differs" for word, _ in compared.values())
+    lines = [
+        f"## {package} {version(package)}\n",
+        f"**{len(matching)} of the {len(compared)} that torch ran match "
+        f"({len(matching) / len(compared):.1%})**, and {differing} differ.\n",
+    ]
+    if failing := [name for name in compared if name not in matching]:
+        lines += ["| does not match | why |", "|---|---|"]
+        lines += [f"| {name} | {': '.join(compared[name]).replace('|', '/')} |" for name in failing] + [""]
+    lines += [_listed("These match", matching)]
+    untried = [name for name in verdicts if name not in compared]
+    lines += [
+        _listed("These were not compared, as the sweep found no small instance that torch runs", untried)
+    ]
+    return "\n".join(lines)
+
+
+def _listed(heading: str, names: list[str]) -> str:
+    return (
+        textwrap.fill(f"{heading}: {', '.join(names)}.", 120, break_on_hyphens=False) + "\n" if names else ""
+    )
