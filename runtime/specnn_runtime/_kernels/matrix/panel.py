@@ -70,6 +70,11 @@ def members(group: Argument) -> list[Argument]:
     return [Argument(group.context, group.builder, *pair) for pair in zip(group.type, values, strict=True)]
 
 
+def operands_of(group: Argument) -> list[Any]:
+    """The members of a tuple of arrays and integers, as memory and as LLVM values."""
+    return [part.memory if hasattr(part.type, "dtype") else part.integer for part in members(group)]
+
+
 class _TileArguments:
     """The tile's arguments, on the stack. The tile checks no bounds, so in checked mode this does."""
 

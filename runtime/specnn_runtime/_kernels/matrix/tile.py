@@ -23,10 +23,10 @@ from specnn_runtime._native.vector.types import vector_like
 # Rows of the tallest tile, by its width in vectors. The sums, one row of the right operand and a broadcast
 # value must fit in the registers; SSE, with no fused multiply-add, needs one more for each product.
 if VECTOR_REGISTERS == 32:
-    _HEIGHTS = {4: 6, 3: 8, 2: 8, 1: 8}
+    HEIGHTS = {4: 6, 3: 8, 2: 8, 1: 8}
 else:
-    _HEIGHTS = {2: 4 if IS_X86 and VECTOR_BYTES == 16 else 6, 1: 8}
-PANEL_VECTORS = max(_HEIGHTS)
+    HEIGHTS = {2: 4 if IS_X86 and VECTOR_BYTES == 16 else 6, 1: 8}
+PANEL_VECTORS = max(HEIGHTS)
 # Every tile's height divides this, so blocks of rows should be a multiple of it.
 ROW_MULTIPLE = 24
 _UNROLL = 4
@@ -89,7 +89,7 @@ class _Emitter:
         builder, lanes = self.builder, self.vector.lanes
         mode = emit_flush(builder)
         vectors = builder.sdiv(builder.add(self.field("columns"), INT64(lanes - 1)), INT64(lanes))
-        for width, tallest in _HEIGHTS.items():
+        for width, tallest in HEIGHTS.items():
             with builder.if_then(builder.icmp_signed("==", vectors, INT64(width))):
                 for height in sorted({tallest, 4, 3 if width == PANEL_VECTORS else 2, 2, 1}, reverse=True):
                     left = builder.sub(self.field("rows"), builder.load(self.row))
@@ -151,7 +151,7 @@ class _Emitter:
         builder, depth = self.builder, self.field("depth")
         right = self.memory("right", INT64(0))
         left_depths, right_depths = self.field("left_depths"), self.field("right_depths")
-        right_step, is_tallest = self.field("right_step"), len(lefts) == _HEIGHTS[len(columns)]
+        right_step, is_tallest = self.field("right_step"), len(lefts) == HEIGHTS[len(columns)]
         next_tile = builder.mul(self.field("left_step"), INT64(len(lefts)))
 
         def step(left_at: Any, right_at: Any) -> None:

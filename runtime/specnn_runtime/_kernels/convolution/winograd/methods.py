@@ -117,7 +117,7 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
     tiling = Tiling(source, out, filters, placing, tiles, block, filter_block, POINTS * by_point.point_step)
     launches = partial(_launches, tiling, (transform_address(False), few_tiles_address() if few else 0))
     if not few:
-        return Method("Winograd", launches, partial(_points, filters))
+        return Method("Winograd", launches, partial(filters_at_points, filters))
     prepare = partial(in_panels, width=_LANES) if filters.form == IN_LANES else np.ravel
     return Method("Winograd, few tiles", launches, prepare)
 
@@ -137,7 +137,7 @@ def _launches(
     return [Launch(winograd, items, *args, work=out.size * t.source.channels)]
 
 
-def _points(f: Filters, weight: Array) -> Array:
+def filters_at_points(f: Filters, weight: Array) -> Array:
     panels = blocks_of(f.filters, _WIDTH)
     points = empty((panels * POINTS * f.channels * _WIDTH,), weight.dtype)
     args = (engine_for(weight.dtype), weight.ravel(), points, f)

@@ -1,0 +1,119 @@
+"""`source @ weight.T` with packed weights: its kernel, and the choice of its blocks."""
+
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from specnn_runtime._kernels.matrix.epilogue import Epilogue
+from specnn_runtime._kernels.matrix.method import Method
+from specnn_runtime._kernels.matrix.multiply import (
+    CACHE_BYTES,
+    MULTIPLY_ADDS_PER_ELEMENT,
+    blocks_of,
+    even_block,
+    in_panels,
+    rounds,
+)
+from specnn_runtime._kernels.matrix.packed.block import Block, Sweeps, block_routine
+from specnn_runtime._kernels.matrix.packed.tile import TILE_ROWS, UNROLL
+from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
+from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
+from specnn_runtime._native import Array, kernel
+from specnn_runtime._native.cpu import VECTOR_BYTES
+from specnn_runtime._native.replay import Launch
+from specnn_runtime._native.routines import call_routine
+
+PANEL_BYTES = PANEL_VECTORS * VECTOR_BYTES
+_DEEPEST_SLICE = 512
+_SLICE_BYTES = CACHE_BYTES
+
+
+class Product(NamedTuple):
+    rows: int
+    columns: int
+    row_block: int
+    column_block: int
+
+
+@kernel
+def multiply_packed(
+    start: int,
+    stop: int,
+    routine: int,
+    source: Array,
+    weight: Array,
+    bias: Array,
+    out: Array,
+    tables: tuple[Array, Array],
+    p: Product,
+    s: Sweeps,
+    epilogue: Epilogue,
+) -> None:
+    """An item is a block of the result."""
+    across, mode = -(-p.columns // p.column_block), flush_subnormals(out)
+    for item in range(start, stop):
+        row, column = item // across * p.row_block, item % across * p.column_block
+        rows, columns = min(p.row_block, p.rows - row), min(p.column_block, p.columns - column)
+        weights, following = column * s.depth, (column + columns) % p.columns * s.depth
+        block = Block(rows, columns, row * s.depth, weights, following, column, row * p.columns + column)
+        call_routine(routine, source, tables, weight, bias, out, s, block, epilogue)
+    restore_subnormals(mode)
+
+
+def sweeps_for(depths: Array, out_step: int, itemsize: int) -> Sweeps:
+    """Slice a depth with this table. The slices depend on nothing else, and so neither does the rounding."""
+    depth = len(depths)
+    runs = depths[: depth - depth % UNROLL].reshape(-1, UNROLL)
+    in_runs = int((np.diff(runs) == 1).all())
+    depth_block = even_block(depth, _DEEPEST_SLICE, 16)
+    return Sweeps(depth, depth_block, in_runs, ROW_MULTIPLE, depth * PANEL_BYTES // itemsize, out_step)
+
+
+def widest_block(s: Sweeps, itemsize: int) -> int:
+    """The most columns whose slice of weights leaves room in the cache for the next."""
+    return max(1, _SLICE_BYTES // (s.depth_block * PANEL_BYTES)) * PANEL_BYTES // itemsize
+
+
+def block_cost(rows: int, columns: int, s: Sweeps, itemsize: int) -> float:
+    """A block's time, in multiply-adds for each step down the depth."""
+    # Reading a column's weights costs as much as multiplying so many rows by them, and likewise a row.
+    return (max(rows, ROW_MULTIPLE) + 2) * (columns + 3) + 4000 / s.depth
+
+
+def _blocks(rows: int, columns: int, s: Sweeps, itemsize: int, threads: int) -> Product:
+    width, widest = PANEL_BYTES // itemsize, widest_block(s, itemsize)
+
+    def cost(p: Product) -> float:
+        items = blocks_of(rows, p.row_block) * blocks_of(columns, p.column_block)
+        return rounds(items, threads) * block_cost(p.row_block, min(p.column_block, columns), s, itemsize)
+
+    row_blocks = {min(rows, even_block(rows, rows // (n * threads), TILE_ROWS)) for n in (1, 2, 4, 8)}
+    column_blocks = {
+        even_block(columns, min(widest, columns + width - 1) // n, width) for n in (1, 2, 4, 8, 16)
+    }
+    if rows <= ROW_MULTIPLE:
+        column_blocks = {width}  # so that all but the first panel are fetched ahead
+    return min(
+        (Product(rows, columns, r, c) for r in sorted({rows, *row_blocks}) for c in sorted(column_blocks)),
+        key=cost,
+    )
+
+
+@lru_cache(maxsize=256)
+def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: int) -> Method:
+    """Return the method for `source @ weight.T` when the weights are packed once, ahead of time."""
+    depths = np.arange(depth)
+    s = sweeps_for(depths, columns, itemsize)
+    p = _blocks(rows, columns, s, itemsize, threads)
+    tables = (np.arange(p.row_block) * depth, depths)
+    items = blocks_of(rows, p.row_block) * blocks_of(columns, p.column_block)
+    work = (rows // MULTIPLY_ADDS_PER_ELEMENT + 1) * columns * depth
+
+    def launches(
+        source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
+    ) -> list[Launch]:
+        args = (block_routine(out.dtype), source, weight, bias, out, tables, p, s, epilogue)
+        return [Launch(multiply_packed, items, *args, work=work)]
+
+    return Method("packed", launches, partial(in_panels, width=PANEL_BYTES // itemsize))

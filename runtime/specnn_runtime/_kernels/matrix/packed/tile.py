@@ -1,0 +1,159 @@
+"""The register tile for packed weights.
+
+Beside the general tile it knows that a panel is contiguous and what comes next in memory, which leaves almost
+nothing around the multiply-adds. That counts when the depth is a few dozen, or the weights come from memory.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from numba.core import cgutils
+
+from specnn_runtime._kernels.matrix.lookahead import keep_rolled
+from specnn_runtime._kernels.matrix.panel import operands_of
+from specnn_runtime._kernels.matrix.tile import HEIGHTS, PANEL_VECTORS
+from specnn_runtime._native.vector.emit import Lanes, call
+from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, first_lanes, no_result, primitive
+
+TILE_ROWS = HEIGHTS[PANEL_VECTORS]
+# The steps down the depth that share one entry of the table, and one round of prefetches.
+UNROLL = 4
+# The pace of the prefetches is in 1/256 of an element, and a round has this many.
+PACE_BITS, FETCHES = 8, 2
+
+
+@primitive(no_result)
+def multiply_packed_panel(
+    size: Argument, left: Argument, panel: Argument, bias: Argument, out: Argument
+) -> None:
+    """Multiply any number of rows by one panel: `out = left @ panel + bias`, or that plus `out`.
+
+    Args:
+        size: `(rows, columns, depth, unrolled)`. The first `unrolled` of the depth, a multiple of `UNROLL`,
+            lie in contiguous runs of `UNROLL`.
+        left: `(array, at, rows, row0, depths, depth0)`, whose element (m, k) is
+            `array[at + rows[row0 + m] + depths[depth0 + k]]`.
+        panel: `(array, at, ahead, pace)`. Meanwhile the array is fetched from `ahead` on, at that pace.
+        bias: `(array, at, count)`, with a count of 0 for none.
+        out: `(array, at, step, adds)`.
+    """
+    _Emitter(size, left, panel, bias, out).panel()
+
+
+class _Emitter:
+    def __init__(self, size: Argument, *operands: Argument) -> None:
+        self.builder = size.builder
+        self.rows, self.columns, self.depth, self.unrolled = operands_of(size)
+        left, panel, bias, out = map(operands_of, operands)
+        self.left, self.left_at, self.left_rows, self.row0, self.depths, self.depth0 = left
+        self.weights, self.weights_at, self.ahead, self.pace = panel
+        self.bias, self.bias_at, self.bias_count = bias
+        self.out, self.out_at, self.out_step, self.adds = out
+        self.blank, self.lanes = Lanes(self.builder, self.out.vector, None), self.out.vector.lanes
+        self.row, self.fetched = (cgutils.alloca_once_value(self.builder, INT64(0)) for _ in range(2))
+
+    def plus(self, *terms: Any) -> Any:
+        total = terms[0]
+        for term in terms[1:]:
+            total = self.builder.add(total, INT64(term) if isinstance(term, int) else term)
+        return total
+
+    def panel(self) -> None:
+        builder = self.builder
+        vectors = builder.udiv(self.plus(self.columns, self.lanes - 1), INT64(self.lanes))
+        for width, tallest in HEIGHTS.items():
+            with builder.if_then(builder.icmp_signed("==", vectors, INT64(width))):
+                biases = [
+                    self.bias.load_first(self.plus(self.bias_at, at), self.plus(self.bias_count, -at))
+                    for at in range(0, width * self.lanes, self.lanes)
+                ]
+                heights = range(tallest, tallest - 3, -1) if width == PANEL_VECTORS else [tallest]
+                # Rows are shared out evenly, since a tile of one or two would wait on its own sums.
+                tiles = builder.udiv(self.plus(self.rows, tallest - 1), INT64(tallest))
+                with cgutils.for_range(builder, tiles) as loop:
+                    self.shortest_tile(list(heights), builder.sub(tiles, loop.index), biases)
+
+    def shortest_tile(self, heights: list[int], tiles: Any, biases: list[Lanes]) -> None:
+        """Emit the least height at which so many tiles cover the rows that are left."""
+        builder = self.builder
+        if len(heights) == 1:
+            self.tile(heights[0], biases)
+            return
+        left = builder.sub(self.rows, builder.load(self.row))
+        with builder.if_else(builder.icmp_signed(">", left, builder.mul(tiles, INT64(heights[1])))) as ways:
+            with ways[0]:
+                self.tile(heights[0], biases)
+            with ways[1]:
+                self.shortest_tile(heights[1:], tiles, biases)
+
+    def tile(self, height: int, biases: list[Lanes]) -> None:
+        builder = self.builder
+        first, last = builder.load(self.row), self.plus(self.rows, -1)
+        builder.store(self.plus(first, height), self.row)
+        # A tile that hangs over the end does the last row several times.
+        rows = [
+            call(builder, "llvm.smin", INT64, [self.plus(first, i), last], [INT64]) for i in range(height)
+        ]
+        places = [self.plus(self.out_at, builder.mul(row, self.out_step)) for row in rows]
+        for place in places:
+            for column in range(0, len(biases) * self.lanes, 512 // self.out.vector.dtype.bitwidth):
+                self.out.prefetch(self.plus(place, column))
+        sums = [[cgutils.alloca_once_value(builder, bias.value) for bias in biases] for _ in rows]
+        starts = [self.plus(self.left_at, self.left_rows.element(self.plus(self.row0, row))) for row in rows]
+        self.accumulate(starts, sums)
+        with builder.if_else(
+            builder.icmp_signed("==", self.columns, INT64(len(biases) * self.lanes))
+        ) as ways:
+            for way, is_whole in zip(ways, (True, False), strict=True):
+                with way:
+                    self.deliver(places, sums, is_whole)
+
+    def accumulate(self, starts: list[Any], sums: list[list[Any]]) -> None:
+        builder, width = self.builder, PANEL_VECTORS * self.lanes
+        lefts = [_from(self.left, start) for start in starts]
+        for begin, end, steps in ((INT64(0), self.unrolled, UNROLL), (self.unrolled, self.depth, 1)):
+            with cgutils.for_range_slice(builder, begin, end, INT64(steps)) as (k, _):
+                at = self.depths.element(self.plus(self.depth0, k))
+                weights = _from(self.weights, self.plus(self.weights_at, builder.mul(k, INT64(width))))
+                for step in range(steps):
+                    if steps > 1 and step % (UNROLL // FETCHES) == 0:
+                        self.fetch()
+                    vectors = [
+                        weights.load(INT64(step * width + j * self.lanes)) for j in range(len(sums[0]))
+                    ]
+                    for left, slots in zip(lefts, sums, strict=True):
+                        factor = self.blank.filled(left.element(self.plus(at, step)))
+                        for slot, vector in zip(slots, vectors, strict=True):
+                            self.add(slot, factor * vector)
+                latch = builder.basic_block
+            keep_rolled(latch)
+
+    def fetch(self) -> None:
+        builder = self.builder
+        fetched = builder.load(self.fetched)
+        _from(self.weights, self.ahead).prefetch(builder.lshr(fetched, INT64(PACE_BITS)), level=2)
+        builder.store(builder.add(fetched, self.pace), self.fetched)
+
+    def deliver(self, places: list[Any], sums: list[list[Any]], is_whole: bool) -> None:
+        builder, last = self.builder, len(sums[0]) - 1
+        count = self.plus(self.columns, -last * self.lanes)
+        ragged = None if is_whole else first_lanes(builder, self.out.vector, count)
+        vectors = [
+            (slot, self.plus(place, j * self.lanes), ragged if j == last else None)
+            for place, slots in zip(places, sums, strict=True)
+            for j, slot in enumerate(slots)
+        ]
+        with builder.if_then(builder.icmp_signed("!=", self.adds, INT64(0))):
+            for slot, at, mask in vectors:
+                self.add(slot, self.out.load(at, mask))
+        for slot, at, mask in vectors:
+            self.out.store(at, self.blank.holding(builder.load(slot)), mask)
+
+    def add(self, slot: Any, term: Lanes) -> None:
+        self.builder.store((term + term.holding(self.builder.load(slot))).value, slot)
+
+
+def _from(memory: Memory, at: Any) -> Memory:
+    """The memory from `at` on. A pointer of its own keeps the sum of the offsets out of the loop."""
+    builder = memory.builder
+    return replace(memory, data=builder.gep(memory.data, [at]), size=builder.sub(memory.size, at))
