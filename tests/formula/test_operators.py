@@ -13,6 +13,7 @@ from specnn_formula.printing import text
 from specnn_formula.schedule.loops import find_loops
 from specnn_formula.schedule.phases import find_schedule
 from specnn_runtime import kit
+from specnn_runtime._tensor.withheld import meta_array
 from specnn_runtime.kit import dispatch, maths
 
 
@@ -178,3 +179,10 @@ def test_pairwise_distances_along_short_rows(width):
         output.backward(output.detach())
     for got, want in [outputs, *((a.grad, b.grad) for a, b in zip(found, expected, strict=True))]:
         np.testing.assert_allclose(got.detach().numpy(), want.detach().numpy(), atol=1e-13)
+
+
+def test_a_kernel_never_looks_inside_what_only_resembles_an_array():
+    doubled = kit.formula("doubled")(lambda x: 2 * x)
+    assert doubled.forward(np.float32(3)) == 6
+    with pytest.raises(NotImplementedError, match="has no data"):
+        doubled.forward(meta_array((), np.float32))

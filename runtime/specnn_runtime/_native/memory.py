@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -47,6 +48,12 @@ def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
         return np.frombuffer(aligned_block(nbytes), dtype).reshape(shape)
     except (MemoryError, ValueError):
         raise RuntimeError(f"an array of shape {list(shape)} does not fit in memory") from None
+
+
+def allocator(shape: Sequence[int], dtype: np.dtype[Any]) -> Callable[[], Array]:
+    """Return `empty` with these arguments, for a caller that asks again and again."""
+    is_small = math.prod(shape) * dtype.itemsize < _WORTH_ALIGNING
+    return partial(np.empty if is_small else empty, shape, dtype)
 
 
 def dense(array: Array) -> Array:

@@ -14,7 +14,8 @@ from specnn_formula.schedule.tiling import find_tiling
 from specnn_formula.shapes import Extents, Shape, shape_of
 from specnn_runtime._kernels import half
 from specnn_runtime._kernels.formula.schedule import kernel_of
-from specnn_runtime._native import Array, empty, launch
+from specnn_runtime._native import Array, launch
+from specnn_runtime._native.memory import allocator
 from specnn_runtime._operators.large.copying import contiguous
 
 # An array's shape, strides and dtype, and whether it is aligned.
@@ -47,9 +48,11 @@ class Plan:
         self._kernel, self._launches = kernel_of(schedule, dtype, stored), tiling.launches
         self._table = np.array(tiling.table, np.int64)
         self._operands = [([*given].index(name), loops.copied.get(name)) for name in read]
-        self._result_orders = [loops.copied.get(name) for name in formula.results]
+        orders = [loops.copied.get(name) for name in formula.results]
+        self._result_orders = orders if any(orders) else None
+        self._results = [allocator(shape, self.dtype) for shape in self.shapes]
         self._between_phases = [
-            ((length,), _FLOAT64 if buffer.role is Role.TOTAL else dtype)
+            allocator((length,), _FLOAT64 if buffer.role is Role.TOTAL else dtype)
             for buffer, length in tiling.lengths.items()
         ]
         sizes = {axis: math.prod(extent) for axis, extent in extents.items()} | loops.sizes
@@ -63,22 +66,28 @@ class Plan:
     ) -> list[Array]:
         """`out` is contiguous, for a lone result. It may be an operand only if nothing is reduced."""
         # Plain loops: this is most of the time of a small call.
-        passed = []
+        passed, results, numbers = [], [], []
         for position, order in self._operands:
-            array = arrays[position]
+            # The kernel looks inside the object, so nothing may merely pass for an ndarray.
+            array = np.asarray(arrays[position])
             passed.append(array if order is None else _readable(array, order))
-        results = [empty(shape, self.dtype) for shape in self.shapes] if out is None else [out]
+        for allocate in self._results:
+            results.append(allocate() if out is None else np.asarray(out))
         passed += results
-        for shape, dtype in self._between_phases:
-            passed.append(empty(shape, dtype))
-        numbers = tuple([settings.get(number, number) for number in self._numbers]) if self._numbers else ()
+        for allocate in self._between_phases:
+            passed.append(allocate())
+        for number in self._numbers:
+            numbers.append(settings.get(number, number))
         for phase, tiles, work in self._launches:
-            launch(self._kernel, tiles, phase, self._table, tuple(map(id, passed)), numbers, work=work)
-        return [*map(_reordered, results, self._result_orders)] if any(self._result_orders) else results
+            launch(self._kernel, tiles, phase, self._table, tuple(map(id, passed)), tuple(numbers), work=work)
+        return [*map(_reordered, results, self._result_orders)] if self._result_orders else results
 
 
 def layouts_of(arrays: Sequence[Array]) -> tuple[Layout, ...]:
-    return tuple([(array.shape, array.strides, array.dtype, array.flags.aligned) for array in arrays])
+    layouts: tuple[Layout, ...] = ()
+    for array in arrays:  # Quicker than a comprehension, for so few.
+        layouts += ((array.shape, array.strides, array.dtype, array.flags.aligned),)
+    return layouts
 
 
 def _is_readable(dtype: np.dtype[Any]) -> bool:
