@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from specnn_runtime._tensor.conjugation import for_complex, is_complex, run_by_p
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge
 from specnn_runtime._tensor.meta import run_on_meta
-from specnn_runtime._tensor.modes import Tracer, state, tracing
+from specnn_runtime._tensor.modes import Tracer, quiet, state, tracing
 from specnn_runtime._tensor.recording import attach, is_differentiable, record
 from specnn_runtime._tensor.sealing import resealed, unsealed
 from specnn_runtime._tensor.tensor import Tensor, native, wrap
@@ -29,12 +28,6 @@ _ndarray = np.ndarray
 # The dtypes that most calls have. Any other is looked at again, in case it is half precision or complex.
 _USUAL = frozenset(map(np.dtype, (np.float32, np.float64, np.int64, np.bool_)))
 _SYMPTOMS = (AttributeError, MemoryError)
-
-# NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
-# them off costs a tenth of np.errstate.
-_silenced = contextvars.Context()
-_silenced.run(np.seterr, all="ignore")
-quiet = _silenced.copy
 
 
 def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settings: Any) -> Any:

@@ -1,16 +1,25 @@
 """What each thread has switched on: gradient recording, inference mode, autocast and a tracer."""
 
 import contextlib
+import contextvars
 import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, Protocol, TypeVar, cast
 
+import numpy as np
+
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.kinds import NumpyDtype
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
+# them off costs a tenth of np.errstate.
+_silenced = contextvars.Context()
+_silenced.run(np.seterr, all="ignore")
+quiet = _silenced.copy
 
 
 class Tracer(Protocol):

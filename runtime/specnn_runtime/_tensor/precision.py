@@ -12,7 +12,7 @@ from specnn_runtime._operators.kinds import FLOAT32, NumpyDtype, is_floating, is
 from specnn_runtime._operators.large.copying import WORTH_CONVERTING, converted, widened_as_laid_out
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.dtypes import promoted
-from specnn_runtime._tensor.modes import state
+from specnn_runtime._tensor.modes import quiet, state
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
 # `dispatch` calls this module, and passes itself along.
@@ -51,7 +51,7 @@ def _is_watched(tensor: Tensor) -> bool:
 def _cast(dispatch: Dispatch, tensor: Tensor, dtype: NumpyDtype) -> Tensor:
     if _is_watched(tensor):
         return dispatch(copies.convert, tensor, dtype=dtype)
-    return wrap(converted(tensor._array, dtype))
+    return wrap(quiet().run(converted, tensor._array, dtype))
 
 
 def needs_float32(op: Operator, inputs: tuple[Any, ...]) -> bool:
