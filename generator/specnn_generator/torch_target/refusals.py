@@ -29,7 +29,8 @@ def schema_type(input: Argument) -> str | None:
 
 def in_place_options(spec: Spec) -> tuple[str, ...]:
     """The options on which it depends whether the result is written into an input."""
-    names = {node.id for into in _targets(spec) for node in ast.walk(into) if isinstance(node, ast.Name)}
+    deciding = [*_targets(spec), *_conditions_of_writes(spec)]
+    names = {node.id for code in deciding for node in ast.walk(code) if isinstance(node, ast.Name)}
     return tuple(option.name for option in spec.options if option.name in names)
 
 
@@ -60,11 +61,27 @@ def _targets(spec: Spec) -> Iterator[ast.expr]:
     return (keyword.value for call in dispatches(spec) for keyword in call.keywords if keyword.arg == "into")
 
 
+def _conditions_of_writes(spec: Spec) -> Iterator[ast.expr]:
+    """The `flag` in `input.relu_() if flag else ...`."""
+    inputs = {input.name for input in spec.inputs}
+    for node in forward_code(spec):
+        match node:
+            case ast.IfExp(
+                test=ast.Name(),
+                body=ast.Call(func=ast.Attribute(value=ast.Name(id=written), attr=method)),
+            ) if written in inputs and _is_in_place(method):
+                yield node.test
+
+
+def _is_in_place(method: str) -> bool:
+    return method.endswith("_") and method[0] != "_"
+
+
 def _changes_module(node: ast.AST) -> bool:
     match node:
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
             pass
-        case ast.Call(func=ast.Attribute(attr=method)) if method.endswith("_") and method[0] != "_":
+        case ast.Call(func=ast.Attribute(attr=method)) if _is_in_place(method):
             pass
         case _:
             return False
