@@ -249,6 +249,7 @@ def test_transforms_to_matrices(name):
     ],
 )
 def test_bad_arguments_are_refused_as_in_torch(text):
+    torch.distributions.Distribution.set_default_validate_args(True)  # torch.compile turns it off for good.
     for lib in (torch, specnn):
         with pytest.raises(ValueError):
             Builder(lib)(text)

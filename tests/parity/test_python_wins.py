@@ -102,7 +102,8 @@ def outcome(lib, script, wrap):
             result = plain(eval(last, names), wrap)
         except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
             result = type(error)
-    return result, {warning.category for warning in warned}
+    # Collecting an earlier test's garbage may warn of an open file.
+    return result, {warning.category for warning in warned} - {ResourceWarning}
 
 
 @pytest.mark.parametrize("script", SCRIPTS)

@@ -158,7 +158,7 @@ def test_sampling_through_an_affine_grid(mode, sizes, padding, corners):
         return lib.nn.functional.grid_sample(image, grid, mode, padding, corners), grid
 
     shapes = (2, 3, *sizes), (2, len(sizes), len(sizes) + 1)
-    assert assert_same_call(call, *(normal(*shape, dtype=np.float64) for shape in shapes))
+    assert_same_call(call, *(normal(*shape, dtype=np.float64) for shape in shapes))
 
 
 def test_parameters_as_one_vector():

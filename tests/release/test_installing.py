@@ -107,6 +107,6 @@ def test_the_wheel_ships_specs_templates_and_type_markers(release):
     shipped = set(zipfile.ZipFile(next(release.glob("*.whl"))).namelist())
     sources = [path for name in ("specs", "templates") for path in (REPOSITORY / name).rglob("*.*")]
     assert {f"specnn_generator/{path.relative_to(REPOSITORY).as_posix()}" for path in sources} <= shipped
-    assert {"specnn/py.typed", "specnn_runtime/py.typed"} <= shipped
+    assert {"specnn/py.typed", "specnn_formula/py.typed", "specnn_runtime/py.typed"} <= shipped
     packages = {name.split("/")[0] for name in shipped if ".dist-info/" not in name}
-    assert packages == {"specnn", "specnn_generator", "specnn_runtime"}
+    assert packages == {"specnn", "specnn_formula", "specnn_generator", "specnn_runtime"}
