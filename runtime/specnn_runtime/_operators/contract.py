@@ -44,6 +44,11 @@ class Operator:
     With none of them, differentiating its gradient raises.
     """
 
+    @property
+    def rounds_once(self) -> bool:
+        """Whether forward gives the same on 16-bit floats as it does on float32, with the result rounded."""
+        return False
+
     def __init__(
         self,
         forward: Callable[..., Any],

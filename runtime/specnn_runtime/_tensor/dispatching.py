@@ -10,7 +10,7 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.contract import Operator
-from specnn_runtime._operators.kinds import is_half
+from specnn_runtime._operators.kinds import FLOAT32, is_half
 from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._tensor import precision, writing
@@ -59,7 +59,7 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             continue
         else:
             value = _foreign(op, value, len(arrays))
-        if value.dtype not in _USUAL:
+        if value.dtype is not FLOAT32 and value.dtype not in _USUAL:
             if value.dtype.kind == "c":
                 op = for_complex(op)
             elif not op.takes_half and is_half(value.dtype):
@@ -84,7 +84,10 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
         result = _run_writing(op, inputs, arrays, edges, into, settings)
     else:
         try:
-            results = quiet().run(op.forward, *arrays, **settings)
+            if op.view:  # It does no arithmetic for NumPy to warn of.
+                results = op.forward(*arrays, **settings)
+            else:
+                results = quiet().run(op.forward, *arrays, **settings)
         except _SYMPTOMS as error:
             _raise_cause(op, arrays, error)
             raise
@@ -158,7 +161,7 @@ def _wrap_outputs(op: Operator, results: Any) -> tuple[Sequence[Any], list[Any]]
 
 
 def _mark_view(op: Operator, view: Tensor, source: Any) -> None:
-    view._shared_clock = source._clock()
+    view._shared_clock = source._shared_clock or source._clock()
     if op.backward is not None:
         base = view._base = source if source._base is None else source._base
         view._base_node = base._node

@@ -49,6 +49,12 @@ class _State(threading.local):
 
 state = _State()
 
+# NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
+# them off costs a tenth of np.errstate.
+_silenced = contextvars.Context()
+_silenced.run(np.seterr, all="ignore")
+quiet = _silenced.copy
+
 
 @contextlib.contextmanager
 def tracing(tracer: Tracer | None) -> Iterator[None]:

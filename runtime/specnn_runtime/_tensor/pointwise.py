@@ -22,6 +22,8 @@ from specnn_runtime._tensor.tensor import Tensor, wrap
 
 _Function = TypeVar("_Function", bound=Callable[..., Value])
 
+# NumPy computes these in float32 for narrower floats.
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "neg"})
 _ZERO, _ONE = as_node(0), as_node(1)
 # What a spec's `takes` allows, in NumPy's letters for kinds of dtype.
 _KINDS = {"all": "buifcV", "numbers": "uifcV", "real": "buifV", "integers": "bui", "floats": "fV"}
@@ -77,6 +79,11 @@ class PointwiseFunction(Operator):
     @property
     def kernel(self) -> PointwiseOperator | None:
         return self._arrays.kernel
+
+    @cached_property
+    def rounds_once(self) -> bool:
+        root = self._tree("floats")
+        return root.op in _ARITHMETIC and all(arg.op == "variable" for arg in root.args)
 
     def forward_in_half(self, arrays: Sequence[Array], dtype: Any, settings: dict[str, Any]) -> Array | None:
         if self.kernel is None or dtype.kind not in self._arrays.kinds:

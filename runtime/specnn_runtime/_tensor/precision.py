@@ -9,11 +9,12 @@ import numpy as np
 from specnn_runtime._kernels.half import is_readable
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.kinds import FLOAT32, NumpyDtype, is_floating, is_half
-from specnn_runtime._operators.large.copying import WORTH_CONVERTING, converted, widened_as_laid_out
+from specnn_runtime._operators.large.copying import WORTH_CONVERTING, converted, widened, widened_as_laid_out
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.dtypes import promoted
 from specnn_runtime._tensor.modes import quiet, state
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
+from specnn_runtime._tensor.withheld import MetaArray
 
 # `dispatch` calls this module, and passes itself along.
 Dispatch = Callable[..., Any]
@@ -62,6 +63,8 @@ def run_in_float32(
     dispatch: Dispatch, op: Operator, inputs: tuple[Any, ...], into: Tensor | None, settings: dict[str, Any]
 ) -> Any:
     """Dispatch an operator of whose inputs some are in half precision."""
+    if into is None and not op.mutates and "dtype" not in settings and (arrays := _plain_arrays(inputs)):
+        return _run_unwatched(dispatch, op, arrays, settings)
     floats = [as_operand(value) for value in inputs if holds(value, is_floating)]
     dtype = _common(floats) if _AUXILIARY.isdisjoint(op.inputs) else floats[0]._array.dtype
     if "dtype" in settings or (state.autocast is not None and op.name.endswith(_AUTOCAST_RAISES)):
@@ -84,6 +87,51 @@ def run_in_float32(
     if type(result) is tuple:
         return tuple([_rounded(dispatch, output, into, dtype) for output in result])
     return _rounded(dispatch, result, into, dtype)
+
+
+def _plain_arrays(inputs: tuple[Any, ...]) -> list[Any] | None:
+    """Return the arrays of the usual call: nothing follows it, and its floats with axes are all alike."""
+    if state.tracer is not None or state.autocast is not None or not isinstance(inputs[0], Tensor):
+        return None
+    first, recording = inputs[0]._array, state.grad_enabled
+    dtype = first.dtype
+    if dtype.itemsize != 2 or not first.ndim or not is_readable(dtype):
+        return None
+    arrays: list[Any] = []
+    for value in inputs:
+        if value is None:
+            arrays.append(None)
+            continue
+        if not isinstance(value, Tensor) or (recording and value.requires_grad):
+            return None
+        array = value._array
+        own = array.dtype
+        is_alike = own is dtype or own.kind == "b" or (own is FLOAT32 and not array.ndim)
+        if not is_alike or type(array) is MetaArray:
+            return None
+        arrays.append(array)
+    return arrays
+
+
+def _run_unwatched(dispatch: Dispatch, op: Operator, arrays: list[Any], settings: dict[str, Any]) -> Any:
+    dtype = arrays[0].dtype
+    is_large, is_uniform, is_complete = False, True, True
+    for array in arrays:
+        if array is None:
+            is_uniform = is_complete = False
+        else:
+            is_large = is_large or array.size >= WORTH_CONVERTING
+            is_uniform = is_uniform and array.dtype is dtype
+    if is_uniform and not is_large and op.rounds_once:
+        return wrap(quiet().run(op.forward, *arrays))
+    if is_large and is_complete and (output := op.forward_in_half(arrays, dtype, settings)) is not None:
+        return wrap(output)
+    widen = widened_as_laid_out if op.strided else widened
+    wide = [a if a is None else wrap(widen(a) if a.dtype is dtype else a) for a in arrays]
+    result = dispatch(op, *wide, **settings)
+    if type(result) is tuple:
+        return tuple([_rounded(dispatch, output, None, dtype) for output in result])
+    return wrap(converted(result._array, dtype)) if result._array.dtype == FLOAT32 else result
 
 
 def _may_skip_dispatch(inputs: tuple[Any, ...]) -> bool:

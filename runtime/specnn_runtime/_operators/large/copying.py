@@ -93,6 +93,8 @@ def widened(array: Array) -> Array:
 
 def widened_as_laid_out(array: Array) -> Array:
     """Return floats in float32, with their axes in the same order in memory, which spares a transposition."""
+    if array.size < WORTH_CONVERTING:
+        return array.astype(FLOAT32, "K", copy=False)
     if array.flags.c_contiguous:
         return converted(array, FLOAT32)
     order = sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True)

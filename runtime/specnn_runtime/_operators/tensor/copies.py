@@ -6,12 +6,14 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
 from specnn_runtime._operators.contract import operator
-from specnn_runtime._operators.large.copying import copy_to
+from specnn_runtime._operators.large.copying import WORTH_CONVERTING, copy_to
 
 
 @operator(strided=True, takes_half=True)
 def convert(input: Array, *, dtype: np.dtype[Any]) -> Array:
     """Copy to a contiguous array of `dtype`: this is `clone`, `contiguous` and `to`."""
+    if input.size < WORTH_CONVERTING and input.dtype.kind != "c":
+        return input.astype(dtype, "C")
     output = empty(input.shape, dtype)
     copy_to(output, input)
     return output

@@ -34,6 +34,8 @@ def total(array: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
         array = partly_summed(array, axes)
     if len(axes) == array.ndim and array.flags.c_contiguous:
         return np.asarray(reduce(array, None, array.dtype, keepdims=keepdims))
+    if axes == (array.ndim - 1,) and array.flags.c_contiguous:
+        return reduce(array, -1, array.dtype, None, keepdims)
     running = list(axes)
     if array.flags.c_contiguous:
         innermost = array.ndim - 1

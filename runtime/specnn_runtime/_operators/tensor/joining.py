@@ -4,7 +4,7 @@ import numpy as np
 
 from specnn_runtime._native.memory import Array, empty
 from specnn_runtime._operators.contract import operator
-from specnn_runtime._operators.large import is_large
+from specnn_runtime._operators.large import LARGE, is_large
 from specnn_runtime._operators.large.copying import copy_to
 
 Shape = tuple[int, ...]
@@ -12,6 +12,14 @@ Shape = tuple[int, ...]
 
 @operator(strided=True, takes_half=True)
 def cat(*inputs: Array, axis: int) -> Array:
+    size = 0
+    for array in inputs:
+        size += array.size
+    if size < LARGE:
+        try:
+            return np.ascontiguousarray(np.concatenate(inputs, axis))
+        except ValueError:
+            pass  # The shapes are wrong, and the loop below says how.
     first = inputs[0].shape
     before, after = first[:axis], first[axis + 1 :]
     length = 0

@@ -34,7 +34,8 @@ def _finished(aligned: Array, axes: Axes, keepdim: bool) -> Array:
 
 
 def _mean(input: Array, axes: Axes, keepdim: bool) -> Array:
-    return total(input, axes, keepdim) / _count(input.shape, axes)
+    sums = total(input, axes, keepdim)
+    return sums / (input.size // sums.size if sums.size else 1)
 
 
 def _squares(input: Array, axes: Axes, keepdim: bool) -> Array:

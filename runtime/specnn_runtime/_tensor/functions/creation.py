@@ -16,7 +16,7 @@ from specnn_runtime._operators.tensor import creation as ops
 from specnn_runtime._operators.tensor.copies import convert
 from specnn_runtime._operators.tensor.indexing import nonzero
 from specnn_runtime._tensor import dtypes, placement
-from specnn_runtime._tensor.dispatching import dispatch, quiet
+from specnn_runtime._tensor.dispatching import dispatch
 from specnn_runtime._tensor.dtypes import numpy_dtype
 from specnn_runtime._tensor.functions.operands import (
     BOOL,
@@ -28,6 +28,7 @@ from specnn_runtime._tensor.functions.operands import (
     fill_value,
     integers,
 )
+from specnn_runtime._tensor.modes import quiet
 from specnn_runtime._tensor.placement import CPU, META, DeviceLike, require_strided, usable
 from specnn_runtime._tensor.tensor import Tensor, as_operand, native, wrap
 from specnn_runtime._tensor.withheld import meta_array

@@ -28,6 +28,12 @@ def _of_one_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
         raise TypeError(f"{name}: tensors must be a tuple or a list, got {type_name(tensors)}")
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: expected at least one tensor")
+    dtype = tensors[0]._array.dtype if isinstance(tensors[0], Tensor) else None
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor) or tensor._array.dtype is not dtype:
+            break
+    else:
+        return [*tensors]
     parts = [as_operand(tensor, "each of tensors") for tensor in tensors]
     dtype = functools.reduce(promoted, {part._array.dtype for part in parts})
     return [cast(part, dtype) for part in parts]
@@ -37,9 +43,13 @@ def _of_one_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an existing axis. Those of shape [0] are skipped, whatever the others' shape."""
     parts = _of_one_dtype("cat", tensors)
-    if not all(part._array.ndim for part in parts):
-        raise RuntimeError("cat: a tensor without axes cannot be joined; use stack")
-    kept = [part for part in parts if part._array.shape != (0,)]
+    kept = []
+    for part in parts:
+        array = part._array
+        if not array.ndim:
+            raise RuntimeError("cat: a tensor without axes cannot be joined; use stack")
+        if array.ndim > 1 or array.size:
+            kept.append(part)
     return dispatch(ops.cat, *(kept or parts), axis=axis_of(dim, kept[0]._array.ndim) if kept else 0)
 
 

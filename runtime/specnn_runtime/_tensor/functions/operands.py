@@ -12,8 +12,9 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.kinds import CATEGORY, FLOAT32, NumpyDtype, is_floating, is_half, is_inexact
 from specnn_runtime._operators.tensor import copies
 from specnn_runtime._tensor.binding import NUMBERS
-from specnn_runtime._tensor.dispatching import check_values, dispatch, quiet
+from specnn_runtime._tensor.dispatching import check_values, dispatch
 from specnn_runtime._tensor.dtypes import numpy_dtype, promoted
+from specnn_runtime._tensor.modes import quiet
 from specnn_runtime._tensor.precision import holds, result_dtype
 from specnn_runtime._tensor.tensor import Tensor, as_operand, wrap
 
@@ -202,6 +203,8 @@ def rounded_once(function: _Function) -> _Function:
 
 def axis_of(dim: int, ndim: int) -> int:
     """Return `dim` counted from the front. A tensor without axes answers to 0 and -1."""
+    if type(dim) is int and -ndim <= dim < ndim:
+        return dim % ndim
     dim, count = operator.index(dim), ndim or 1
     if not -count <= dim < count:
         raise IndexError(f"dim out of range: expected {-count} to {count - 1}, got {dim}")
@@ -212,6 +215,8 @@ def axes_of(dim: Dims, ndim: int) -> tuple[int, ...]:
     """Return the axes that `dim` names; None or an empty sequence names them all."""
     if dim is None:
         return tuple(range(ndim))
+    if type(dim) is int and -ndim <= dim < ndim:
+        return (dim % ndim,)
     axes = tuple([axis_of(one, ndim) for one in (dim if isinstance(dim, tuple | list) else (dim,))])
     if len(set(axes)) != len(axes):
         raise RuntimeError(f"dim must not name an axis twice, got {dim}")

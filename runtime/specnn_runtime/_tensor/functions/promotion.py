@@ -35,12 +35,11 @@ def _quick_on_floats(rule: Rule) -> Rule:
     def promoted_pair(first: Any, second: Any, *rest: Any) -> Sequence[Any]:
         if isinstance(first, Tensor) and not rest:
             dtype = first._array.dtype
-            if dtype is FLOAT32 or dtype is _FLOAT64:
-                if isinstance(second, Tensor):
-                    if second._array.dtype is dtype:
-                        return first, second
-                elif type(second) in (float, int) and -1e38 < second < 1e38:
-                    return first, wrap(np.array(second, dtype))
+            if isinstance(second, Tensor):
+                if second._array.dtype is dtype and (dtype is FLOAT32 or dtype.kind in "fV"):
+                    return first, second
+            elif type(second) in (float, int) and -1e38 < second < 1e38 and dtype.char in "fd":
+                return first, wrap(np.array(second, dtype))
         return rule(first, second, *rest)
 
     return promoted_pair

@@ -14,6 +14,7 @@ from specnn_runtime._tensor.functions.operands import BOOL, NUMBERS, Operand, ca
 from specnn_runtime._tensor.tensor import Tensor, as_operand
 
 _WHOLE = slice(None)
+_BASIC = frozenset(map(type, (0, _WHOLE, None, ...)))
 
 
 def _item(item: Any) -> Any:
@@ -21,8 +22,12 @@ def _item(item: Any) -> Any:
     if type(item) is int or item is None or item is ...:
         return item
     if type(item) is slice:
-        if item.start is item.stop is item.step is None:
-            return _WHOLE
+        start, stop = item.start, item.stop
+        if item.step is None:
+            if start is stop is None:
+                return _WHOLE
+            if (start is None or type(start) is int) and (stop is None or type(stop) is int):
+                return item
         start, stop, step = (
             end if end is None else operator.index(end) for end in (item.start, item.stop, item.step)
         )
@@ -48,9 +53,9 @@ def _item(item: Any) -> Any:
 
 def _parse(key: Any, ndim: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
     """Split a subscript into a basic index and the index tensors to apply after it, as torch does."""
-    items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
-    if not any(isinstance(item, Tensor) for item in items):
-        return tuple(items) if ... in items else (*items, ...), []
+    items = tuple(map(_item, key)) if isinstance(key, tuple) else (_item(key),)
+    if _BASIC.issuperset(map(type, items)):
+        return items if ... in items else (*items, ...), []
 
     def covered(item: Any) -> int:
         if isinstance(item, Tensor):
