@@ -4,6 +4,7 @@ Functions do not look for such arguments until the first one exists, so other pr
 """
 
 import inspect
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from types import FunctionType
@@ -82,8 +83,14 @@ def _overriders(values: Iterable[Any], found: list[Any]) -> list[Any]:
 
 def _route(function: Any, original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if has_torch_function((*args, *kwargs.values()) if kwargs else args):
-        return handle_torch_function(function, (*args, *kwargs.values()), *args, **kwargs)
+        return handle_torch_function(_as_exported(function), (*args, *kwargs.values()), *args, **kwargs)
     return original(*args, **kwargs)
+
+
+def _as_exported(function: Any) -> Any:
+    """Overrides know a function by identity, and its namespace may export it in a wrapper that adds `out`."""
+    exported = getattr(sys.modules.get(function.__module__), function.__name__, None)
+    return exported if getattr(exported, "__wrapped__", None) is function else function
 
 
 def has_torch_function(relevant_args: Iterable[Any]) -> bool:
