@@ -7,7 +7,6 @@ the taps of a row of the window. Inputs beyond the edge are skipped, not padded.
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba.core import cgutils
 
 from specnn_runtime._kernels.convolution.geometry import Window
@@ -22,7 +21,7 @@ from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_
 from specnn_runtime._native import Array, Kernel, kernel
 from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native.replay import Launch
-from specnn_runtime._native.vector import lanes, load, scratch, store
+from specnn_runtime._native.vector import lanes, scratch
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Argument, first_lanes, no_result, primitive
 
@@ -51,8 +50,8 @@ def _strip_primitive(taps: int, stride: int) -> Any:
         """Do one vector of channels.
 
         Args:
-            runs: `(table, count)`. A row of the table has a run's offsets into the source and the weights, and
-                a bit for each of its inputs that exists.
+            runs: `(table, count)`. A row of the table has a run's offsets into the source and the weights,
+                and a bit for each of its inputs that exists.
             source: `(array, at, pitch)`.
             weights: `(array, at)`.
             bias: `(array, at, count)`.
@@ -126,7 +125,7 @@ def _depthwise_kernel(taps: int, stride: int) -> Kernel:
                 for j in range(0, p.x.size, taps):
                     x0, exists = x * p.x.stride - p.x.padding + j * p.x.dilation, 0
                     for column in range((pixels - 1) * stride + taps):
-                        exists |= np.int64(0 <= x0 + column * pitch < p.width) << column
+                        exists |= int(0 <= x0 + column * pitch < p.width) << column
                     for i in range(p.y.size):
                         y = y0 + i * p.y.dilation
                         if 0 <= y < p.height:
@@ -153,7 +152,8 @@ def depthwise_method(layout: Layout, itemsize: int) -> Method:
     y, x = layout.windows
     in_runs = x.dilation == 1 and x.stride <= min(2, x.size) and x.size <= _MOST_TAPS
     variant = (x.size, x.stride) if in_runs else (1, 1)
-    planes, lines = Planes(*layout.source[1:], *layout.out[2:], y, x), layout.out[0] * layout.out[2]
+    (batch, channels, height, width), (_, _, out_height, out_width) = layout.source, layout.out
+    planes, lines = Planes(channels, height, width, out_height, out_width, y, x), batch * out_height
 
     def launches(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array

@@ -64,10 +64,10 @@ class Bands(NamedTuple):
 
 
 class Filters(NamedTuple):
-    """Each group's `count` filters are cut into blocks, and all the blocks into `shares`."""
+    """Each group's `filters` are cut into blocks, and all the blocks into `shares`."""
 
     groups: int
-    count: int
+    filters: int
     block: int
     shares: int
     left_step: int  # between groups
@@ -109,7 +109,7 @@ def correlate_pixels(
     epilogue: Epilogue,
 ) -> None:
     """An item is a share of the filters over one band."""
-    down, across, blocks = -(-g.y.length // g.y.band), -(-g.x.length // g.x.band), -(-f.count // f.block)
+    down, across, blocks = -(-g.y.length // g.y.band), -(-g.x.length // g.x.band), -(-f.filters // f.block)
     left, total = scratch(out, g.staged + lanes(out)) if g.staged else source, f.groups * blocks
     mode = flush_subnormals(out)
     for item in range(start, stop):
@@ -132,7 +132,7 @@ def correlate_pixels(
         runs, rows = (1, images * lines * columns) if g.in_one_run else (lines, columns)
         for index in range(share * total // f.shares, (share + 1) * total // f.shares):
             group, filter0 = index // blocks, index % blocks * f.block
-            filters, channel = min(f.block, f.count - filter0), group * f.count + filter0
+            filters, channel = min(f.block, f.filters - filter0), group * f.filters + filter0
             weights = group * f.weight_step + filter0 * s.depth
             following = (index + 1) % total // blocks * f.weight_step + (
                 index + 1
@@ -209,7 +209,7 @@ def _phase(shape: Shape, axes: Sequence[Axis], threads: int, channels_first: boo
         g, block, shares = choice
         runs, rows = (1, g.images * g.y.band * g.x.band) if g.in_one_run else (g.y.band, g.x.band)
         blocks = blocks_of(shape.groups * blocks_of(shape.filters, block), shares)
-        item = blocks * runs * block_cost(rows, min(block, shape.filters), s, shape.itemsize)
+        item = blocks * runs * block_cost(rows, min(block, shape.filters), s)
         is_bulky = g.staged * shape.itemsize > CACHE_BYTES
         return rounds(_band_count(g) * shares, threads) * (item + _STAGE * (1 + is_bulky) * g.staged / depth)
 

@@ -86,7 +86,7 @@ def pooling_launch(
     The shape of `out` says whether there is a last, partial window.
     """
     (batch, height, width, channels), (y, x) = source.shape, windows
-    p = Pooling(channels, height, width, *out.shape[1:3], y, x, int(counts_padding), divisor or 0)
+    p = Pooling(channels, height, width, out.shape[1], out.shape[2], y, x, int(counts_padding), divisor or 0)
     args = (source.reshape(-1), out.reshape(-1), p)
     return Launch(_pooling_kernel(averages), batch * p.out_height, *args, work=out.size * y.size * x.size)
 
@@ -127,7 +127,7 @@ def average_planes(
 
 
 def global_average_launch(source: Array, out: Array, threads: int) -> Launch:
-    """Average a contiguous (batch, height, width, channel) into a contiguous `out` with a value per channel."""
+    """Average (batch, height, width, channel) over its pixels. Both arrays are contiguous."""
     batch, height, width, channels = source.shape
     most = blocks_of(channels, blocks_of(threads, batch))
     line = max(64, VECTOR_BYTES) // source.itemsize

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels.convolution.passes import Layout
-from specnn_runtime._kernels.convolution.winograd.few_tiles import few_tiles_address, team_placing
+from specnn_runtime._kernels.convolution.winograd.few_tiles import TEAM_COST, few_tiles_address, team_placing
 from specnn_runtime._kernels.convolution.winograd.filters import IN_LANES, PLAIN, Filters
 from specnn_runtime._kernels.convolution.winograd.images import TEAM, Images, Placing
 from specnn_runtime._kernels.convolution.winograd.methods import filters_at_points
@@ -25,11 +25,11 @@ from specnn_runtime._native.replay import Launch
 from specnn_runtime._native.routines import call_routine
 from specnn_runtime._native.vector import any_lane, first, lanes, load, scratch, splat, store, where
 
-_LANES, _WIDTH = VECTOR_BYTES // 4, PANEL_BYTES // 4
+_LANES, _WIDTH, _LINE = VECTOR_BYTES // 4, PANEL_BYTES // 4, 16
 # Costs, in vector multiply-adds. For a vector of one tile's channels: to transform it each way.
 _TO_POINTS, _FROM_POINTS = 300, 250
-# For a vector of one channel's filters: to fetch its points from memory, and to multiply a team of tiles by it.
-_FETCH_POINTS, _MULTIPLY_TEAM = 600, 6 * (6 * TEAM + 12)
+# For a vector of one channel's filters: to fetch its points from memory.
+_FETCH_POINTS = 600
 _WORTHWHILE = 0.9
 
 
@@ -54,7 +54,7 @@ def _corner(g: Images, tile: int) -> tuple[int, int, int]:
 
 @helper
 def _to_points(source: Array, g: Images, tile: int, values: Array, to: int, p: Placing, spare: Array) -> None:
-    """Transform a tile. Where it hangs over an edge, each vector of channels is first copied between zeros."""
+    """Transform a tile. Where it hangs over an edge, each vector is first copied between zeros."""
     n, line = lanes(source), g.width * g.channels
     corner, y0, x0 = _corner(g, tile)
     top, bottom, left, right = max(0, -y0), min(6, g.height - y0), max(0, -x0), min(6, g.width - x0)
@@ -137,9 +137,8 @@ def winograd_pixels(
     The routines multiply a block, and a few tiles. Without the second, `weight` holds points.
     """
     n, p, blocks = lanes(out), t.placing, -(-t.out.channels // t.filter_block)
-    # One vector more keeps the 36 points of a tile out of each other's cache sets.
-    step, point_size = t.tile_block * t.filter_block + n, s.panel_step // POINTS
-    values = scratch(out, POINTS * (t.tile_block * -(-s.depth // n) + 1) * n)
+    step = s.steps[2]
+    values = scratch(out, POINTS * (t.tile_block * -(-s.depth // n) * n + _LINE))
     products, spare, mode = scratch(out, POINTS * step), scratch(out, 2 * POINTS * n), flush_subnormals(out)
     for item in range(start, stop):
         tile0, share = item // t.shares * t.tile_block, item % t.shares
@@ -152,14 +151,10 @@ def winograd_pixels(
             filters, at = min(t.filter_block, t.out.channels - filter0), filter0 * POINTS * s.depth
             if routines[1]:
                 call_routine(routines[1], engine, weight, values, products, step, filter0, tiles, t.filters)
-            for point in range(0 if routines[1] else POINTS):
-                is_last = point == POINTS - 1
-                following = (
-                    (block + 1) % blocks * t.filter_block * POINTS * s.depth if is_last else at + point_size
-                )
-                b = Block(tiles, filters, point * p.point_step, at, following, 0, point * step)
+            else:
+                following = (block + 1) % blocks * t.filter_block * POINTS * s.depth
+                b = Block(tiles, filters, 0, at, following, 0, 0)
                 call_routine(routines[0], values, tables, weight, plain.parameters, products, s, b, plain)
-                at = following
             for index in range(tiles):
                 at, tile = index * t.filter_block, tile0 + index
                 if _from_points(
@@ -184,7 +179,7 @@ def _choose(channels: int, filters: int, tiles: int, pixels: int, threads: int) 
 
     def cost(threads: int, c: _Choice) -> float:
         if c.few:
-            each: float = c.tile_block // TEAM * _MULTIPLY_TEAM
+            each: float = c.tile_block // TEAM * TEAM_COST
         else:
             each = max(POINTS * (max(c.tile_block, 4) + 2) * (1 + 4 / channels), _FETCH_POINTS * is_far)
             each *= 1 + 1 / c.filter_block
@@ -212,14 +207,15 @@ def _choose(channels: int, filters: int, tiles: int, pixels: int, threads: int) 
 
 def winograd_method(layout: Layout, threads: int) -> Method | None:
     """Return the method for a 3x3 convolution of stride 1, or None if the direct way should be faster."""
-    (batch, filters, height, width), channels = layout.out, layout.source[1]
+    (batch, filters, height, width), channels, (y, x) = layout.out, layout.source[1], layout.windows
     grid = (blocks_of(height, TILE), blocks_of(width, TILE))
     tiles, depth = batch * grid[0] * grid[1], blocks_of(channels, _LANES) * _LANES
     c = _choose(channels, filters, tiles, batch * height * width, threads)
     if c is None:
         return None
-    source = Images(*layout.source[1:], *(window.padding for window in layout.windows), *grid)
-    by_point = Placing(c.tile_block * depth + _LANES, TEAM * depth, depth, _LANES, _LANES)
+    source = Images(channels, layout.source[2], layout.source[3], y.padding, x.padding, *grid)
+    # One line more keeps the 36 points of a tile out of each other's cache sets.
+    by_point = Placing(c.tile_block * depth + _LINE, TEAM * depth, depth, _LANES, _LANES)
     placing, f = (
         team_placing(depth, _LANES) if c.few else by_point,
         Filters(channels, filters, IN_LANES if c.few else PLAIN),
@@ -227,7 +223,8 @@ def winograd_method(layout: Layout, threads: int) -> Method | None:
     t = Tiling(source, Images(filters, height, width, 0, 0, *grid), f, placing, tiles, *c[1:])
     tables = (np.arange(c.tile_block) * depth, np.arange(channels))
     s = sweeps_for(tables[1], c.filter_block, 4)
-    s = s._replace(panel_step=POINTS * s.panel_step, rows=c.tile_block)
+    steps = (by_point.point_step, s.panel_step, c.tile_block * c.filter_block + _LINE)
+    s = s._replace(panel_step=POINTS * s.panel_step, rows=c.tile_block, matrices=POINTS, steps=steps)
 
     def launches(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, nonfinite: Array

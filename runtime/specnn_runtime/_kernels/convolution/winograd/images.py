@@ -9,15 +9,14 @@ from numba.core import types
 from specnn_runtime._kernels.convolution.winograd.points import POINTS, TILE, gradient_points, input_points
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._native import Array, helper
-from specnn_runtime._native.cpu import VECTOR_REGISTERS
 from specnn_runtime._native.routines import routine_address
 from specnn_runtime._native.vector import lanes, load, prefetch, scratch, splat, store
 
 FLOATS = types.float32[::1]
 # The most tiles in a strip, which keeps it in the L1 cache.
 STRIP_TILES = 16
-# The tiles whose sums at six points fit in the registers together.
-TEAM = 4 if VECTOR_REGISTERS == 32 else 2
+# The tiles whose sums share the registers.
+TEAM = 4
 
 
 class Images(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from specnn_runtime._kernels.convolution.geometry import Axis
 from specnn_runtime._kernels.convolution.plans import Shape
-from specnn_runtime._kernels.convolution.winograd.few_tiles import few_tiles_address, team_placing
+from specnn_runtime._kernels.convolution.winograd.few_tiles import TEAM_COST, few_tiles_address, team_placing
 from specnn_runtime._kernels.convolution.winograd.filters import (
     CHANNEL_BLOCK,
     FLIPPED,
@@ -44,8 +44,8 @@ _WIDTH = PANEL_VECTORS * _LANES
 # Costs, in vector multiply-adds. For a vector of one tile's channels: to transform it each way.
 _TO_POINTS, _FROM_POINTS = 600, 450
 # For a vector of one channel's filters: to turn it, to store its points, to fetch them from beyond the cache,
-# to multiply a team of tiles by it, and to take its sums back to taps.
-_TURN, _MAKE_POINTS, _FETCH_POINTS, _MULTIPLY_TEAM, _MAKE_TAPS = 60, 300, 1200, 6 * (6 * TEAM + 20), 300
+# and to take its sums back to taps.
+_TURN, _MAKE_POINTS, _FETCH_POINTS, _MAKE_TAPS = 60, 300, 1200, 300
 _WORTHWHILE = 0.85
 # Kept points are four times the size of the weights, so bulky ones must be much faster to earn their memory.
 _BULKY_POINTS, _PRICE_OF_BULK = 16 * 2**20, 1.5
@@ -79,7 +79,7 @@ def winograd_method(s: Shape, axes: Sequence[Axis], threads: int, keeps_weights:
     def cost(few: bool, threads: int, choice: tuple[int, int]) -> float:
         block, splits = choice
         if few:
-            each: float = block // TEAM * _MULTIPLY_TEAM + (0 if keeps_weights else _TURN)
+            each: float = block // TEAM * TEAM_COST + (0 if keeps_weights else _TURN)
         else:
             each = max(POINTS * (block + 4) * (1.6 if filter_vectors == 1 else 1), _FETCH_POINTS * is_far)
         if POINTS * block * (s.channels + _WIDTH) * 4 > 1.5 * CACHE_BYTES:

@@ -1,1 +1,1 @@
-"""Products with weights that were packed ahead of time: Linear layers, and convolutions with channels last."""
+"""Products with weights that were packed ahead of time: Linear layers and channels-last convolutions."""

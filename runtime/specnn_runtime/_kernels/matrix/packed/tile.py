@@ -16,15 +16,13 @@ from specnn_runtime._native.vector.emit import Lanes, call
 from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, first_lanes, no_result, primitive
 
 TILE_ROWS = HEIGHTS[PANEL_VECTORS]
-# The steps down the depth that share one entry of the table, and one round of prefetches.
-UNROLL = 4
-# The pace of the prefetches is in 1/256 of an element, and a round has this many.
-PACE_BITS, FETCHES = 8, 2
+# The steps down the depth that share one entry of the table, and the prefetches among them.
+UNROLL, FETCHES = 4, 2
 
 
 @primitive(no_result)
 def multiply_packed_panel(
-    size: Argument, left: Argument, panel: Argument, bias: Argument, out: Argument
+    size: Argument, left: Argument, panel: Argument, bias: Argument, out: Argument, stream: Argument
 ) -> None:
     """Multiply any number of rows by one panel: `out = left @ panel + bias`, or that plus `out`.
 
@@ -33,24 +31,26 @@ def multiply_packed_panel(
             lie in contiguous runs of `UNROLL`.
         left: `(array, at, rows, row0, depths, depth0)`, whose element (m, k) is
             `array[at + rows[row0 + m] + depths[depth0 + k]]`.
-        panel: `(array, at, ahead, pace)`. Meanwhile the array is fetched from `ahead` on, at that pace.
+        panel: `(array, at)`.
         bias: `(array, at, count)`, with a count of 0 for none.
         out: `(array, at, step, adds)`.
+        stream: `(array, at, pace)`: memory to fetch meanwhile, so many elements further at each prefetch.
     """
-    _Emitter(size, left, panel, bias, out).panel()
+    _Emitter(size, left, panel, bias, out, stream).panel()
 
 
 class _Emitter:
     def __init__(self, size: Argument, *operands: Argument) -> None:
         self.builder = size.builder
         self.rows, self.columns, self.depth, self.unrolled = operands_of(size)
-        left, panel, bias, out = map(operands_of, operands)
+        left, panel, bias, out, stream = map(operands_of, operands)
         self.left, self.left_at, self.left_rows, self.row0, self.depths, self.depth0 = left
-        self.weights, self.weights_at, self.ahead, self.pace = panel
+        self.weights, self.weights_at = panel
+        self.stream, ahead, self.pace = stream
         self.bias, self.bias_at, self.bias_count = bias
         self.out, self.out_at, self.out_step, self.adds = out
         self.blank, self.lanes = Lanes(self.builder, self.out.vector, None), self.out.vector.lanes
-        self.row, self.fetched = (cgutils.alloca_once_value(self.builder, INT64(0)) for _ in range(2))
+        self.row, self.fetched = (cgutils.alloca_once_value(self.builder, at) for at in (INT64(0), ahead))
 
     def plus(self, *terms: Any) -> Any:
         total = terms[0]
@@ -95,9 +95,10 @@ class _Emitter:
             call(builder, "llvm.smin", INT64, [self.plus(first, i), last], [INT64]) for i in range(height)
         ]
         places = [self.plus(self.out_at, builder.mul(row, self.out_step)) for row in rows]
+        further = builder.mul(self.out_step, INT64(2 * height))
         for place in places:
             for column in range(0, len(biases) * self.lanes, 512 // self.out.vector.dtype.bitwidth):
-                self.out.prefetch(self.plus(place, column))
+                self.out.prefetch(self.plus(place, further, column), level=2)
         sums = [[cgutils.alloca_once_value(builder, bias.value) for bias in biases] for _ in rows]
         starts = [self.plus(self.left_at, self.left_rows.element(self.plus(self.row0, row))) for row in rows]
         self.accumulate(starts, sums)
@@ -129,10 +130,9 @@ class _Emitter:
             keep_rolled(latch)
 
     def fetch(self) -> None:
-        builder = self.builder
-        fetched = builder.load(self.fetched)
-        _from(self.weights, self.ahead).prefetch(builder.lshr(fetched, INT64(PACE_BITS)), level=2)
-        builder.store(builder.add(fetched, self.pace), self.fetched)
+        fetched = self.builder.load(self.fetched)
+        self.stream.prefetch(fetched, level=2)
+        self.builder.store(self.plus(fetched, self.pace), self.fetched)
 
     def deliver(self, places: list[Any], sums: list[list[Any]], is_whole: bool) -> None:
         builder, last = self.builder, len(sums[0]) - 1
