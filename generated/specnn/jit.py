@@ -9,12 +9,12 @@ from specnn_runtime._portability.compiling import (
     annotate,
     ignore,
     is_scripting,
+    is_tracing,
     load,
     save,
 )
 from specnn_runtime._portability.compiling import ignore as export
 from specnn_runtime._portability.compiling import ignore as unused
-from specnn_runtime._portability.compiling import is_scripting as is_tracing
 from specnn_runtime._portability.compiling import unchanged as _overload_method
 from specnn_runtime._portability.compiling import unchanged as _script_if_tracing
 from specnn_runtime._portability.compiling import unchanged as freeze
@@ -48,4 +48,6 @@ __all__: list[str] = [
     "unused",
 ]
 
-_kit.publish(__name__, Final, ScriptFunction, ScriptModule, annotate, ignore, is_scripting, load, save)
+_kit.publish(
+    __name__, Final, ScriptFunction, ScriptModule, annotate, ignore, is_scripting, is_tracing, load, save
+)

@@ -47,7 +47,7 @@ exports:
     specnn_runtime._portability.compiling:
       [unchanged as script, unchanged as trace, unchanged as trace_module, unchanged as freeze,
        unchanged as optimize_for_inference, unchanged as script_if_tracing, unchanged as _script_if_tracing,
-       unchanged as _overload_method, unchanged as interface, is_scripting, is_scripting as is_tracing, ignore,
+       unchanged as _overload_method, unchanged as interface, is_scripting, is_tracing, ignore,
        ignore as unused, ignore as export, annotate, Final, ScriptModule, ScriptFunction, save, load]
   specnn.testing:
     specnn_runtime._portability.testing: [assert_close]

@@ -219,7 +219,7 @@ def test_a_plan_depends_on_the_sign_and_type_of_numbers():
         for table in ({0: None}, {number: None}):
             sign, *names = fast(number, table)
             assert [sign.item(), *names] == [math.copysign(1, number), type(number).__name__, repr(table)]
-    assert len(fast._plans) == 13
+    assert len(fast._planner._plans) == 13
 
 
 def test_a_plan_depends_on_the_class_and_attributes_of_a_tensor():

@@ -242,19 +242,19 @@ def test_new_shapes_get_plans_from_a_bounded_cache_that_shares_weights(monkeypat
     monkeypatch.setattr(frozen, "_MOST_PLANS", 3)
     model = small_network()
     fast = specnn.freeze(model, normal(4, 3, 30, 30))
-    weights = dict(fast._packed)
+    weights = dict(fast._planner._store)
     for batch in (2, 5, 3, 6, 2):
         assert_matches(fast, model, normal(batch, 3, 30, 30))
-    assert len(fast._plans) == 3
+    assert len(fast._planner._plans) == 3
     assert len(weights) == 2
-    assert [*map(id, fast._packed.values())] == [*map(id, weights.values())]
+    assert [*map(id, fast._planner._store.values())] == [*map(id, weights.values())]
     assert_matches(fast, model, normal(0, 3, 8, 8))
 
 
 def test_a_norm_is_fused_without_another_copy_of_the_weights():
     model = ready(nn.Sequential(nn.Conv2d(450, 30, 1), nn.BatchNorm2d(30)))
     fast = specnn.freeze(model, normal(1, 450, 7, 7))
-    (weights,) = fast._packed.values()
+    (weights,) = fast._planner._store.values()
     assert np.shares_memory(weights, fast._model[0].weight.detach().numpy())
     assert_matches(fast, model, normal(1, 450, 7, 7))
 

@@ -2,7 +2,8 @@
 
 import weakref
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._operators.large.copying import copy_to
 
 _Note = TypeVar("_Note")
+_OVERLAP_EFFORT: Any = 1000  # Enough for NumPy to see that interleaved slices do not touch.
 
 
 def owner_of(array: Array) -> Array:
@@ -50,6 +52,25 @@ class MemoryMap(Generic[_Note]):
 
     def items(self) -> list[tuple[Array, _Note]]:
         return [(owner, note) for ref, note in self._notes.values() if (owner := ref()) is not None]
+
+
+def overlaps(arrays: Sequence[Array], written: Collection[int]) -> bool:
+    """Return whether an array at one of these places shares memory with another."""
+    spans = sorted((*_bounds(array), place) for place, array in enumerate(arrays) if written and array.size)
+    for start, (_, high, place) in enumerate(spans, 1):
+        for low, _, other in islice(spans, start, None):
+            if low >= high:
+                break
+            is_written = place in written or other in written
+            if is_written and np.may_share_memory(arrays[place], arrays[other], _OVERLAP_EFFORT):
+                return True
+    return False
+
+
+def _bounds(array: Array) -> tuple[int, int]:
+    if not array.flags.c_contiguous:
+        return byte_bounds(array)
+    return (low := array.ctypes.data), low + array.nbytes
 
 
 def replicas(arrays: Sequence[Array]) -> list[Array]:

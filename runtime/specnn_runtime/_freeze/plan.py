@@ -1,75 +1,106 @@
-"""The steps for one set of input shapes, and the memory that they run in."""
+"""The steps for one kind of call, and the memory that they run in."""
 
+import time
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from specnn_runtime._freeze.arena import place_buffers
-from specnn_runtime._freeze.fusion import (
-    fuse,
-    has_fixed_weights,
-    is_product,
-    with_dense_inputs,
-    with_dense_sources,
-)
-from specnn_runtime._freeze.graph import Call, Operand, Value
-from specnn_runtime._freeze.products import Packed, product_step
-from specnn_runtime._freeze.steps import Run, Step, attention_step, layer_norm_step, operator_step
+from specnn_runtime._freeze.graph import Call, Graph, Op
+from specnn_runtime._freeze.interpreting import Interpreted
+from specnn_runtime._freeze.packing import Store, pack
+from specnn_runtime._freeze.rules.copies import without_overwriting
+from specnn_runtime._freeze.rules.products import filter_axis
+from specnn_runtime._freeze.rules.table import rewrite
+from specnn_runtime._freeze.steps import Memory, launches_of
 from specnn_runtime._freeze.tracing import Trace
+from specnn_runtime._freeze.values import Value
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._native.replay import Launch, Replay
-from specnn_runtime._operators.attention import attention
 from specnn_runtime._operators.large.copying import copy_to
-from specnn_runtime._operators.layer_norm import layer_norm
 
+# About what a step takes as Python objects and as its launches' frames.
+_STEP_BYTES = 6 * 1024
 
-def _step(call: Call, packed: Packed) -> Step:
-    if is_product(call):
-        return product_step(call, packed)
-    if call.op is layer_norm and has_fixed_weights(call) and getattr(call.inputs[0], "is_whole", False):
-        return layer_norm_step(call)
-    return (
-        attention_step(call)
-        if call.op is attention and not call.settings["dropout_p"]
-        else operator_step(call)
-    )
+Run = Callable[[], None]
 
 
 class Plan:
-    def __init__(self, trace: Trace, packed: Packed) -> None:
-        graph = with_dense_sources(fuse(with_dense_inputs(trace.graph)))
-        self.inputs, self.outputs, self.result = graph.inputs, graph.outputs, trace.result
-        self.written = trace.written
-        self.offsets, self.nbytes, needless = place_buffers(graph)
-        self.steps = [_step(call, packed) for call in graph.calls if call not in needless]
+    """Calls, the offset of each of their buffers in an arena, and how the results are put together."""
+
+    def __init__(self, trace: Trace, store: Store) -> None:
+        graph = Graph(without_overwriting(trace.calls))
+        rewrite(graph)
+        given, *calls, returned = graph.calls
+        self.inputs, self.outputs, self.outcome = given.outputs, returned.inputs, trace.outcome
+        self.offsets, self.arena_bytes, needless = place_buffers([given, *calls, returned])
+        self.steps = [_with_packed_weights(call, store) for call in calls if call not in needless]
+        buffers = {value.buffer for call in (*self.steps, returned) for value in call.inputs if value}
+        copied = sum(buffer.nbytes for buffer in buffers if isinstance(buffer.key, bytes))
+        # Until a second trace has agreed with it, what a drop-in remembers of the first.
+        self.first_trace: Any = None
+        # What keeping the plan costs. All plans share the weights and the arena.
+        self.nbytes = copied + (1 + len(self.steps) + len(self.inputs)) * _STEP_BYTES
+
+    def descriptions(self) -> list[str]:
+        return [
+            f"{step}  [{step.settings['packed'].method.name}]" if step.op is Op.PRODUCT else str(step)
+            for step in self.steps
+        ]
 
     def __str__(self) -> str:
-        returned = [str(output) if isinstance(output, Value) else "a constant" for output in self.outputs]
-        return "\n".join(
-            [
-                f"given {', '.join(map(str, self.inputs))}, in an arena of {self.nbytes / 2**20:.1f} MiB",
-                *(step.description for step in self.steps),
-                f"return {', '.join(returned)}",
-            ]
-        )
+        returned = ["a constant" if output.is_constant else str(output) for output in self.outputs]
+        given = f"given {', '.join(map(str, self.inputs))}, in an arena of {self.arena_bytes / 2**20:.1f} MiB"
+        return "\n".join([given, *self.descriptions(), f"return {', '.join(returned)}"])
+
+
+def _with_packed_weights(call: Call, store: Store) -> Call:
+    if call.op is not Op.PRODUCT:
+        return call
+    product, filters = call.settings["product"], call.outputs[0].shape[filter_axis(call)]
+    settings = {"packed": pack(call, store), "filters": filters, "product": product._replace(weights=())}
+    return replace(call, settings=settings)
 
 
 class Bound(NamedTuple):
-    """A plan's arrays and steps in one arena."""
+    """A plan's arrays and launches in one arena."""
 
     inputs: list[Array]
     steps: list[Sequence[Run]]
     runs: list[Run]
     outputs: list[Array]
-    nonfinite: Array
+    doubt: Array
+
+    def load(self, arrays: Sequence[Array]) -> None:
+        for slot, array in zip(self.inputs, arrays, strict=True):
+            copy_to(slot, array)
+        self.doubt[0] = 0
+
+    def run(self) -> bool:
+        """Return whether the outputs are the model's."""
+        for run in self.runs:
+            run()
+            if self.doubt[0]:
+                return False
+        return True
+
+    def time_steps(self) -> list[float]:
+        seconds = []
+        for runs in [*map(_joined, self.steps)]:
+            began = time.perf_counter()
+            for run in runs:
+                run()
+            seconds.append(time.perf_counter() - began)
+        return seconds
 
 
-def joined(runs: Iterable[Run]) -> list[Run]:
-    """Replace each stretch of kernel launches with one call of compiled code."""
+def _joined(runs: Iterable[Run]) -> list[Run]:
+    """Replace each stretch of launches with one call of compiled code."""
     stretches: Iterable[tuple[bool, Any]] = groupby(runs, lambda run: isinstance(run, Launch))
     return [
         run
@@ -88,32 +119,23 @@ class Workspace:
     def bound(self, plan: Plan) -> Bound:
         bound = self._bound.get(plan)
         if bound is None:
-            if plan.nbytes > len(self._arena):
+            if plan.arena_bytes > len(self._arena):
+                # Every plan must be bound again. Pages that no plan touches cost nothing.
                 self._bound.clear()
-                self._arena = aligned_block(plan.nbytes)
+                self._arena = aligned_block(max(plan.arena_bytes, 2 * len(self._arena)))
             bound = self._bound[plan] = self._bind(plan)
         return bound
 
-    def loaded(self, plan: Plan, arrays: list[Array]) -> Bound:
-        bound = self.bound(plan)
-        for slot, array in zip(bound.inputs, arrays, strict=True):
-            copy_to(slot, array)
-        bound.nonfinite[0] = 0
-        return bound
-
     def _bind(self, plan: Plan) -> Bound:
-        arena, offsets = self._arena, plan.offsets
+        def locate(value: Value | None) -> Any:
+            if value is None:
+                return None
+            return value.array if value.is_constant else value.within(self._arena, plan.offsets[value.buffer])
 
-        def locate(operand: Operand) -> Any:
-            if not isinstance(operand, Value):
-                return operand and operand.array
-            if 0 in operand.shape:
-                return np.empty(operand.shape, operand.dtype)
-            return np.ndarray(
-                operand.shape, operand.dtype, arena, offsets[operand.buffer] + operand.offset, operand.strides
-            )
-
-        nonfinite = np.zeros(1, np.int64)
-        steps = [step.bind(locate, nonfinite) for step in plan.steps]
+        memory = Memory(locate, np.zeros(1, np.int64))
+        steps: list[Sequence[Run]] = [
+            [Interpreted(call, memory)] if (launches := launches_of(call, memory)) is None else launches
+            for call in plan.steps
+        ]
         inputs, outputs = [*map(locate, plan.inputs)], [*map(locate, plan.outputs)]
-        return Bound(inputs, steps, joined(chain.from_iterable(steps)), outputs, nonfinite)
+        return Bound(inputs, steps, _joined(chain.from_iterable(steps)), outputs, memory.doubt)

@@ -114,12 +114,16 @@ class OuterWeights:
                 home[owner] = True
                 self._parameters[id(tensor)] = (parameter, home, place)
 
-    def require_unchanged(self) -> None:
+    def changed_places(self) -> list[str]:
+        """Return where the model reads what has changed."""
         places = [place for owner, (before, place) in self._checksums.items() if checksum(owner) != before]
         for parameter, home, place in self._parameters.values():
             if (tensor := parameter()) is None or not home.get(tensor._array):
                 places.append(place)
-        if places:
+        return places
+
+    def require_unchanged(self) -> None:
+        if places := self.changed_places():
             raise RuntimeError(
                 f"freeze: {places[0]} reads a tensor that is no part of the model and has changed since the "
                 "first plan was made; freeze the model again, or pass the tensor as an argument"

@@ -1,16 +1,19 @@
 """Taking the tensors out of nested arguments and results, and putting others in their places.
 
-A description holds all else that a model could tell apart, so that of the arguments is a plan's key.
+A description holds all else that a model could tell apart, so that of the arguments is a plan's key. It is
+a category, a class, what is particular to the category, the members and the attributes.
 """
 
 import copyreg
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, is_dataclass
 from enum import Enum
 from functools import partial
 from numbers import Number
+from operator import is_
+from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,7 +25,21 @@ from specnn_runtime._tensor.functions.inspection import _users_attributes
 from specnn_runtime._tensor.placement import Size, device
 from specnn_runtime._tensor.sealing import Withheld
 
-_PLAIN = (type(None), int, np.bool_, str, bytes, Enum, Size, dtype, device)
+_PLAIN = (
+    type(None),
+    int,
+    np.bool_,
+    str,
+    bytes,
+    Enum,
+    Size,
+    dtype,
+    device,
+    range,
+    EllipsisType,
+    np.dtype,
+    type,
+)
 _COMMON = frozenset({type(None), bool, int, str})
 
 
@@ -34,68 +51,109 @@ class _Literal:
     value: Any = field(compare=False)
 
 
-def flatten(result: Any, arrays: list[Array]) -> Hashable:
-    """Append the tensors in a model's result to `arrays`, and return a description of all else about it."""
-    return _describe(result, arrays, {}, True)
+class Flattened:
+    """The arrays in some values, and each tensor or mutable object among them.
 
+    Values that are `live` may be any object whose state is in its attributes, and nothing is withheld.
+    `known` objects are described by their place alone.
+    """
 
-def flatten_call(args: tuple[Any, ...], keywords: dict[str, Any], arrays: list[Array]) -> Hashable:
-    """The same for arguments. Arrays among them count as tensors."""
-    seen: dict[int, int] = {}
-    positional = tuple([_describe(value, arrays, seen, False) for value in args])
-    if not keywords:
-        return positional, ()
-    return positional, tuple([(name, _describe(v, arrays, seen, False)) for name, v in keywords.items()])
+    def __init__(self, *, is_live: bool, is_result: bool = False, known: Sequence[Any] = ()) -> None:
+        self.is_live, self._is_result = is_live, is_result
+        self.description: Any = None
+        self.arrays: list[Array] = []
+        self.objects = [*known]
+        self._places = {id(value): place for place, value in enumerate(known)}
 
+    @classmethod
+    def of_call(cls, args: tuple[Any, ...], keywords: dict[str, Any], *, is_live: bool) -> "Flattened":
+        """Arrays among the arguments count as tensors."""
+        call = cls(is_live=is_live)
+        positional = tuple([call.describe(value) for value in args])
+        call.description = positional, tuple([(name, call.describe(v)) for name, v in keywords.items()])
+        return call
 
-def _describe(value: Any, arrays: list[Array], seen: dict[int, int], is_result: bool) -> Hashable:
-    """Return the category, the class, what is particular to the category, the members and the attributes."""
-    kind: Any = type(value)
-    if kind in _COMMON or (kind is float and value and value == value):
-        # The class tells 1 from True and from 1.0.
-        return (None, kind, value, (), ())
-    if kind is not Tensor:
-        if isinstance(value, _PLAIN):
+    def describe(self, value: Any) -> Hashable:
+        kind: Any = type(value)
+        if kind in _COMMON or (kind is float and value and value == value):
+            # The class tells 1 from True and from 1.0.
             return (None, kind, value, (), ())
-        if isinstance(value, Number):
-            return (_Literal, kind, _Literal(repr(value), value), (), ())
-    if not isinstance(value, tuple):
-        if id(value) in seen:
-            return (id, None, seen[id(value)], (), ())
-        seen[id(value)] = len(seen)
+        if kind is not Tensor:
+            if isinstance(value, _PLAIN) or (self.is_live and _is_stateless(value)):
+                return (None, kind, value, (), ())
+            if isinstance(value, Number) or (kind is slice and _is_plain_slice(value)):
+                return (_Literal, kind, _Literal(repr(value), value), (), ())
+        if not isinstance(value, tuple):
+            place = self._places.setdefault(id(value), len(self.objects))
+            if place < len(self.objects):
+                return (id, None, place, (), ())
+            self.objects.append(value)
+        if isinstance(value, Tensor):
+            layout = self._layout(value._read_out("calling a frozen model"), value._requires_grad)
+            return (Tensor, kind, layout, (), self._attributes(value) if len(vars(value)) > 1 else ())
+        if isinstance(value, np.ndarray):
+            layout = self._layout(as_operand(value)._array, False)
+            if self._is_result:
+                return (np.ndarray, kind, None, (), ())
+            return (Tensor, Tensor, (*layout, kind) if self.is_live else layout, (), ())
+        return self.describe_contents(value)
 
-    if isinstance(value, Tensor):
-        array = value._read_out("calling a frozen model")
-        arrays.append(array)
-        layout = (
-            array.shape,
-            array.dtype,
-            None if array.flags.c_contiguous else array.strides,
-            value._requires_grad and not is_result,
+    def describe_contents(self, value: Any) -> Hashable:
+        category: Any = object
+        keys, members = None, ()
+        if isinstance(value, dict):
+            keys = tuple([key if type(key) is str else _Literal(_key_text(key), key) for key in value])
+            category, members = dict, value.values()
+        elif isinstance(value, tuple | list):
+            category, members = tuple if isinstance(value, tuple) else list, value
+        elif not (is_dataclass(value) or isinstance(value, Tensor) or (self.is_live and is_open(value))):
+            raise TypeError(
+                "freeze: expected arguments and results to be tensors, numbers, strings or None, alone or in "
+                f"tuples, lists, dicts and {'plain objects' if self.is_live else 'dataclasses'}; "
+                f"got {type(value).__name__}"
+            )
+        described = tuple([self.describe(member) for member in members])
+        return (
+            category,
+            type(value),
+            keys,
+            described,
+            () if type(value) is category else self._attributes(value),
         )
-        named = _users_attributes(value) if len(vars(value)) > 1 else None
-        return (Tensor, kind, layout, (), _attributes(named, arrays, seen, is_result) if named else ())
-    if isinstance(value, np.ndarray):
-        layout = _describe(as_operand(value), arrays, {}, is_result)[2]  # type: ignore[index]
-        return (np.ndarray, kind, None, (), ()) if is_result else (Tensor, Tensor, layout, (), ())
 
-    category: Any
-    keys, members = None, value
-    if isinstance(value, dict):
-        keys = tuple([key if type(key) is str else _Literal(_key_text(key), key) for key in value])
-        category, members = dict, value.values()
-    elif isinstance(value, tuple | list):
-        category = tuple if isinstance(value, tuple) else list
-    elif is_dataclass(value) and not isinstance(value, type):
-        category, members = object, ()
-    else:
-        raise TypeError(
-            "freeze: expected arguments and results to be tensors, numbers, strings or None, alone or in "
-            f"tuples, lists, dicts and dataclasses; got {kind.__name__}"
-        )
-    described = tuple([_describe(member, arrays, seen, is_result) for member in members])
-    attributes = () if kind is category else _attributes(_state(value), arrays, seen, is_result)
-    return (category, kind, keys, described, attributes)
+    def _layout(self, array: Array, requires_grad: bool) -> tuple[Any, ...]:
+        self.arrays.append(array)
+        strides = None if array.flags.c_contiguous else array.strides
+        return array.shape, array.dtype, strides, requires_grad and not self._is_result
+
+    def _attributes(self, holder: Any) -> Hashable:
+        describe = self.describe if self.is_live else self._describe_or_withhold
+        return tuple([(name, describe(value)) for name, value in _state(holder).items()])
+
+    def _describe_or_withhold(self, value: Any) -> Hashable:
+        """An attribute that cannot be described stops only a program that uses it."""
+        arrays, objects, places = len(self.arrays), len(self.objects), self._places.copy()
+        with suppress(TypeError):
+            return self.describe(value)
+        del self.arrays[arrays:], self.objects[objects:]
+        self._places = places
+        return (Withheld, None, None, (), ())
+
+
+def is_open(value: Any) -> bool:
+    """Whether an object's attributes are all the state that it has."""
+    kind = type(value)
+    return kind.__new__ is object.__new__ and hasattr(value, "__dict__") and not hasattr(kind, "__del__")
+
+
+def _is_stateless(value: Any) -> bool:
+    if isinstance(value, BuiltinFunctionType):
+        return isinstance(value.__self__, ModuleType)
+    return type(value) is object or (isinstance(value, FunctionType) and not value.__closure__)
+
+
+def _is_plain_slice(value: slice) -> bool:
+    return {type(value.start), type(value.stop), type(value.step)} <= _COMMON
 
 
 def _key_text(key: Any) -> str:
@@ -103,72 +161,82 @@ def _key_text(key: Any) -> str:
 
 
 def _state(value: Any) -> dict[str, Any]:
+    if isinstance(value, Tensor):
+        return _users_attributes(value)
     slots = copyreg._slotnames(type(value))  # type: ignore[attr-defined]
     names = [*slots, "default_factory"] if isinstance(value, defaultdict) else slots
     return getattr(value, "__dict__", {}) | {n: getattr(value, n) for n in names if hasattr(value, n)}
 
 
-def _attributes(named: dict[str, Any], arrays: list[Array], seen: dict[int, int], is_result: bool) -> Any:
-    """One that cannot be described is withheld, so that it stops only a program that uses it."""
-    described = []
-    for name, value in named.items():
-        description: Hashable = (Withheld, None, name, (), ())
-        if isinstance(value, type):
-            description = (None, type, value, (), ())
-        else:
-            with suppress(TypeError):
-                more, also_seen = [], seen.copy()  # type: ignore[var-annotated]
-                description = _describe(value, more, also_seen, is_result)
-                arrays += more
-                seen.update(also_seen)
-        described.append((name, description))
-    return tuple(described)
+def contents_of(value: Any) -> list[Any]:
+    """Return all that a tensor or a mutable object holds, without looking inside any of it."""
+    members = (
+        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    attributes = _state(value)
+    return [*members, *attributes, *attributes.values()]
 
 
-def unflatten(description: Any, arrays: Iterator[Array]) -> Any:
-    return _build(description, arrays, [])
+def is_unchanged(value: Any, before: list[Any]) -> bool:
+    now = contents_of(value)
+    return len(now) == len(before) and all(map(is_, now, before))
 
 
-def unflatten_call(
+def rebuild_call(
     description: Any, arrays: Iterator[Array], built: list[Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The inverse of `flatten_call`. It appends each tensor and mutable container to `built`."""
     positional, named = description
-    args = tuple([_build(member, arrays, built) for member in positional])
-    return args, {name: _build(member, arrays, built) for name, member in named}
+    args = tuple([rebuild(member, arrays, built) for member in positional])
+    return args, {name: rebuild(member, arrays, built) for name, member in named}
 
 
-def _build(description: Any, arrays: Iterator[Array], built: list[Any]) -> Any:
-    """`built` lists the mutable objects so far. No constructor runs: it may want other arguments."""
+def rebuild(description: Any, arrays: Iterator[Array], built: list[Any]) -> Any:
+    """Invert `describe`. `built` lists the objects so far. No constructor runs: it may want other arguments."""
     category, kind, detail, members, attributes = description
     if category is Tensor:
         result: Any = object.__new__(kind)
         result._array = next(arrays)
         if detail[3]:
             result._requires_grad = True
-        built.append(result)
     elif category is None:
         return detail
     elif category is _Literal:
         return detail.value
     elif category is id:
         return built[detail]
-    elif category is Withheld:
-        return Withheld(partial(_refuse_attribute, detail))
     elif category is tuple:
-        result = tuple.__new__(kind, [_build(member, arrays, built) for member in members])
+        result = tuple.__new__(kind, [rebuild(member, arrays, built) for member in members])
     else:
         result = next(arrays) if category is np.ndarray else category.__new__(kind)
+    if category is not tuple:
         built.append(result)
-        items = [_build(member, arrays, built) for member in members]
-        if category is list:
-            list.extend(result, items)
-        elif category is dict:
-            for key, item in zip(detail, items, strict=True):
-                result[key if type(key) is str else key.value] = item
-    for name, attribute in attributes:
-        object.__setattr__(result, name, _build(attribute, arrays, built))
+    if attributes or category in (list, dict):
+        _fill(result, description, arrays, built)
     return result
+
+
+def refill(value: Any, description: Any, arrays: Iterator[Array], built: list[Any]) -> None:
+    """Invert `describe_contents`, in an object that exists."""
+    for name in _state(value).keys() - dict(description[4]).keys():
+        object.__delattr__(value, name)
+    if description[0] in (list, dict):
+        value.clear()
+    _fill(value, description, arrays, built)
+
+
+def _fill(value: Any, description: Any, arrays: Iterator[Array], built: list[Any]) -> None:
+    category, _, keys, members, attributes = description
+    if category is list:
+        list.extend(value, [rebuild(member, arrays, built) for member in members])
+    elif category is dict:
+        for key, member in zip(keys, members, strict=True):
+            value[key if type(key) is str else key.value] = rebuild(member, arrays, built)
+    for name, attribute in attributes:
+        is_withheld = attribute[0] is Withheld
+        item = (
+            Withheld(partial(_refuse_attribute, name)) if is_withheld else rebuild(attribute, arrays, built)
+        )
+        object.__setattr__(value, name, item)
 
 
 def _refuse_attribute(name: str) -> NoReturn:

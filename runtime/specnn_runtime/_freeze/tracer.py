@@ -12,10 +12,12 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from specnn_runtime._freeze.graph import Buffer, Call, Constant, Operand, Value, buffers_of, copy
+from specnn_runtime._freeze.graph import Call, copy
 from specnn_runtime._freeze.memory import MemoryMap, address_of, checksum, owner_of
 from specnn_runtime._freeze.snapshot import Sighting
+from specnn_runtime._freeze.values import Buffer, Value, constant
 from specnn_runtime._kernels.convolution.switch import allows_winograd
+from specnn_runtime._kernels.layouts import memory_of
 from specnn_runtime._native import Array
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._operators.contract import Operator
@@ -57,6 +59,18 @@ def _frames() -> tuple[Any, Any]:
     return frame, called
 
 
+def frames_to_the_caller() -> int:
+    """Return the `stacklevel` at which a warning points at the user's code."""
+    frame, caller, count = sys._getframe(1), _frames()[0], 1
+    while frame is not caller and frame.f_back:
+        frame, count = frame.f_back, count + 1
+    return count
+
+
+def _is_tensor_function(frame: Any) -> bool:
+    return bool(frame.f_globals["__name__"].startswith("specnn_runtime._tensor"))
+
+
 def _place() -> str:
     frame, _ = _frames()
     return f"{frame.f_code.co_qualname} at {frame.f_code.co_filename}:{frame.f_lineno}"
@@ -65,7 +79,10 @@ def _place() -> str:
 class Tracer:
     """Listens to dispatch. Calls on constants alone have already been computed, so they are not recorded."""
 
-    def __init__(self, state: Iterable[Array], earlier: "Tracer | None" = None) -> None:
+    def __init__(
+        self, state: Iterable[Array], earlier: "Tracer | None" = None, *, is_live: bool = False
+    ) -> None:
+        """`earlier` traced a call just like this one. A call that `is_live` must give its true result."""
         self.calls: list[Call] = []
         self.places: list[str] = []
         self.draws: dict[Generator, Draws] = {}
@@ -79,7 +96,8 @@ class Tracer:
         self._state_read: MemoryMap[tuple[int, str]] = MemoryMap()
         self._tensors: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
         self._buffers = 0
-        self._earlier = earlier
+        self._earlier, self._is_live = earlier, is_live
+        self._arrays: set[int] = set()
         self._thread = threading.get_ident()
 
     def adopt(self, array: Array) -> Value:
@@ -87,11 +105,13 @@ class Tracer:
         low, high = np.lib.array_utils.byte_bounds(array)
         self._homes[array] = _Home(Buffer(self._buffers, high - low if array.size else 0), low)
         self._buffers += 1
-        value = self.operand(array)
-        assert isinstance(value, Value)
+        value: Value = self.operand(array)
         return value
 
-    def seal(self, tensor: Tensor) -> None:
+    def seal(self, tensor: Tensor, is_array: bool = False) -> None:
+        """A tensor that `is_array` stands for an ndarray, and outlives the trace."""
+        if is_array:
+            self._arrays.add(id(tensor))
         self._tensors[id(tensor)] = tensor
         tensor._array = Sealed(_array(tensor), self._refuse_bypass)  # type: ignore[assignment]
 
@@ -101,20 +121,45 @@ class Tracer:
             tensor._array = _array(tensor)
         for owner, (before, place) in self._state_read.items():
             if checksum(owner) != before:
-                self._note_refusal(place, "changes a parameter or a buffer, through NumPy")
+                self.note_refusal(place, "changes a parameter or a buffer, through NumPy")
 
-    def operand(self, value: Any) -> Operand:
+    def undo_draws(self) -> None:
+        for draws in self.draws.values():
+            draws.stream.bit_generator.state = draws.state
+
+    def lasting(self) -> list[tuple[Array, Sighting]]:
+        """Return the memory that the earlier call used too. It has outlived a call, and so is a weight."""
+        return [pair for pair in self.outer.items() if self._earlier and self._earlier.outer.get(pair[0])]
+
+    def survivors(self) -> list[Tensor]:
+        """Return the tensors that depend on the inputs and are still alive."""
+        return [tensor for tensor in [*self._tensors.values()] if self._homes.get(tensor._array)]
+
+    def place_of(self, tensor: Tensor) -> str:
+        buffer = self.operand(tensor).buffer
+        places = (place for call, place in zip(self.calls, self.places, strict=True) if buffer in call.writes)
+        return next(places, "the model")
+
+    def retired(self) -> "Tracer":
+        """Keep only what the tracer of the next call asks. Results now belong to the caller."""
+        self.calls, self.places, self._state = [], [], {}
+        self._homes, self._computed = MemoryMap(), MemoryMap()
+        return self
+
+    def operand(self, value: Any) -> Any:
+        """Return the Value of a tensor or an array, or None for None."""
         if value is None:
             return None
         array = _array(value)
         if home := self._homes.get(array):
             offset = address_of(array) - home.address if array.size else 0
-            is_whole = array.flags.c_contiguous and array.nbytes == home.buffer.nbytes
-            return Value(home.buffer, offset, array.shape, array.strides, array.dtype, is_whole)
+            return Value(home.buffer, offset, array.shape, array.strides, array.dtype)
         self._note_constant(value)
-        if id(owner_of(array)) in self._state:
-            return Constant(array, (address_of(array), array.shape, array.strides, array.dtype))
-        return Constant(array.copy())
+        if id(owner_of(array)) not in self._state or not array.size or min(array.strides, default=0) < 0:
+            return constant(array)
+        low, high = np.lib.array_utils.byte_bounds(array)
+        contents = memory_of(array, (high - low) // array.itemsize).view(np.uint8)
+        return Value(Buffer(-1, high - low, contents, low), 0, array.shape, array.strides, array.dtype)
 
     def will_write(self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any) -> None:
         for generator in (default_generator if op.random else None, settings.get("generator")):
@@ -126,10 +171,14 @@ class Tracer:
             owner = owner_of(_array(target))
             if id(owner) in self._state:
                 self._refuse(f"changes a parameter or a buffer, through {op.name}")
+            if self._is_live and self._earlier and self._earlier.outer.get(owner):
+                self._refuse(f"changes a tensor outside the model, through {op.name}")
             if not self._homes.get(owner) and self._varies(op, (*inputs, into), settings):
+                if self._is_live and self._is_exposed(owner):
+                    self._refuse(f"writes to memory that other code may hold, through {op.name}")
                 # A constant such as `zeros(...)` is about to be written with values that vary.
                 before = self.operand(owner)
-                self._append(Call(copy, (before,), {}, (self.adopt(owner),)))
+                self._append(copy(before, self.adopt(owner)))
                 for tensor in [*self._tensors.values()]:
                     if owner_of(_array(tensor)) is owner:
                         self.seal(tensor)
@@ -139,6 +188,8 @@ class Tracer:
     ) -> None:
         results = result if isinstance(result, tuple) else (result,)
         tensors = [tensor for tensor in results if tensor is not None]
+        if not self._arrays.isdisjoint(map(id, inputs)) and _is_tensor_function(_frames()[1]):
+            self._refuse("computes with a NumPy array, whose methods are not a tensor's")
         if not self._varies(op, (*inputs, into), settings):
             for tensor in tensors:
                 self._tensors[id(tensor)] = tensor
@@ -150,10 +201,9 @@ class Tracer:
         else:
             operands = tuple(map(self.operand, inputs))
             outputs = tuple(self._output(t, into is not None and n == 0) for n, t in enumerate(results))
-            mutated = buffers_of(*self._mutated(op, operands))
             if op is convolution and not allows_winograd():
                 settings = settings | {"exact": True}
-            self._append(Call(op, operands, settings, outputs, in_place=into is not None, mutated=mutated))
+            self._append(Call(op, operands, outputs, settings))
             if into is not None:
                 self._spoil_if_exposed(_array(into))
         for tensor in tensors:
@@ -170,7 +220,7 @@ class Tracer:
         if id(owner_of(array)) in self._state and not self._state_read.get(array):
             self._state_read[array] = (checksum(owner_of(array)), _place())
 
-    def _output(self, tensor: Any, existed: bool) -> Operand:
+    def _output(self, tensor: Any, existed: bool) -> Any:
         if tensor is None or existed:
             return self.operand(tensor)
         array = tensor._array
@@ -210,8 +260,11 @@ class Tracer:
 
     def _spoil_if_exposed(self, array: Array) -> None:
         """No seal covers a NumPy array on the same memory. If the model reads one, the traces now differ."""
-        if self._earlier and not self._computed.get(array) and self.outer.get(array):
+        if self._earlier and not self._is_live and self._is_exposed(array):
             array[...] = array == 0 if array.dtype.kind in "biu" else array / 2 + 0.3
+
+    def _is_exposed(self, array: Array) -> bool:
+        return not self._computed.get(array) and bool(self.outer.get(array))
 
     def _mutated(self, op: Operator, inputs: tuple[Any, ...]) -> list[Any]:
         return [value for name, value in zip(op.inputs, inputs, strict=False) if name in op.mutates]
@@ -228,9 +281,9 @@ class Tracer:
             self._refuse("uses a tensor that depends on the inputs in another thread")
         self._refuse(f"reads a tensor's values through {_frames()[1].f_code.co_name}(), which is not traced")
 
-    def _note_refusal(self, place: str, reason: str) -> RuntimeError:
+    def note_refusal(self, place: str, reason: str) -> RuntimeError:
         self.refusal = self.refusal or RuntimeError(f"freeze: {place} {reason}; a plan cannot follow that")
         return self.refusal
 
     def _refuse(self, reason: str) -> NoReturn:
-        raise self._note_refusal(_place(), reason)
+        raise self.note_refusal(_place(), reason)

@@ -1,62 +1,81 @@
-"""Tracing a model twice, since what differs from one call to the next cannot be planned."""
+"""Running a model once under a tracer, on copies of its arguments, and comparing two such runs.
 
-from collections.abc import Hashable
-from itertools import chain, zip_longest
+What differs from one call to the next cannot be planned, so no plan is trusted after a single trace.
+"""
+
+from collections.abc import Callable, Hashable
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from specnn_runtime._freeze.graph import Call, Constant, Graph
+from specnn_runtime._freeze.graph import Call, Op
 from specnn_runtime._freeze.memory import replica
-from specnn_runtime._freeze.snapshot import OuterWeights
-from specnn_runtime._freeze.structure import flatten, flatten_call, unflatten_call
+from specnn_runtime._freeze.outcome import Outcome, as_laid_out, separate
+from specnn_runtime._freeze.structure import Flattened, contents_of, is_unchanged, rebuild_call
 from specnn_runtime._freeze.tracer import Tracer
 from specnn_runtime._native import Array
-from specnn_runtime._nn.module import Module
 from specnn_runtime._tensor import Tensor, no_grad, tracing
 
 
 class Trace(NamedTuple):
-    graph: Graph
-    result: Hashable  # its description
-    written: list[int]  # the places of the inputs that the model writes to
-    changes_arguments: bool  # whether by that, or by changing a list, a dict or an attribute
+    calls: list[Call]  # from GIVEN to RETURN
+    outcome: Outcome
+    places: list[str]
+    changes_arguments: bool
+
+    def fingerprint(self) -> list[tuple[int, str]]:
+        """Return a number and the place for each call, which is all that `require_same` needs."""
+        numbers = [*map(_fingerprint, self.calls[1:-1]), hash((_fingerprint(self.calls[-1]), self.outcome))]
+        return [*zip(numbers, self.places, strict=True)]
 
 
-def trace(model: Module, arguments: Hashable, arrays: list[Array], outer: OuterWeights) -> Trace:
-    """Trace the model on these flattened arguments. Random generators are left as they were."""
-    outer.require_unchanged()
-    state = [tensor._array for tensor in chain(model.parameters(), model.buffers())]
-    first = Tracer(state)
-    second = Tracer(state, first)
-    try:
-        traced, again = (_trace_once(model, arguments, arrays, tracer) for tracer in (first, second))
-    finally:
-        for draws in (*second.draws.values(), *first.draws.values()):
-            draws.stream.bit_generator.state = draws.state
-    for index, calls in enumerate(zip_longest(traced.graph.calls, again.graph.calls)):
-        if None in calls or not _same_call(*calls):
-            _refuse_change(max(first.places, second.places, key=len)[index])
-    if traced.result != again.result or not all(
-        map(_same_operand, traced.graph.outputs, again.graph.outputs)
-    ):
-        _refuse_change(f"the result of {type(model).__name__}")
-    # What both calls used has outlived one, and so is a weight of some kind.
-    outer.watch((owner, sighting) for owner, sighting in second.outer.items() if first.outer.get(owner))
-    return traced
+class Traced(NamedTuple):
+    """A trace, and what the run itself gave."""
+
+    trace: Trace
+    inputs: list[Array]
+    results: Flattened
 
 
-def _trace_once(model: Module, arguments: Hashable, arrays: list[Array], tracer: Tracer) -> Trace:
-    copies = [*map(replica, arrays)]
+def trace(forward: Callable[..., Any], name: str, arguments: Flattened, tracer: Tracer) -> Traced:
+    """A drop-in's arguments are `live`: the outcome then says how the model changes them."""
+    copies = [*map(replica, arguments.arrays)]
     inputs = [tracer.adopt(array) for array in copies]
     built: list[Any] = []
-    args, keywords = unflatten_call(arguments, iter(copies), built)
-    for value in built:
+    args, keywords = rebuild_call(arguments.description, iter(copies), built)
+    before = [*map(contents_of, built)]
+    tensors = [value for value in built if isinstance(value, Tensor)]
+    for value, original in zip(built, arguments.objects, strict=True):
         if isinstance(value, Tensor):
-            tracer.seal(value)
+            tracer.seal(value, is_array=arguments.is_live and isinstance(original, np.ndarray))
+    returned = _run(forward, args, keywords, tracer)
+
+    changed = [place for place, value in enumerate(built) if not is_unchanged(value, before[place])]
+    is_rebound = any(tensor._array is not array for tensor, array in zip(tensors, copies, strict=True))
+    if is_rebound and arguments.is_live:
+        raise tracer.note_refusal(name, "gives a tensor that it was passed another shape or other memory")
+    results = Flattened(is_live=arguments.is_live, is_result=True, known=built if arguments.is_live else ())
+    result = results.describe(returned)
+    edits = [(place, results.describe_contents(built[place])) for place in changed if arguments.is_live]
+    values = [*map(tracer.operand, results.arrays)]
+    leaving, outputs = as_laid_out(values, inputs) if arguments.is_live else separate(values)
+    buffers = {buffer for call in tracer.calls for buffer in call.writes}
+    written = [place for place, value in enumerate(inputs) if value.buffer in buffers]
+    calls = [
+        Call(Op.GIVEN, (), tuple(inputs)),
+        *tracer.calls,
+        Call(Op.RETURN, (*(inputs[place] for place in written), *leaving), ()),
+    ]
+    outcome = Outcome(result, tuple(outputs), tuple(written), tuple(edits))
+    places = [*tracer.places, f"the result of {name}"]
+    return Traced(Trace(calls, outcome, places, bool(written or changed or is_rebound)), copies, results)
+
+
+def _run(forward: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any], tracer: Tracer) -> Any:
     try:
         with no_grad(), tracing(tracer):
-            returned = model(*args, **keywords)
+            returned = forward(*args, **keywords)
     except Exception as error:
         if tracer.refusal not in (None, error):
             raise tracer.refusal from error
@@ -65,41 +84,19 @@ def _trace_once(model: Module, arguments: Hashable, arrays: list[Array], tracer:
         tracer.finish()
     if tracer.refusal:
         raise tracer.refusal
-    outputs: list[Array] = []
-    result = flatten(returned, outputs)
-    graph = Graph(inputs, tracer.calls, [tracer.operand(array) for array in outputs])
-    buffers = {buffer for call in tracer.calls for buffer in call.writes}
-    written = [place for place, value in enumerate(inputs) if value.buffer in buffers]
-    return Trace(graph, result, written, bool(written) or not _is_intact(args, keywords, arguments, copies))
+    return returned
 
 
-def _is_intact(args: tuple[Any, ...], keywords: dict[str, Any], arguments: Any, copies: list[Array]) -> bool:
-    arrays: list[Array] = []
-    try:
-        now = flatten_call(args, keywords, arrays)
-    except TypeError:
-        return False
-    return now == arguments and [*map(id, arrays)] == [*map(id, copies)]
+def _fingerprint(call: Call) -> int:
+    operands: list[Hashable] = [
+        value and (value.buffer.number, value.buffer.key, *value[1:]) for value in call.inputs + call.outputs
+    ]
+    # By their text, NaN equals NaN, and -1 differs from -2.
+    return hash((call.op, repr(call.settings), *operands))
 
 
-def _same_call(one: Call, other: Call) -> bool:
-    operands = zip_longest((*one.inputs, *one.outputs), (*other.inputs, *other.outputs))
-    # By their text, NaN equals NaN.
-    same_settings = repr(one.settings) == repr(other.settings)
-    return one.op is other.op and same_settings and all(_same_operand(*pair) for pair in operands)
-
-
-def _same_operand(one: Any, other: Any) -> bool:
-    if one is None or type(one) is not type(other):
-        return one is other
-    if isinstance(one, Constant):
-        return (one.key is not None and one.key == other.key) or np.array_equal(
-            one.array, other.array, equal_nan=True
-        )
-    return bool(one.buffer.number == other.buffer.number and one[1:] == other[1:])
-
-
-def _refuse_change(place: str) -> None:
-    raise RuntimeError(
-        f"freeze: {place} differs between two calls on the same inputs; a plan cannot follow that"
-    )
+def require_same(one: list[tuple[int, str]], other: list[tuple[int, str]]) -> None:
+    for first, second in zip_longest(one, other):
+        if not (first and second and first[0] == second[0]):
+            place = (first if len(one) >= len(other) else second)[1]
+            raise RuntimeError(f"freeze: {place} differs between two calls alike; a plan cannot follow that")

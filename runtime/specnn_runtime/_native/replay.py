@@ -23,10 +23,22 @@ _Lead = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 
 
 class Launch:
-    """A call of `launch` that is made later."""
+    """A call of `launch` that is made later.
 
-    def __init__(self, kernel: Kernel, count: int, *args: Any, work: int) -> None:
+    A kernel may reach more arrays through a table of their `addresses`. The launch `keeps` those alive.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        count: int,
+        *args: Any,
+        work: int,
+        addresses: Array | None = None,
+        keeps: Any = None,
+    ) -> None:
         self.kernel, self.count, self.args, self.work = kernel, count, args, work
+        self.addresses, self.keeps = addresses, keeps
 
     def __call__(self) -> None:
         launcher.launch(self.kernel, self.count, *self.args, work=self.work)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar
 
 from specnn_runtime._nn.module import Module
+from specnn_runtime._tensor.modes import state
 
 _Value = TypeVar("_Value")
 Final = typing.Final
@@ -36,6 +37,11 @@ def annotate(the_type: object, the_value: _Value) -> _Value:
 def is_scripting() -> bool:
     """Return False: there is no TorchScript and no compiler."""
     return False
+
+
+def is_tracing() -> bool:
+    """Return whether `freeze` is tracing this call. Code can then skip shortcuts that read a tensor's values."""
+    return state.tracer is not None
 
 
 def reset() -> None:

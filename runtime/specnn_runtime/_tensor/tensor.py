@@ -48,6 +48,10 @@ def as_operand(value: Any, name: str = "input") -> Tensor:
     raise TypeError(f"{name} must be a Tensor or an ndarray, got {type_name(value)}")
 
 
+class WatchedClock(list[int]):
+    """The version of a weight that a frozen model has packed. It counts writes through `data` too."""
+
+
 class Tensor(methods.Methods, Subclassable):
     """An array that records what is done to it, so that gradients can be computed.
 
@@ -234,7 +238,8 @@ class Tensor(methods.Methods, Subclassable):
     def data(self) -> Tensor:
         """The same memory, unseen by autograd. Assigning swaps this tensor's memory for another's."""
         alias = self.detach()
-        alias._shared_clock = None
+        if type(self._shared_clock) is not WatchedClock:
+            alias._shared_clock = None
         return alias
 
     @data.setter

@@ -41,6 +41,12 @@ def kernel_of(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Ke
     return _kernels[key]
 
 
+def identities_of(addresses: Array) -> tuple[int, ...]:
+    """Return what a kernel takes for the `id`s of arrays at these addresses, for as long as the table lives."""
+    first = addresses.ctypes.data - _DATA_OFFSET
+    return tuple(range(first, first + addresses.nbytes, addresses.itemsize))
+
+
 def _new_kernel(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Kernel:
     @primitive(no_result)
     def run(start: Argument, stop: Argument, phase: Argument, *arguments: Argument) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from specnn_runtime._kernels.half import half_bits
+from specnn_runtime._kernels.layouts import memory_of
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
 from specnn_runtime._kernels.matrix.method import Method
@@ -71,6 +72,31 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
         work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
     )
     return out
+
+
+def product_launch(left: Array, right: Array, out: Array) -> Launch | None:
+    """Return the launch that does `multiply` into a contiguous `out`, unless an operand must be copied."""
+    if not all(side.itemsize in side.strides[-2:] and is_spannable(side) for side in (left, right)):
+        return None
+    kernel, items, starts, product = _plan(
+        left.shape, left.strides, right.shape[-1], right.strides, out.itemsize, get_num_threads()
+    )
+    spans = [
+        memory_of(side, 1 + np.dot(np.subtract(side.shape, 1), side.strides) // side.itemsize)
+        for side in (left, right)
+    ]
+    args = (
+        engine_for(out.dtype),
+        *spans,
+        out.ravel()[:0],
+        out.ravel(),
+        starts,
+        product,
+        no_epilogue(out.dtype),
+    )
+    return Launch(
+        kernel, items, *args, work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size
+    )
 
 
 def multiply_by_half(left: Array, right: Array, bias: Array | None) -> Array:

@@ -13,9 +13,10 @@ from specnn_formula.schedule.tasks import Role
 from specnn_formula.schedule.tiling import find_tiling
 from specnn_formula.shapes import Extents, Shape, shape_of
 from specnn_runtime._kernels import half
-from specnn_runtime._kernels.formula.schedule import kernel_of
+from specnn_runtime._kernels.formula.schedule import identities_of, kernel_of
 from specnn_runtime._native import Array, launch
 from specnn_runtime._native.memory import allocator
+from specnn_runtime._native.replay import Launch
 from specnn_runtime._operators.large.copying import contiguous
 
 # An array's shape, strides and dtype, and whether it is aligned.
@@ -81,6 +82,27 @@ class Plan:
         for phase, tiles, work in self._launches:
             launch(self._kernel, tiles, phase, self._table, tuple(map(id, passed)), tuple(numbers), work=work)
         return [*map(_reordered, results, self._result_orders)] if self._result_orders else results
+
+    @property
+    def copied(self) -> dict[int, Shape]:
+        """The positions of the operands that `run` copies, each with the order of the copy's axes."""
+        return {position: order for position, order in self._operands if order is not None}
+
+    def launches(self, addresses: Sequence[int]) -> list[Launch] | None:
+        """Return what `run` would launch, if it would copy nothing. The formula has no settings.
+
+        `addresses` are those of the operands' first elements, and then of the results'.
+        """
+        if self.copied or self._result_orders:
+            return None
+        between = [allocate() for allocate in self._between_phases]
+        passed = [addresses[position] for position, _ in self._operands] + [*addresses[-len(self.shapes) :]]
+        table = np.array([*passed, *(array.ctypes.data for array in between)], np.int64)
+        args = self._table, identities_of(table), tuple(self._numbers)
+        return [
+            Launch(self._kernel, tiles, phase, *args, work=work, addresses=table, keeps=between)
+            for phase, tiles, work in self._launches
+        ]
 
 
 def layouts_of(arrays: Sequence[Array]) -> tuple[Layout, ...]:

@@ -9,7 +9,9 @@ import numpy as np
 from specnn_runtime._kernels import copies as kernels
 from specnn_runtime._kernels import half
 from specnn_runtime._kernels.layouts import broadcast_steps, memory_of, merged_axes, span_of
+from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native import Array, Kernel, dense, empty, launch
+from specnn_runtime._native.replay import Launch
 from specnn_runtime._operators.kinds import FLOAT32, is_half
 from specnn_runtime._operators.large import LARGE, is_large
 
@@ -37,6 +39,7 @@ def copy_to(target: Array, source: Array) -> None:
     elif (
         is_large(target)
         and target.flags.behaved
+        and target.itemsize in target.strides
         and source.flags.aligned
         and not np.may_share_memory(target, source)
         and (plan := _plan(target.shape, target.strides, source.shape, source.strides, target.itemsize))
@@ -45,6 +48,17 @@ def copy_to(target: Array, source: Array) -> None:
         launch(plan.kernel, plan.items, *plan.tiling, *memory, work=target.size)
     else:
         target[...] = source
+
+
+def copy_launch(target: Array, source: Array) -> Launch | None:
+    """Return the launch that copies between aligned arrays of one dtype that do not overlap, if there is one."""
+    if target.itemsize > 8:
+        return None
+    plan = _plan(target.shape, target.strides, source.shape, source.strides, target.itemsize)
+    if plan is None:
+        return None
+    memory = map(memory_of, map(as_bits, (source, target)), plan.spans)
+    return Launch(plan.kernel, plan.items, *plan.tiling, *memory, work=target.size)
 
 
 def _convert_to(target: Array, source: Array) -> None:
@@ -132,15 +146,17 @@ def _plan(
     source_strides: tuple[int, ...],
     itemsize: int,
 ) -> _Plan | None:
-    """Return None for what is left to NumPy: bad shapes, reversed axes, or a target with gaps in its rows."""
+    """Return None for what is left to NumPy: bad shapes and reversed axes."""
     added = len(shape) - len(source_shape)
     if added < 0 or any(own not in (1, size) for own, size in zip(source_shape, shape[added:], strict=True)):
         return None
     reads = broadcast_steps(shape, source_shape, source_strides, itemsize)
     writes = broadcast_steps(shape, shape, strides, itemsize)
     axes = merged_axes(sorted(zip(shape, reads, writes, strict=True), key=lambda axis: -axis[2]))
-    if axes[-1][2] != 1 or min(reads) < 0:
+    if min(reads + writes, default=0) < 0:
         return None
+    if not axes or axes[-1][2] != 1:  # Each element is then a row.
+        axes.append((1, 1, 1))
     adjacent = [axis for axis in axes[:-1] if axis[1] == 1 and axis[0] >= _WORTH_TRANSPOSING]
     if axes[-1][1] > 1 and adjacent:
         axes.remove(adjacent[0])

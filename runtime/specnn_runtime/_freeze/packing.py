@@ -1,0 +1,74 @@
+"""Choosing each product's method, and laying out its weights for that method once for all plans."""
+
+import hashlib
+import math
+import weakref
+from collections.abc import Hashable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from specnn_runtime._freeze.graph import Call
+from specnn_runtime._freeze.rules.layout import CHANNELS_FIRST
+from specnn_runtime._freeze.rules.products import Product
+from specnn_runtime._kernels.convolution.channels_last import channels_last_method
+from specnn_runtime._kernels.convolution.passes import method_for
+from specnn_runtime._kernels.matrix.method import Method
+from specnn_runtime._kernels.matrix.packed.product import fixed_product
+from specnn_runtime._native import Array, dense, get_num_threads
+
+# Weights as the kernels want them, for as long as some plan uses them.
+Store: TypeAlias = weakref.WeakValueDictionary[Hashable, Array]
+
+
+class Packed(NamedTuple):
+    method: Method
+    weights: Array
+    # These two may be empty.
+    bias: Array
+    scales: Array
+
+
+def _method(call: Call) -> Method:
+    product, source = call.settings["product"], call.inputs[0]
+    sizes = source.dtype.itemsize, get_num_threads()
+    if product.geometry is None:
+        return fixed_product(
+            math.prod(source.shape[:-1]), call.outputs[0].shape[-1], source.shape[-1], *sizes
+        )
+    if product.source_order is None:
+        return method_for(product.geometry, *sizes, True, product.may_use_winograd)
+    is_channels_first = product.source_order == CHANNELS_FIRST
+    method = channels_last_method(product.geometry, *sizes, product.may_use_winograd, is_channels_first)
+    assert method is not None
+    return method
+
+
+def _weights(product: Product, scale: Array | None) -> Array:
+    parts = [part.array for part in product.weights]
+    weight = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    if scale is None:
+        return dense(weight)
+    if not product.geometry.transposed:
+        return dense(weight * scale.reshape(-1, *[1] * (weight.ndim - 1)))
+    groups = product.geometry.groups
+    grouped = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
+    return dense((grouped * scale.reshape(groups, 1, -1, 1)).reshape(weight.shape))
+
+
+def pack(call: Call, store: Store) -> Packed:
+    product, dtype, method = call.settings["product"], call.inputs[0].dtype, _method(call)
+    scale = None if product.scale is None else product.scale.astype(dtype)
+    folded = None if method.takes_scales else scale
+    key = (
+        method.name,
+        product.geometry and (product.geometry.transposed, product.geometry.groups, product.geometry.windows),
+        None if folded is None else hashlib.sha256(folded.data).digest(),
+        *((part.buffer.key, *part[1:]) for part in product.weights),
+    )
+    weights = store.get(key)
+    if weights is None:
+        weights = store[key] = method.prepare(_weights(product, folded))
+    absent = np.empty(0, dtype)
+    bias = absent if product.bias is None else dense(product.bias)
+    return Packed(method, weights, bias, scale if scale is not None and method.takes_scales else absent)
