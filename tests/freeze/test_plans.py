@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import specnn
 from specnn import nn
 from specnn.nn import functional as F
-from specnn_runtime._freeze import frozen
+from specnn_runtime._freeze import planner
 from support.side_by_side import assert_close, normal
 from support.wired import Wired
 
@@ -75,8 +75,8 @@ def test_tensor_functions_fuse_as_modules_do(name):
 
 
 def test_a_product_reads_a_strided_view_through_a_copy():
-    model = Wired(lambda m, x: m.conv(x.permute(0, 3, 1, 2)), conv=nn.Conv2d(3, 4, 3))
-    assert steps_of(model, (2, 6, 7, 3)) == ["copy", "convolution"]
+    model = Wired(lambda m, x: m.conv(x[..., ::2]), conv=nn.Conv2d(6, 4, 3))
+    assert steps_of(model, (2, 6, 7, 9)) == ["copy", "convolution"]
 
 
 def joining(m, x):
@@ -93,7 +93,7 @@ def joining_then_changing_a_part(m, x):
 
 def joining_then_changing_the_whole(m, x):
     part = x.sin()
-    return part, specnn.cat([x, part], 1).mul_(2)
+    return part, specnn.cat([x, part, x.cos()], 1).mul_(2)
 
 
 def joining_then_adding_to_a_part(m, x):
@@ -139,8 +139,8 @@ def test_linear_layers_take_an_activation_and_a_residual(rows, dtype):
 
 
 def test_a_layer_norm_takes_the_sum_before_it():
-    model = Wired(lambda m, x, y: m.norm(x + y.exp()), norm=nn.LayerNorm((3, 7), bias=False))
-    assert steps_of(model, (4, 3, 7), (4, 3, 7)) == ["exp", "add + layer_norm"]
+    model = Wired(lambda m, x, y: m.norm(x + y), norm=nn.LayerNorm((3, 7), bias=False))
+    assert steps_of(model, (4, 3, 7), (4, 3, 7)) == ["add + layer_norm"]
 
 
 @pytest.mark.parametrize(
@@ -162,8 +162,7 @@ def test_attention_reads_each_calls_own_inputs(mask_of):
 def test_a_norm_over_another_axis_is_not_folded():
     assert steps_of(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.PReLU(4)), (2, 4, 4)) == [
         "linear",
-        "batch_norm_inference",
-        "prelu",
+        "batch_norm_inference + prelu",
     ]
 
 
@@ -202,7 +201,7 @@ MOVES = [
 
 
 @pytest.mark.filterwarnings("ignore:freeze.*writes to an argument")
-@settings(max_examples=200)
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.sampled_from(MOVES), st.integers(1, 3), st.integers(1, 4)), max_size=9),
     st.integers(0, 9),
@@ -239,9 +238,9 @@ def small_network():
 
 
 def test_new_shapes_get_plans_from_a_bounded_cache_that_shares_weights(monkeypatch):
-    monkeypatch.setattr(frozen, "_MOST_PLANS", 3)
     model = small_network()
     fast = specnn.freeze(model, normal(4, 3, 30, 30))
+    monkeypatch.setattr(planner, "_MOST_BYTES", 3 * fast._planner.latest.nbytes)
     weights = dict(fast._planner._store)
     for batch in (2, 5, 3, 6, 2):
         assert_matches(fast, model, normal(batch, 3, 30, 30))

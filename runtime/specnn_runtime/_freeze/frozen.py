@@ -17,7 +17,7 @@ __all__ = ["FrozenModel", "freeze"]
 
 
 class DropIn(FrozenModel):
-    """Passes for a model whose `forward` runs on plans. So whatever method calls the model runs on them too."""
+    """Passes for a model whose `forward` runs on plans. So any method that calls the model does too."""
 
     __slots__ = ("_forward", "_model", "_planner")
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -29,6 +29,7 @@ class Op(Enum):
     POOLING = auto()  # with the channels last
     TAKE = auto()  # see rules/indexing.py
     PUT = auto()
+    CHECK_SIGNS = auto()  # that no index is negative
 
 
 @dataclass(eq=False)
@@ -62,13 +63,13 @@ class Call:
     def has_effects(self) -> bool:
         """Whether it matters even if nothing reads its outputs."""
         if isinstance(self.op, Op):
-            return self.op in (Op.GIVEN, Op.RETURN)
+            return self.op in (Op.GIVEN, Op.RETURN, Op.CHECK_SIGNS)
         return self.op is check or self.op.random or bool(self.op.mutates) or "generator" in self.settings
 
     def __str__(self) -> str:
         given = [str(value.unrepeated()) for value in self.inputs if value and not value.is_constant]
         results = ", ".join(str(value) for value in self.outputs if value)
-        return f"{results} = {' + '.join(self.names)}({', '.join(given)})"
+        return f"{results}{' = ' * bool(results)}{' + '.join(self.names)}({', '.join(given)})"
 
 
 def copy(source: Value, target: Value) -> Call:
@@ -79,6 +80,8 @@ class Graph:
     """Calls in order, with each buffer's readers and writers. A call whose results nobody reads drops out."""
 
     def __init__(self, calls: Sequence[Call]) -> None:
+        # How often the model called each operator.
+        self.census = Counter(call.op for call in calls)
         self._calls: set[Call] = set()
         self._readers: dict[Buffer, dict[Call, None]] = defaultdict(dict)
         self._writers: dict[Buffer, dict[Call, None]] = defaultdict(dict)
@@ -107,6 +110,9 @@ class Graph:
         """Return the call that writes the value's buffer, if just one does."""
         writers = self._writers.get(value.buffer, ())
         return next(iter(writers)) if len(writers) == 1 else None
+
+    def last_written(self, value: Value) -> tuple[int, ...]:
+        return max(writer.position for writer in self._writers[value.buffer])
 
     def source(self, value: Value | None, op: Operator | Op, reader: Call) -> Call | None:
         """Return the call of `op` that computes `value`, if it could as well run in place of `reader`."""

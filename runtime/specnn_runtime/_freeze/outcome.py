@@ -28,8 +28,10 @@ class Output(NamedTuple):
         if (base.shape, base.strides, base.dtype, 0) == (self.shape, self.strides, self.dtype, self.offset):
             return base
         low, high = np.lib.array_utils.byte_bounds(base)
-        first = base[(*(slice(None, None, -1 if step < 0 else 1) for step in base.strides), ...)]
-        memory = memory_of(first, (high - low) // base.itemsize)
+        forwards = (
+            np.flip(base, [axis for axis, step in enumerate(base.strides) if step < 0]) if base.ndim else base
+        )
+        memory = memory_of(forwards, (high - low) // base.itemsize)
         return np.ndarray(self.shape, self.dtype, memory, address_of(base) - low + self.offset, self.strides)
 
 
@@ -38,7 +40,7 @@ class Outcome(NamedTuple):
     outputs: tuple[Output, ...]
     # The places of the arguments' arrays that the model writes to.
     written: tuple[int, ...]
-    # For each list, dict or object among the arguments that the model changes: its place, and its description.
+    # The place and the description of each list, dict or object among the arguments that the model changes.
     edits: tuple[tuple[int, Hashable], ...]
 
     def arrays(self, copies: Sequence[Array], arguments: Flattened) -> list[Array]:

@@ -119,8 +119,8 @@ class PlannedForward:
         self, signature: Hashable, arguments: Flattened, known: int | None
     ) -> tuple[Any, str | None]:
         watch, plan = self._current_watch(), self.planner.find(signature)
-        first = plan and plan.first_trace
-        tracer = Tracer(watch.arrays, first and first.tracer, is_live=True)
+        earlier = plan.first_trace.tracer if plan and plan.first_trace else None
+        tracer = Tracer(watch.arrays, earlier, is_live=True)
         traced, reason = None, None
         try:
             traced = self._trace(arguments, tracer)

@@ -102,7 +102,7 @@ class Planner:
         self._plans, self._recency, self._store, self.latest = {}, OrderedDict(), Store(), None
 
     def replay(self, plan: Plan, arrays: Sequence[Array], writes_back: bool) -> list[Array] | None:
-        """Return copies of the plan's outputs, or None, with nothing changed, if the model must run instead."""
+        """Return copies of the outputs, or None, with nothing changed, if the model must run instead."""
         written = plan.outcome.written
         # In the arena, a write to one argument would not reach another that overlaps it.
         if written and overlaps(arrays, written):

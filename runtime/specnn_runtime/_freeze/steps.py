@@ -15,7 +15,7 @@ from specnn_runtime._kernels import softmax as softmaxes
 from specnn_runtime._kernels.attention.passes import Weighting, prepare_attention
 from specnn_runtime._kernels.convolution.channels_last.pooling import pooling_launch
 from specnn_runtime._kernels.formula.epilogue import epilogue_routine, epilogue_table
-from specnn_runtime._kernels.indexed import MOST_INDICES, copy_indexed
+from specnn_runtime._kernels.indexed import MOST_INDICES, copy_indexed, doubt_negatives
 from specnn_runtime._kernels.layer_norm import normalize_rows
 from specnn_runtime._kernels.layouts import memory_of, merged_axes
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
@@ -118,8 +118,9 @@ def _matmul(call: Call, memory: Memory) -> Launches:
     left, right, out = map(memory.locate, (*call.inputs, *call.outputs))
     if min(left.ndim, right.ndim) < 2 or out.dtype.char not in "fd" or not (out.size and left.size):
         return None
-    launch = product_launch(*(np.broadcast_to(x, out.shape[:-2] + x.shape[-2:]) for x in (left, right)), out)
-    return launch and [launch]
+    left, right = (np.broadcast_to(side, out.shape[:-2] + side.shape[-2:]) for side in (left, right))
+    launch = product_launch(left, right, out)
+    return None if launch is None else [launch]
 
 
 def _softmax(call: Call, memory: Memory) -> Launches:
@@ -161,6 +162,11 @@ def _indexed(call: Call, memory: Memory) -> Launches:
     return [Launch(copy_indexed, plain.size // axes[-1][0], *args, work=0 if writes else plain.size)]
 
 
+def _check_signs(call: Call, memory: Memory) -> Launches:
+    indices = memory.flat(call.inputs[0])
+    return [Launch(doubt_negatives, indices.size, indices, memory.doubt, work=0)]
+
+
 _BINDERS: dict[Operator | Op, Callable[[Call, Memory], Launches]] = {
     Op.COPY: _copy,
     Op.FORMULA: _formula,
@@ -169,6 +175,7 @@ _BINDERS: dict[Operator | Op, Callable[[Call, Memory], Launches]] = {
     Op.POOLING: _pooling,
     Op.TAKE: _indexed,
     Op.PUT: _indexed,
+    Op.CHECK_SIGNS: _check_signs,
     attention: _attention,
     cat: _cat,
     matmul: _matmul,

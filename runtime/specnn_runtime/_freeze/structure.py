@@ -100,7 +100,8 @@ class Flattened:
 
     def describe_contents(self, value: Any) -> Hashable:
         category: Any = object
-        keys, members = None, ()
+        members: Any = ()
+        keys: Any = None
         if isinstance(value, dict):
             keys = tuple([key if type(key) is str else _Literal(_key_text(key), key) for key in value])
             category, members = dict, value.values()
@@ -191,7 +192,7 @@ def rebuild_call(
 
 
 def rebuild(description: Any, arrays: Iterator[Array], built: list[Any]) -> Any:
-    """Invert `describe`. `built` lists the objects so far. No constructor runs: it may want other arguments."""
+    """Invert `describe`. `built` lists the objects so far. No constructor runs: it may want arguments."""
     category, kind, detail, members, attributes = description
     if category is Tensor:
         result: Any = object.__new__(kind)

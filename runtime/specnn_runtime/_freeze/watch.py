@@ -16,7 +16,7 @@ _LONGEST = 2048
 
 
 class Watch:
-    """Looks at the modules, their tensors' versions, and the lists, dicts and plain objects that they hold."""
+    """Looks at the modules, their tensors' versions, and the lists, dicts and plain objects in them."""
 
     def __init__(self, model: Module, ignored: Any) -> None:
         self.arrays: list[Array] = []

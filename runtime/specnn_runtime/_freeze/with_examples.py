@@ -70,8 +70,8 @@ class FrozenModel:
             self._outer.watch(second.lasting())
             if traced.changes_arguments:
                 warnings.warn(
-                    f"freeze: {name} writes to an argument, but a model that is frozen with examples works on "
-                    "copies and leaves the caller's alone; use freeze(model), or return what the caller needs",
+                    f"freeze: {name} writes to an argument, but a model frozen with examples works on copies "
+                    "and leaves the caller's alone; use freeze(model), or return what the caller needs",
                     stacklevel=3,
                 )
             del again, first, second

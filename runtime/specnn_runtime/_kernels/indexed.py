@@ -59,6 +59,13 @@ def copy_indexed(
                 _copy(indexed[place:], last[_INDEXED], plain[at:], last[_PLAIN], count)
 
 
+@kernel
+def doubt_negatives(start: int, stop: int, indices: Array, doubt: Array) -> None:
+    for at in range(start, stop):
+        if indices[at] < 0:
+            doubt[0] = 1
+
+
 @helper
 def _copy(source: Array, source_step: int, target: Array, target_step: int, count: int) -> None:
     if source_step == target_step == 1:

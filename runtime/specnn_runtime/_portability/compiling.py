@@ -40,7 +40,7 @@ def is_scripting() -> bool:
 
 
 def is_tracing() -> bool:
-    """Return whether `freeze` is tracing this call. Code can then skip shortcuts that read a tensor's values."""
+    """Return whether `freeze` is tracing this call. Code can then skip shortcuts that read values."""
     return state.tracer is not None
 
 

@@ -104,7 +104,9 @@ def _scale_and_mask(
     tree, [output] = formula.settings["tree"], formula.outputs
     named = named_inputs(formula)
     name = next((name for name, view in named.items() if graph.private_source(view, matmul, formula)), None)
-    if name is None or not is_pointwise(tree) or not (scores := through(result, output, named[name])):
+    if name is None or not is_pointwise(tree) or not _is_uniform(formula, named[name]):
+        return None
+    if not (scores := through(result, output, named[name])):
         return None
     numbers = {
         name: value.unrepeated().array.item()
@@ -126,8 +128,12 @@ def _scale_and_mask(
     shape = np.broadcast_shapes(*(view.unrepeated().shape for view in views.values()))
     mask = graph.new(shape, result.dtype)
     views = {name: view._replace(shape=shape) for name, view in views.items()}
-    masking = formula_call(offset, views, axis_names(len(shape)), mask, ("mask",))
+    masking = formula_call(offset, views, axis_names(len(shape)), mask, ("mask",), mask.dtype)
     return scores, scale, mask._replace(buffer=computed_once(masking, graph, reader, needed).buffer)
+
+
+def _is_uniform(formula: Call, scores: Value) -> bool:
+    return bool(formula.settings["working"] == scores.dtype == formula.outputs[0].dtype)
 
 
 def _masked_line(tree: Node, x: Node, numbers: dict[str, float]) -> tuple[Node, Node] | None:
@@ -179,9 +185,9 @@ def readable_operands(call: Call, graph: Graph) -> list[Call] | None:
     dtype, keys = call.inputs[0].dtype, call.inputs[1].shape[-2]
 
     def readable(side: Value) -> Value:
-        if side.steps[-1] in (dtype.itemsize, 0 if side.shape[-1] == 1 else None) and min(side.steps) >= 0:
-            if side.shape[-2] == 1 or side.strides[-2] > 0:
-                return side
+        (rows, columns), (row_step, step) = side.shape[-2:], side.steps[-2:]
+        if (columns == 1 or step == dtype.itemsize) and (rows == 1 or row_step) and min(side.steps) >= 0:
+            return side
         return computed_once(copy(side, graph.new(side.shape, dtype)), graph, call, needed)
 
     def additive(mask: Value) -> Value:
@@ -193,7 +199,7 @@ def readable_operands(call: Call, graph: Graph) -> list[Call] | None:
             return constant(additive_mask(mask.array, keys, dtype))
         tree = trees.call("where", variable("x"), 0, -math.inf) if mask.dtype == np.bool_ else variable("x")
         added, inputs = graph.new(shape, dtype), {"x": mask.broadcast_to(shape)}
-        masking = formula_call(tree, inputs, axis_names(len(shape)), added, ("mask",))
+        masking = formula_call(tree, inputs, axis_names(len(shape)), added, ("mask",), dtype)
         return added._replace(buffer=computed_once(masking, graph, call, needed).buffer)
 
     *sides, mask, seed = call.inputs

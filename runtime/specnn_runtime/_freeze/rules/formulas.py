@@ -2,17 +2,20 @@
 
 A formula's inputs all have the shape of its loops, with a stride of 0 where one repeats. Its output has
 size 1 along the axes that it reduces. `settings["tree"]` knows input 0 as x0, and axis 0 as a0.
+`settings["working"]` is the dtype of its arithmetic, or None if it only combines masks.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from specnn_formula import tree as trees
 from specnn_formula.formula import Formula, Result
+from specnn_formula.shapes import Extents
 from specnn_formula.tree import REDUCTIONS, Node, variable, variables_in, walk
 from specnn_runtime._freeze.graph import Call, Graph, Op
 from specnn_runtime._freeze.values import Value, through
@@ -21,6 +24,7 @@ from specnn_runtime._operators.formula.plans import Plan
 
 # Larger kernels run out of registers, and take long to compile.
 _MOST_INPUTS, _MOST_NODES = 12, 160
+_MOST_REPEATS = 2
 
 Names = tuple[str, ...]
 
@@ -34,7 +38,7 @@ def named_inputs(call: Call, prefix: str = "x") -> dict[str, Value]:
 
 
 def formula_call(
-    tree: Node, inputs: Mapping[str, Value], axes: Sequence[str], output: Value, origins: Names
+    tree: Node, inputs: Mapping[str, Value], axes: Sequence[str], output: Value, origins: Names, working: Any
 ) -> Call:
     """Return the call in its normal form, so that calls which compute the same share a tree and a kernel.
 
@@ -46,7 +50,9 @@ def formula_call(
     distinct = [*dict.fromkeys(read)]
     variables = [(f"x{distinct.index(value)}", tuple(map(bool, value.strides))) for value in read]
     tree = _renamed(tree, tuple(variables), tuple([axes[axis] for axis in kept]))
-    return Call(Op.FORMULA, tuple(distinct), (output.permuted(kept),), {"tree": tree}, origins)
+    return Call(
+        Op.FORMULA, tuple(distinct), (output.permuted(kept),), {"tree": tree, "working": working}, origins
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -88,10 +94,14 @@ def inline(call: Call, graph: Graph) -> list[Call] | None:
         if not inner or len(call.inputs) + len(inner.inputs) > _MOST_INPUTS:
             continue
         # What is used many times over, such as a gate for each channel, is better computed once.
-        is_repeated = view.unrepeated().size < view.size
-        if view.dtype != call.outputs[0].dtype or (is_repeated and is_pointwise(inner.settings["tree"])):
+        is_repeated = _MOST_REPEATS * view.unrepeated().size < view.size
+        if is_repeated and is_pointwise(inner.settings["tree"]):
             continue
-        fused = _inlined(call, index, inner)
+        # Neither may compute in another precision than before, and no rounding between them may be lost.
+        working = {formula.settings["working"] for formula in (call, inner)} - {None}
+        if len(working) > 1 or view.dtype not in (*working, np.bool_):
+            continue
+        fused = _inlined(call, index, inner, min(working, default=None))
         if fused and _count(fused.settings["tree"]) <= _MOST_NODES:
             return [fused]
     return None
@@ -102,7 +112,7 @@ def _count(tree: Node) -> int:
     return len(walk([tree]))
 
 
-def _inlined(call: Call, index: int, inner: Call) -> Call | None:
+def _inlined(call: Call, index: int, inner: Call, working: Any) -> Call | None:
     result, inner_tree = inner.outputs[0], inner.settings["tree"]
     parts = _parts(call.inputs[index], result)
     axes = [name for name, sizes in zip(axis_names(len(parts)), parts, strict=True) for _ in sizes]
@@ -127,7 +137,7 @@ def _inlined(call: Call, index: int, inner: Call) -> Call | None:
         _renamed(inner_tree, tuple(theirs), tuple(inner_axes)),
     )
     named = dict(zip((name for name, _ in own + theirs), [*inputs, *filter(None, moved)], strict=True))
-    return formula_call(tree, named, axis_names(len(axes)), output, inner.names + call.names)
+    return formula_call(tree, named, axis_names(len(axes)), output, inner.names + call.names, working)
 
 
 @lru_cache(maxsize=4096)
@@ -196,12 +206,16 @@ def reordered(call: Call, order: Sequence[int], output: Value) -> Call:
     """Return the formula with its loops in this order, writing to `output`."""
     inputs = {name: value.permuted(order) for name, value in named_inputs(call).items()}
     axes = [f"a{axis}" for axis in order]
-    return formula_call(call.settings["tree"], inputs, axes, output.permuted(order), call.origins)
+    return formula_call(
+        call.settings["tree"], inputs, axes, output.permuted(order), call.origins, call.settings["working"]
+    )
 
 
 def plan_of(call: Call) -> Plan:
     layouts = tuple([(value.shape, value.strides, value.dtype) for value in call.inputs])
-    return _plan(call.settings["tree"], layouts, call.outputs[0].shape, call.outputs[0].dtype)
+    [output], working = call.outputs, call.settings["working"]
+    working = np.dtype(np.float32) if working is None else working
+    return _plan(call.settings["tree"], layouts, output.shape, output.dtype, working)
 
 
 @lru_cache(maxsize=1024)
@@ -210,6 +224,7 @@ def _plan(
     layouts: tuple[tuple[Shape, Shape, np.dtype[np.generic]], ...],
     kept: Shape,
     dtype: np.dtype[np.generic],
+    working: np.dtype[np.generic],
 ) -> Plan:
     shape = layouts[0][0]
     formula = _formula(tree, tuple([size > 1 for size in kept]))
@@ -222,8 +237,8 @@ def _plan(
         )
         for _, steps, own in layouts
     ]
-    extents = {axis: (size,) for axis, size in zip(axis_names(len(shape)), shape, strict=True)}
-    return Plan(formula, extents, operands, dtype)
+    extents: Extents = {axis: (size,) for axis, size in zip(axis_names(len(shape)), shape, strict=True)}
+    return Plan(formula, extents, operands, dtype, working)
 
 
 @lru_cache(maxsize=1024)

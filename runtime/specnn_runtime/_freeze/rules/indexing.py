@@ -14,6 +14,7 @@ from specnn_runtime._freeze.values import Value
 from specnn_runtime._kernels.indexed import MOST_INDICES
 from specnn_runtime._kernels.layouts import Shape
 from specnn_runtime._operators.tensor.indexing import gather, index, index_put, scatter
+from specnn_runtime._tensor.functions.indexing import _require_not_negative
 
 # The indexed array in the shape of the selection, and each index by the axis that it names.
 _Selection = tuple[Value, Mapping[int, Value]]
@@ -85,3 +86,10 @@ def put(call: Call, graph: Graph) -> list[Call] | None:
     inputs = (view, *named.values(), values.broadcast_to(view.shape))
     writing = Call(Op.PUT, inputs, (target,), _settings(call, target, [*named]), call.names)
     return [writing] if source == target else [copy(source, target), writing]
+
+
+def check_signs(call: Call, graph: Graph) -> list[Call] | None:
+    [indices] = call.inputs
+    if call.settings["require"] is not _require_not_negative or indices.dtype != np.int64 or not indices.size:
+        return None
+    return [Call(Op.CHECK_SIGNS, (indices.unrepeated(),), ())]

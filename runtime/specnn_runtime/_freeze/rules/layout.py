@@ -13,6 +13,7 @@ from specnn_runtime._kernels.convolution.geometry import Window
 from specnn_runtime._native import get_num_threads
 from specnn_runtime._operators.arguments import per_axis, window_strides
 from specnn_runtime._operators.avg_pool import avg_pool
+from specnn_runtime._operators.convolution import convolution
 
 CHANNELS_LAST, CHANNELS_FIRST = (0, 2, 3, 1), (0, 1, 2, 3)
 _FEW_CHANNELS = 4
@@ -26,6 +27,8 @@ def convolve_channels_last(call: Call, graph: Graph) -> list[Call] | None:
     # A few channels would leave vectors empty, so an image is read as it lies.
     is_image = len(source.shape) == len(CHANNELS_LAST) and source.shape[1] <= _FEW_CHANNELS
     is_first = is_image and source.is_dense() and not source.is_dense(CHANNELS_LAST)
+    if graph.census[convolution] == 1 and source.is_dense() and not is_first:
+        return None  # It would not repay two transpositions.
     sizes = source.dtype.itemsize, get_num_threads()
     if not channels_last_method(product.geometry, *sizes, product.may_use_winograd, is_first):
         return None
@@ -66,7 +69,8 @@ def follow_the_inputs(call: Call, graph: Graph) -> list[Call] | None:
     ]
     if not leaders or not graph.writer(output):
         return None
-    order = max(leaders, key=lambda value: (value.size, value.buffer.number)).order
+    # Of equals, the latest is the one that this call may be fused with.
+    order = max(leaders, key=lambda value: (value.size, graph.last_written(value))).order
     result = output if output.is_dense(order) else graph.new(output.shape, output.dtype, order)
     back = [] if result is output else [copy(result, output)]
     if call.op is Op.FORMULA and order != tuple(sorted(order)):

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from specnn_formula import tree as trees
 from specnn_formula.formula import UNIT, Axes, names_of
+from specnn_formula.numpy_code import simplified
 from specnn_formula.shapes import Extents
 from specnn_formula.tree import Node, variable
 from specnn_runtime._freeze.graph import Call, Graph, copy
@@ -17,35 +19,77 @@ from specnn_runtime._kernels.layouts import Shape
 from specnn_runtime._operators.arguments import integers
 from specnn_runtime._tensor.pointwise import PointwiseFunction
 
+_INT64 = np.dtype(np.int64)
+_READABLE = "?bBhHiIqlfd"
+# What kernels can do with integers, and what they have no exact formula for.
+_INTEGRAL = {"variable", "add", "sub", "mul", "neg", "abs", "where", *trees.COMPARISONS, *trees.LOGIC}
+_UNFUSED = {"foreign", "pow"}
+_INPUT, _OTHER = variable("input"), variable("other")
+_ON_MASKS = {"bitwise_and": _INPUT & _OTHER, "bitwise_or": _INPUT | _OTHER, "bitwise_not": ~_INPUT}
+# A kernel takes these powers by multiplying and by square roots.
+_EXACT_EXPONENTS = (-2, -1, -0.5, 0.5, 1, 2, 3, 4)
+
 
 def _lifted(
     call: Call, graph: Graph, tree: Node, inputs: Mapping[str, Value], axes: Sequence[str], kept: Shape
 ) -> list[Call] | None:
     """The output has the shape `kept`, but for axes of size 1. A write in place becomes a copy."""
     [target] = call.outputs
-    if target.dtype.char not in "fd" or tree.is_mask or not trees.variables_in([tree]):
+    values = (target, *inputs.values())
+    if not all(value.size and value.dtype.char in _READABLE for value in values):
         return None
-    if not all(value.size and value.dtype.char in "?bBhHiIqQlLfd" for value in inputs.values()):
+    dtypes = {value.dtype for value in values} - {np.dtype(np.bool_)}
+    working = max((dtype for dtype in dtypes if dtype.kind == "f"), default=_INT64 if dtypes else None)
+    if not _can_compute(tree, working) or (working is not _INT64 and target.dtype.kind in "iu"):
         return None
+    if target.dtype == np.bool_ and not tree.is_mask:
+        tree = tree != 0
     is_new = graph.writer(target) and target.is_whole and target.is_dense()
     result = target if is_new else graph.new(target.shape, target.dtype)
     output = graph.new(kept, target.dtype)._replace(buffer=result.buffer)
-    fused = formula_call(tree, inputs, axes, output, call.names)
+    fused = formula_call(tree, inputs, axes, output, call.names, working)
     return [fused] if is_new else [fused, copy(result, target)]
+
+
+@lru_cache(maxsize=4096)
+def _can_compute(tree: Node, working: np.dtype[Any] | None) -> bool:
+    ops = {node.op for node in trees.walk([tree])}
+    return "variable" in ops and (ops <= _INTEGRAL or (working is not None and working.kind == "f"))
 
 
 def _number(number: float, like: Value) -> Value:
     return constant(np.array(number, like.dtype)).broadcast_to(like.shape)
 
 
+def function(call: Call, graph: Graph) -> list[Call] | None:
+    op: Any = call.op
+    [target], dtypes = call.outputs, {value.dtype for value in call.inputs} - {np.dtype(np.bool_)}
+    kinds = {dtype.kind for dtype in dtypes}
+    if len(dtypes) > 1 or (kinds != {"f"} and target.dtype.kind == "f"):
+        return None
+    tree = _tree_of(op, "kernel" if kinds == {"f"} else "integers")
+    if not dtypes:
+        tree = _ON_MASKS.get(op.name, tree)
+    last = call.inputs[-1]
+    if op.name == "pow" and kinds == {"f"} and last.is_constant and last.size == 1:
+        tree = _INPUT**exponent if (exponent := last.array.item()) in _EXACT_EXPONENTS else None
+    if tree is None:
+        return None
+    inputs = {
+        name: value.broadcast_to(target.shape) for name, value in zip(op.inputs, call.inputs, strict=True)
+    }
+    return _lifted(call, graph, tree, inputs, axis_names(len(target.shape)), target.shape)
+
+
+@lru_cache(maxsize=1024)
+def _tree_of(op: PointwiseFunction, variant: str) -> Node | None:
+    tree = simplified(op._tree(variant))
+    return tree if _UNFUSED.isdisjoint(node.op for node in trees.walk([tree])) else None
+
+
 def formula(call: Call, graph: Graph) -> list[Call] | None:
     op: Any = call.op
-    target = call.outputs[0]
-    if isinstance(op, PointwiseFunction):
-        if any(value.dtype not in (target.dtype, np.bool_) for value in call.inputs):
-            return None
-        op = op.kernel
-    if op is None or len(call.outputs) > 1:
+    if len(call.outputs) > 1 or not all(value.size for value in call.inputs):
         return None
     bound, extents = op.bind([value.shape for value in call.inputs])
     [result] = bound.results.values()
@@ -56,12 +100,10 @@ def formula(call: Call, graph: Graph) -> list[Call] | None:
         name: value._replace(shape=shape, strides=_steps(value, own, names, extents))
         for (name, own), value in zip(bound.operands.items(), call.inputs, strict=True)
     }
-    like = target._replace(shape=shape)
+    like = call.outputs[0]._replace(shape=shape)
     inputs |= {name: _number(call.settings[name], like) for name in bound.settings}
-    kept = tuple(
-        [size if axis in names_of(result.axes) else 1 for axis, size in zip(axes, shape, strict=True)]
-    )
-    return _lifted(call, graph, result.value, inputs, axes, kept)
+    kept = [size if axis in names_of(result.axes) else 1 for axis, size in zip(axes, shape, strict=True)]
+    return _lifted(call, graph, result.value, inputs, axes, tuple(kept))
 
 
 def _steps(value: Value, own: Axes, names: list[str], extents: Extents) -> Shape:
@@ -83,7 +125,7 @@ def conversion(call: Call, graph: Graph) -> list[Call] | None:
 
 def _reduced(call: Call, graph: Graph, op: str, removed: Sequence[int]) -> list[Call] | None:
     [source] = call.inputs
-    if source.dtype != call.outputs[0].dtype:
+    if source.dtype != call.outputs[0].dtype or source.dtype.kind != "f":
         return None
     axes = axis_names(len(source.shape))
     tree = trees.reduce(op, variable("x", axes), [axes[axis] for axis in removed])

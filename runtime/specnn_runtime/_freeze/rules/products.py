@@ -48,7 +48,8 @@ def _with(call: Call, **changes: Any) -> dict[str, Product]:
 
 
 def with_fixed_weights(call: Call, graph: Graph) -> list[Call] | None:
-    source, weight, bias = (*call.inputs, None)[:3]
+    source, weight, *rest = call.inputs
+    bias = rest[0] if rest else None
     [output] = call.outputs
     if source.is_constant or not weight.is_constant or (bias and not bias.is_constant):
         return None
@@ -105,7 +106,7 @@ class _Match(NamedTuple):
     """A product whose whole result a pointwise formula turns into an output of the same layout."""
 
     call: Call
-    index: int  # among the formula's inputs
+    place: int  # among the formula's inputs
     varies: tuple[Varies, ...]
 
     def merged(self, formula: Call, inputs: tuple[Any, ...], **changes: Any) -> list[Call]:
@@ -154,11 +155,11 @@ def fold_scale_and_shift(formula: Call, graph: Graph) -> list[Call] | None:
     if not match or match.call.inputs[1] or Varies.BY_ELEMENT in match.varies:
         return None
     tree, product = formula.settings["tree"], match.call.settings["product"]
-    line = affine(tree, variables_in([tree])[f"x{match.index}"])
+    line = affine(tree, variables_in([tree])[f"x{match.place}"])
     # Scaling would give a linear layer a copy of weights that it may otherwise read where they lie.
     if line is None or (product.geometry is None and line[0] is not ONE):
         return None
-    result, order = match.call.outputs[0], formula.inputs[match.index].order
+    result, order = match.call.outputs[0], formula.inputs[match.place].order
     leaves = {
         f"x{index}": value.permuted(order).unrepeated().array.ravel()
         for index, value in enumerate(formula.inputs)
@@ -178,7 +179,7 @@ def accumulate(formula: Call, graph: Graph) -> list[Call] | None:
     match = _match(formula, graph) if is_sum(formula) else None
     if not match or match.call.inputs[1] or Varies.BY_ELEMENT not in match.varies:
         return None
-    addend, source = formula.inputs[1 - match.index], match.call.inputs[0]
+    addend, source = formula.inputs[1 - match.place], match.call.inputs[0]
     is_free = not addend.is_constant and addend.is_whole and addend.buffer is not source.buffer
     if _writes_rows(match.call):
         # The epilogue can read the residual where it lies, which beats copying it.
@@ -199,7 +200,7 @@ def as_epilogue(formula: Call, graph: Graph) -> list[Call] | None:
     # Channels first, a block may be finished in scratch memory, where its position says nothing.
     if not _writes_rows(match.call) and (geometry.transposed or Varies.BY_ELEMENT in match.varies):
         return None
-    operands = [None if n == match.index else value for n, value in enumerate(formula.inputs)]
+    operands = [None if n == match.place else value for n, value in enumerate(formula.inputs)]
     inputs = (*match.call.inputs, *operands)
     return match.merged(formula, inputs, epilogue=formula.settings["tree"], varies=match.varies)
 

@@ -19,6 +19,7 @@ from specnn_runtime._operators.matmul import linear, matmul
 from specnn_runtime._operators.max_pool import max_pool
 from specnn_runtime._operators.padding import pad
 from specnn_runtime._operators.tensor import reductions
+from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._operators.tensor.copies import assign, convert, overwrite
 from specnn_runtime._operators.tensor.indexing import gather, index, index_put, scatter
 from specnn_runtime._operators.tensor.joining import cat, stack
@@ -40,7 +41,8 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
     (
         Rule((convert, overwrite, assign, pad), copies.as_copy),
         Rule((stack,), copies.stack_as_cat),
-        Rule((PointwiseFunction, FormulaOperator), lifting.formula),
+        Rule((PointwiseFunction,), lifting.function),
+        Rule((FormulaOperator,), lifting.formula),
         Rule((convert,), lifting.conversion),
         Rule((reductions.sum, reductions.mean, reductions.amax, reductions.amin), lifting.reduction),
         Rule((adaptive_avg_pool,), lifting.global_average),
@@ -52,6 +54,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((linear, matmul, convolution), products.with_fixed_weights),
         Rule((embedding, index, gather), indexing.take),
         Rule((index_put, scatter), indexing.put),
+        Rule((check,), indexing.check_signs),
         Rule((self_attention,), attending.split_heads),
     ),
     # Lay values out. A call that prefers another layout adds a copy back, which its readers then skip.

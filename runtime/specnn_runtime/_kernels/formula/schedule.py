@@ -42,7 +42,7 @@ def kernel_of(schedule: Schedule, dtype: np.dtype[Any], operands: _Dtypes) -> Ke
 
 
 def identities_of(addresses: Array) -> tuple[int, ...]:
-    """Return what a kernel takes for the `id`s of arrays at these addresses, for as long as the table lives."""
+    """Return what a kernel takes for the `id`s of arrays at these addresses, while their table lives."""
     first = addresses.ctypes.data - _DATA_OFFSET
     return tuple(range(first, first + addresses.nbytes, addresses.itemsize))
 

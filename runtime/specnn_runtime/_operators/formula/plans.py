@@ -28,10 +28,18 @@ _READABLE = frozenset(np.dtype(code) for code in "?bBhHiIqQfd")
 
 
 class Plan:
-    """Computes a formula's results in `dtype`, from operands that have the given layouts."""
+    """Computes a formula's results in `dtype`, from operands that have the given layouts.
+
+    The arithmetic is done in `working`, if that is given, and in float32 for 16-bit floats.
+    """
 
     def __init__(
-        self, formula: Formula, extents: Extents, layouts: Sequence[Layout], dtype: np.dtype[Any]
+        self,
+        formula: Formula,
+        extents: Extents,
+        layouts: Sequence[Layout],
+        dtype: np.dtype[Any],
+        working: np.dtype[Any] | None = None,
     ) -> None:
         self.dtype, self.shapes = (
             dtype,
@@ -44,8 +52,10 @@ class Plan:
         tiling = find_tiling(schedule, loops)
         read = [name for name in given if name in loops.strides]
         stored = tuple(given[name][2] if _is_readable(given[name][2]) else _FLOAT32 for name in read)
-        if half.is_readable(dtype):
-            dtype, stored = _FLOAT32, (*stored, *[dtype] * len(self.shapes))
+        if working is None:
+            working = _FLOAT32 if half.is_readable(dtype) else dtype
+        if working != dtype:
+            dtype, stored = working, (*stored, *[dtype] * len(self.shapes))
         self._kernel, self._launches = kernel_of(schedule, dtype, stored), tiling.launches
         self._table = np.array(tiling.table, np.int64)
         self._operands = [([*given].index(name), loops.copied.get(name)) for name in read]

@@ -51,7 +51,7 @@ def copy_to(target: Array, source: Array) -> None:
 
 
 def copy_launch(target: Array, source: Array) -> Launch | None:
-    """Return the launch that copies between aligned arrays of one dtype that do not overlap, if there is one."""
+    """Return the launch, if there is one, that copies between separate, aligned arrays of one dtype."""
     if target.itemsize > 8:
         return None
     plan = _plan(target.shape, target.strides, source.shape, source.strides, target.itemsize)
