@@ -20,17 +20,18 @@ class Recipe:
 
     width: int | None = None  # caps every width, and leaves two heads
     divisor: int = 1  # divides every width and the heads, which keeps their ratios
+    stage_divisor: int = 1  # divides the widths that are listed stage by stage
     small_images: bool = True
     shallow: bool = True
 
 
 RECIPES = [
-    Recipe(width=128),
+    Recipe(width=128, stage_divisor=4),
     Recipe(divisor=8),
     Recipe(width=256, small_images=False),
     Recipe(divisor=4, small_images=False),
     Recipe(width=128, shallow=False),
-    Recipe(divisor=16, shallow=False),
+    Recipe(divisor=8, small_images=False, shallow=False),
     Recipe(small_images=False),
     Recipe(small_images=False, shallow=False),
 ]
@@ -38,6 +39,8 @@ RECIPES = [
 
 def shrunk(settings: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
     small = {key: _setting(str(key), value, settings, recipe) for key, value in settings.items()}
+    if recipe.shallow:  # These name layers that may be gone, and have defaults.
+        small = {key: value for key, value in small.items() if key != "per_layer_config"}
     depths = [key for key, value in settings.items() if _is_depth(str(key)) and type(value) is int]
     for depth in depths if recipe.shallow else ():
         # Lists with an entry for each layer keep one layer of each kind.
@@ -57,11 +60,15 @@ def _setting(key: str, value: Any, settings: dict[str, Any], recipe: Recipe) -> 
     if isinstance(value, dict):
         return shrunk(value, recipe)
     if isinstance(value, list | tuple):
-        if key in ("depths", "num_blocks") and recipe.shallow:
+        if key in ("hidden_sizes", "embed_dim", "embed_dims") and all(type(width) is int for width in value):
+            return [width // recipe.stage_divisor for width in value]
+        if key in ("depth", "depths", "num_blocks") and recipe.shallow:
             return [min(depth, 2) if type(depth) is int else depth for depth in value]
         if "token_id" in key or "suppress_tokens" in key:
             return [_setting("token_id", token, settings, recipe) for token in value]
         return list(value)
+    if value is None and re.search(r"experts_per_tok|n_group|topk_group|routed_experts|shared_experts", key):
+        return 8 if "routed" in key else 2
     if type(value) is not int:
         return value
     if "vocab" in key:
@@ -76,7 +83,7 @@ def _setting(key: str, value: Any, settings: dict[str, Any], recipe: Recipe) -> 
         return min(value, 2)
     if key == "image_size" and recipe.small_images:
         patch = settings.get("patch_size")
-        return min(value, 4 * patch if type(patch) is int and patch >= 14 else 224)
+        return min(value, 4 * patch if type(patch) is int and patch >= 14 else 64)
     if _HEADS.search(key):
         return min(value, 2) if recipe.width else max(1, value // recipe.divisor)
     if _INNER_WIDTH.search(key):

@@ -56,7 +56,7 @@ def _media(config: Any, names: Any) -> Iterator[Inputs]:
         return tuple(size[-2:]) if isinstance(size, list | tuple) else (size, size)
 
     channels = setting("num_channels", "in_channels", default=3)
-    size, patch = pair(setting("image_size", default=128)), pair(setting("patch_size", default=16))
+    size, patch = pair(setting("image_size", default=64)), pair(setting("patch_size", default=16))
     frames, mel = setting("num_frames", default=2), setting("num_mel_bins", "feature_size", default=80)
     for name, shape in itertools.product(
         ("pixel_values", "pixel_values_videos"),

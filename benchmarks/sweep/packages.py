@@ -13,6 +13,9 @@ import torch
 from sweep.configs import RECIPES, shrunk
 from sweep.inputs import TOKENS, Inputs, guesses, tensors
 
+Plan = dict[str, Any]
+
+_TOWERS = {"get_image_features": "pixel_values", "get_audio_features": "input_features"}
 MOST_PARAMETERS = 100_000_000
 _NOISE = np.random.default_rng(0).standard_normal(1_000_003, np.float32)
 
@@ -31,9 +34,24 @@ def seeded(model: Any) -> Any:
     return model.eval()
 
 
-def _require_small(build: Any) -> None:
+class NoInputs(Exception):
+    """No guess has the arguments that a model needs, whatever its size."""
+
+
+def _accepted(model: Any, candidates: Iterator[Inputs]) -> Inputs:
+    failure: Exception = NoInputs("the sweep has no inputs for it")
+    for inputs in candidates:
+        try:
+            call(model, "forward", inputs)
+            return inputs
+        except Exception as error:
+            failure = error
+    raise failure
+
+
+def _require_small(build: Any, *args: Any, **kwargs: Any) -> None:
     with torch.device("meta"):
-        model = build()
+        model = build(*args, **kwargs)
     count = sum(tensor.numel() for tensor in (*model.parameters(), *model.buffers()))
     if count > MOST_PARAMETERS:
         raise ValueError(f"it has {count // 10**6} million weights")
@@ -57,7 +75,7 @@ class Transformers:
     def names(self) -> list[str]:
         return sorted(self.classes)
 
-    def prepare(self, name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
+    def prepare(self, name: str, folder: Path) -> tuple[Any, Plan]:
         """Find a small instance that runs, and return it with the plan by which `load` builds it again."""
         default = self.package.AutoConfig.for_model(name)
         kinds = [getattr(self.package, kind) for kind in dict.fromkeys(self.classes[name])]
@@ -69,51 +87,36 @@ class Transformers:
         for recipe in RECIPES:
             try:
                 config = type(default).from_dict(shrunk(default.to_dict(), recipe))
-                _require_small(lambda: kind._from_config(config))  # noqa: B023
+                _require_small(kind._from_config, config)
                 model = seeded(kind._from_config(config, dtype=torch.float32))
-                inputs = self._accepted(model, "forward", guesses(model.forward, config))
+                inputs = _accepted(model, guesses(model.forward, config))
                 model.save_pretrained(folder)
                 model = kind.from_pretrained(folder)
                 return model, {"class": kind.__name__, "calls": self._calls(model, inputs)}
             except Exception as error:
                 errors.append(error)
+                if isinstance(error, NoInputs | ImportError):
+                    break
         raise ExceptionGroup(f"no recipe works: {errors[0]!r}", errors)
 
-    def load(self, name: str, folder: Path, plan: dict[str, Any]) -> Any:
+    def load(self, name: str, folder: Path, plan: Plan) -> Any:
         kind = getattr(self.package, plan["class"])
         model = kind.from_pretrained(folder)
         kind._from_config(model.config)  # Fresh weights cannot be compared, but making them must work.
         return model
 
-    def _calls(self, model: Any, inputs: Inputs) -> dict[str, Inputs]:
-        options = {"backward": [inputs]}
+    def _calls(self, model: Any, inputs: Inputs) -> dict[str, list[Inputs]]:
+        """Return the inputs to try for each method."""
+        calls = {"forward": [inputs], "backward": [inputs]}
         if model.can_generate():
             prompt = {name: guess for name, guess in inputs.items() if name != "decoder_input_ids"}
             if "input_ids" in prompt:
                 prompt |= {"input_ids": ("tokens", (1, TOKENS)), "attention_mask": ("ones", (1, TOKENS))}
-            options["generate"] = [prompt]
-        for tower, argument in (
-            ("get_image_features", "pixel_values"),
-            ("get_audio_features", "input_features"),
-        ):
+            calls["generate"] = [prompt]
+        for tower, argument in _TOWERS.items():
             if hasattr(model, tower) and argument not in inputs:
-                options[tower] = [*guesses(getattr(model, tower), model.config)]
-        calls = {"forward": inputs}
-        for method, candidates in options.items():
-            with contextlib.suppress(Exception):
-                calls[method] = self._accepted(model, method, iter(candidates))
+                calls[tower] = [*guesses(getattr(model, tower), model.config)]
         return calls
-
-    def _accepted(self, model: Any, method: str, candidates: Iterator[Inputs]) -> Inputs:
-        failure: Exception = ValueError("the sweep has no inputs for it")
-        for inputs in candidates:
-            try:
-                if not arrays_in(call(model, method, inputs)):
-                    raise ValueError("it returns no tensor")
-                return inputs
-            except Exception as error:
-                failure = error
-        raise failure
 
 
 class Timm:
@@ -133,14 +136,14 @@ class Timm:
             families.setdefault((builders[name].__module__, word[0]), name)
         return sorted(families.values())
 
-    def prepare(self, name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
-        _require_small(lambda: self.package.create_model(name, num_classes=10))
+    def prepare(self, name: str, folder: Path) -> tuple[Any, Plan]:
+        _require_small(self.package.create_model, name, num_classes=10)
         model = self.load(name, folder, {})
         channels, *size = model.pretrained_cfg["input_size"]
-        inputs = {"x": ("noise", (1, channels, *size))}
-        return model, {"calls": {"forward": inputs}}
+        sizes = [size] if model.pretrained_cfg.get("fixed_input_size") else [(128, 128), size]
+        return model, {"calls": {"forward": [{"x": ("noise", (1, channels, *size))} for size in sizes]}}
 
-    def load(self, name: str, folder: Path, plan: dict[str, Any]) -> Any:
+    def load(self, name: str, folder: Path, plan: Plan) -> Any:
         return seeded(self.package.create_model(name, num_classes=10))
 
 
@@ -148,15 +151,7 @@ def call(model: Any, method: str, inputs: Inputs, seed: int = 0) -> Any:
     arguments = tensors(inputs, seed)
     torch.manual_seed(0)
     if method == "backward":
-        output = next(part for part in _tensors_in(model(**arguments)) if part.requires_grad)
-        weights = [weight for weight in model.parameters() if weight.requires_grad]
-        grads = torch.autograd.grad(
-            output, weights, tensors({"grad": ("noise", output.shape)})["grad"], allow_unused=True
-        )
-        pairs = zip(weights, grads, strict=True)
-        return torch.cat(
-            [sample(torch.zeros_like(weight) if grad is None else grad) for weight, grad in pairs]
-        )
+        return _gradients(model, arguments)
     with torch.no_grad():
         if method == "generate":
             settings = {"max_new_tokens": 3, "do_sample": False, "num_beams": 1, "output_logits": True}
@@ -164,6 +159,23 @@ def call(model: Any, method: str, inputs: Inputs, seed: int = 0) -> Any:
         if [*arguments] == ["x"]:
             return model(arguments["x"])
         return (model if method == "forward" else getattr(model, method))(**arguments)
+
+
+def _gradients(model: Any, arguments: dict[str, torch.Tensor]) -> torch.Tensor:
+    # torch's batch norm gives wrong gradients for one image, if the incoming gradient is channels-last.
+    def make_gradient_contiguous(layer: Any, inputs: Any, output: torch.Tensor) -> None:
+        if output.requires_grad:
+            output.register_hook(torch.Tensor.contiguous)
+
+    norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    with contextlib.ExitStack() as hooks:
+        for norm in norms:
+            hooks.callback(norm.register_forward_hook(make_gradient_contiguous).remove)
+        output = next(part for part in _tensors_in(model(**arguments)) if part.requires_grad)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    incoming = tensors({"grad": ("noise", output.shape)})["grad"]
+    pairs = zip(weights, torch.autograd.grad(output, weights, incoming, allow_unused=True), strict=True)
+    return torch.cat([sample(torch.zeros_like(weight) if grad is None else grad) for weight, grad in pairs])
 
 
 def sample(tensor: torch.Tensor) -> torch.Tensor:

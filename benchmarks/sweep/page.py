@@ -16,11 +16,11 @@ architecture, runs it on torch and on specnn [in torch's place](standing-in.md),
   made small. Both libraries load one checkpoint. They run `forward`, its gradients, a short `generate`, and
   the image and audio encoders, as far as torch takes the inputs that the sweep guesses.
 - In timm it is a family: the models of one source file whose names start with one word. The first stands for
-  the rest, and runs `forward` at full size.
+  the rest, and runs `forward` at its real width and depth, on 128 by 128 pixels unless it needs its own size.
 
 Weights are random. An architecture *matches* if every output, and a sample of every layer's, has torch's
-shape and dtype and is within a thousandth of its largest value. One that *differs* gives other numbers
-without an error.
+shape and dtype and is within a thousandth of its largest value, and gradients within a hundredth. One that
+*differs* gives other numbers without an error.
 """
 
 

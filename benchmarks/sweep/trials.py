@@ -1,9 +1,11 @@
 """What a worker does with one architecture: record torch's results, or compare specnn's with them."""
 
+import contextlib
 import functools
 import importlib
 import pickle
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -13,7 +15,8 @@ import torch
 
 from sweep.packages import PACKAGES, arrays_in, call, sample
 
-TOLERANCE = 1e-3  # of a result's largest value
+# Of a result's largest value. Gradients jump where rounding puts a ReLU's input on the other side of zero.
+TOLERANCE, GRADIENT_TOLERANCE = 1e-3, 1e-2
 
 Results = dict[str, np.ndarray]
 
@@ -26,13 +29,24 @@ def _package(package: str) -> Any:
     return PACKAGES[package]()
 
 
+@functools.cache
 def names(package: str) -> list[str]:
     return _package(package).names()
 
 
 def record(package: str, name: str, folder: Path) -> tuple[str, str]:
     model, plan = _package(package).prepare(name, folder)
-    results = _layers(model, plan) | _outputs(model, plan["calls"])
+    options, plan["calls"], results = plan["calls"], {}, {}
+    for method, candidates in options.items():
+        for inputs in candidates:
+            try:
+                results |= _outputs(model, {method: inputs}, layers=True)
+            except Exception:
+                if method == "forward" and inputs is candidates[-1]:
+                    raise
+            else:
+                plan["calls"][method] = inputs
+                break
     if not np.isfinite(results["forward 0"]).any():
         return "failed", "its output is not finite"
     (folder / "reference").write_bytes(pickle.dumps((plan, results)))
@@ -42,7 +56,7 @@ def record(package: str, name: str, folder: Path) -> tuple[str, str]:
 def compare(package: str, name: str, folder: Path) -> tuple[str, str]:
     plan, wanted = pickle.loads((folder / "reference").read_bytes())
     model = _package(package).load(name, folder, plan)
-    difference = _difference(_layers(model, plan) | _outputs(model, plan["calls"]), wanted)
+    difference = _difference(_outputs(model, plan["calls"], layers=True), wanted)
     if difference and _draws_random_numbers(model, plan):
         return "random", "it draws random numbers, which are not torch's"
     return ("differs", difference) if difference else ("matches", "")
@@ -66,28 +80,28 @@ def compare_frozen(package: str, name: str, folder: Path) -> tuple[str, str]:
     return ("eager", eager[0]) if eager else ("matches", "")
 
 
-def _outputs(model: Any, calls: dict[str, Any], seed: int = 0) -> Results:
-    return {
-        f"{method} {index}": array
-        for method, inputs in calls.items()
-        for index, array in enumerate(arrays_in(call(model, method, inputs, seed)))
-    }
-
-
-def _layers(model: Any, plan: dict[str, Any]) -> Results:
-    """Sample each layer's first output, since a deep random network can forget an early error."""
+def _outputs(model: Any, calls: dict[str, Any], seed: int = 0, layers: bool = False) -> Results:
     results: Results = {}
+    for method, inputs in calls.items():
+        with _sampling_layers(model, results) if layers and method == "forward" else contextlib.nullcontext():
+            arrays = arrays_in(call(model, method, inputs, seed))
+        results |= {f"{method} {index}": array for index, array in enumerate(arrays)}
+    return results
+
+
+@contextlib.contextmanager
+def _sampling_layers(model: Any, results: Results) -> Iterator[None]:
+    """Sample each layer's first output, since a deep random network can forget an early error."""
 
     def keep(name: str, layer: Any, inputs: Any, output: Any) -> None:
         if isinstance(output, torch.Tensor):
             results.setdefault(f"layer {name}", sample(output).numpy())
 
-    layers = [(name, layer) for name, layer in model.named_modules() if [*layer.parameters(recurse=False)]]
-    hooks = [layer.register_forward_hook(functools.partial(keep, name)) for name, layer in layers]
-    call(model, "forward", plan["calls"]["forward"])
-    for hook in hooks:
-        hook.remove()
-    return results
+    with contextlib.ExitStack() as hooks:
+        for name, layer in model.named_modules():
+            if [*layer.parameters(recurse=False)]:
+                hooks.callback(layer.register_forward_hook(functools.partial(keep, name)).remove)
+        yield
 
 
 def _draws_random_numbers(model: Any, plan: dict[str, Any]) -> bool:
@@ -114,6 +128,6 @@ def _difference(results: Results, wanted: Results) -> str:
             return f"{key} has other values"
         if ordinary.any():
             error, scale = np.abs(ours[ordinary] - theirs[ordinary]).max(), np.abs(theirs[ordinary]).max()
-            if not error <= TOLERANCE * scale:
+            if not error <= scale * (GRADIENT_TOLERANCE if key.startswith("backward") else TOLERANCE):
                 return f"{key} is off by {error:.0e}, where the largest value is {scale:.0e}"
     return ""

@@ -1,5 +1,6 @@
 """A long-lived process on one library, which is replaced if an architecture kills it."""
 
+import gc
 import importlib
 import multiprocessing
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 # Of processor time, so that a busy machine fails nothing. Ours includes compiling kernels.
-SECONDS = {"torch": 30, "specnn": 300}
+SECONDS = {"torch": 20, "specnn": 300}
 QUIET = {"TRANSFORMERS_VERBOSITY": "critical", "TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 
@@ -57,6 +58,9 @@ def _run(trial: str, *arguments: Any) -> Any:
 
 def _judge(seconds: int, trial: str, package: str, name: str, folder: Path) -> tuple[str, str]:
     _run("names", package)
+    # Or each collection would walk all the classes that the earlier architectures imported.
+    gc.collect()
+    gc.freeze()
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
         return _run(trial, package, name, folder)
