@@ -24,7 +24,7 @@ def swap_tensors(t1: Tensor, t2: Tensor) -> None:
         if not tensor.is_leaf:
             raise RuntimeError("swap_tensors: expected leaf tensors; use detach()")
     t1.__class__, t2.__class__ = t2.__class__, t1.__class__
-    t1.__dict__, t2.__dict__ = t2.__dict__, t1.__dict__
+    t1._stored, t2._stored = t2._stored, t1._stored
 
 
 def to_dlpack(tensor: Tensor) -> Any:

@@ -39,7 +39,7 @@ class _Unsealed(Tensor):
         return object.__new__(cls)
 
     def __init__(self, original: Tensor) -> None:
-        self.original, self.__dict__ = original, vars(original)
+        self.original, self._stored = original, original._stored
 
     @property
     def _array(self) -> Any:  # type: ignore[override]

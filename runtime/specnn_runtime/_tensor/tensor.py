@@ -68,6 +68,9 @@ class Tensor(methods.Methods, Subclassable):
 
     _wrap = staticmethod(wrap)
 
+    # The instance's real dict, which holds what follows beside the attributes that users add.
+    _stored: Any = vars(methods.Methods)["__dict__"]
+
     _array: Array
     # Defaults live on the class, so that making a tensor sets one attribute.
     _requires_grad = False
