@@ -42,16 +42,17 @@ class Plan:
         self.steps = [_with_packed_weights(call, store) for call in calls if call not in needless]
         buffers = {value.buffer for call in (*self.steps, returned) for value in call.inputs if value}
         copied = sum(buffer.nbytes for buffer in buffers if isinstance(buffer.key, bytes))
+        # The steps that turn out to have no launches, once the plan is bound.
+        self.interpreted: set[Call] = set()
         # Until a second trace has agreed with it, what a drop-in remembers of the first.
         self.first_trace: Any = None
         # What keeping the plan costs. All plans share the weights and the arena.
         self.nbytes = copied + (1 + len(self.steps) + len(self.inputs)) * _STEP_BYTES
 
     def descriptions(self) -> list[str]:
-        return [
-            f"{step}  [{step.settings['packed'].method.name}]" if step.op is Op.PRODUCT else str(step)
-            for step in self.steps
-        ]
+        notes = {step: step.settings["packed"].method.name for step in self.steps if step.op is Op.PRODUCT}
+        notes |= dict.fromkeys(self.interpreted, "in Python")
+        return [f"{step}  [{notes[step]}]" if step in notes else str(step) for step in self.steps]
 
     def __str__(self) -> str:
         returned = ["a constant" if output.is_constant else str(output) for output in self.outputs]
@@ -133,9 +134,11 @@ class Workspace:
             return value.array if value.is_constant else value.within(self._arena, plan.offsets[value.buffer])
 
         memory = Memory(locate, np.zeros(1, np.int64))
-        steps: list[Sequence[Run]] = [
-            [Interpreted(call, memory)] if (launches := launches_of(call, memory)) is None else launches
-            for call in plan.steps
-        ]
+        steps: list[Sequence[Run]] = []
+        for call in plan.steps:
+            launches = launches_of(call, memory)
+            if launches is None:
+                plan.interpreted.add(call)
+            steps.append([Interpreted(call, memory)] if launches is None else launches)
         inputs, outputs = [*map(locate, plan.inputs)], [*map(locate, plan.outputs)]
         return Bound(inputs, steps, _joined(chain.from_iterable(steps)), outputs, memory.doubt)

@@ -30,7 +30,12 @@ from specnn_runtime._tensor.modes import state
 _MOST_REMEMBERED = 4096
 # What is known of a kind of call that has no plan.
 _SEEN, _CHANGED_THE_MODEL, _REFUSED = range(3)
-_NOT_RUN: Any = object()
+
+
+class _NotRun(NamedTuple):
+    """The call must run eagerly. With an `obstacle`, so must all that are like it."""
+
+    obstacle: str | None = None
 
 
 class _FirstTrace(NamedTuple):
@@ -40,7 +45,7 @@ class _FirstTrace(NamedTuple):
 
 class PlannedForward:
     def __init__(self, model: Module) -> None:
-        self._model, self._forward = model, model.forward
+        self._model, self._forward, self._name = model, model.forward, type(model).__name__
         # Packages read the signature of `forward`.
         update_wrapper(self, self._forward, updated=())
         self.planner = Planner()
@@ -59,25 +64,26 @@ class PlannedForward:
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         if state.tracer is not None:
             return self._forward(*args, **keywords)
-        needs_gradients, reason = state.grad_enabled and self._model.training, None
+        needs_gradients, signature, obstacle = state.grad_enabled and self._model.training, None, None
         try:
             arguments = Flattened.of_call(args, keywords, is_live=True)
         except (TypeError, NotImplementedError, RecursionError) as error:
-            reason = str(error)
+            obstacle = self._explained(error)
         else:
             needs_gradients |= state.grad_enabled and any(map(_requires_grad, arguments.objects))
             if needs_gradients:
-                reason = (
-                    f"freeze: {type(self._model).__name__} is asked for gradients, which a plan cannot give"
-                )
+                obstacle = f"freeze: {self._name} is asked for gradients, which a plan cannot give"
             else:
-                result, reason = self._planned(arguments)
-                if result is not _NOT_RUN:
+                signature = signature_of(arguments.description)
+                result = self._planned(signature, arguments)
+                if type(result) is not _NotRun:
                     return result
+                obstacle = result.obstacle
         with nullcontext() if needs_gradients else no_grad():
             result = self._forward(*args, **keywords)
-        # Only now, since an error of the model's own is no news about plans.
-        self._say(reason)
+        # Only now is it clear that the obstacle was not an error of the model's own.
+        if obstacle:
+            self._give_up(signature, obstacle)
         return result
 
     def profile(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Profile:
@@ -90,65 +96,53 @@ class PlannedForward:
                 try:
                     plan = self.planner.make(self._trace(arguments, tracer).trace)
                 finally:
-                    tracer.undo_draws()
-                    watch.undo_changes()
+                    _undo(watch, tracer)
         return self.planner.profile(plan, arguments.arrays)
 
-    def _planned(self, arguments: Flattened) -> tuple[Any, str | None]:
-        """Return the result, or else `_NOT_RUN` and any reason that the user should hear."""
-        signature = signature_of(arguments.description)
+    def _planned(self, signature: Hashable, arguments: Flattened) -> Any:
         plan = self.planner.find(signature)
         if plan and not plan.first_trace and self._is_current():
             try:
                 copies = self.planner.replay(plan, arguments.arrays, writes_back=True)
             except ShapeChangedError as error:
-                with planning:
-                    return _NOT_RUN, self._refuse(signature, error)
+                return _NotRun(str(error))
             if copies is None:
-                return _NOT_RUN, None
-            return plan.outcome.delivered(plan.outcome.arrays(copies, arguments), arguments), None
+                return _NotRun()
+            return plan.outcome.delivered(plan.outcome.arrays(copies, arguments), arguments)
         with planning:
             # Most new shapes never come again, so only the very first is planned on sight.
             is_first = not self._history
             known = self._remember(signature)
             if known == _REFUSED or not (plan or ((is_first or known is not None) and self.planner.spend())):
-                return _NOT_RUN, None
+                return _NotRun()
             return self._traced_call(signature, arguments, known)
 
-    def _traced_call(
-        self, signature: Hashable, arguments: Flattened, known: int | None
-    ) -> tuple[Any, str | None]:
+    def _traced_call(self, signature: Hashable, arguments: Flattened, known: int | None) -> Any:
         watch, plan = self._current_watch(), self.planner.find(signature)
         earlier = plan.first_trace.tracer if plan and plan.first_trace else None
         tracer = Tracer(watch.arrays, earlier, is_live=True)
-        traced, reason = None, None
         try:
             traced = self._trace(arguments, tracer)
-        except Exception as error:
-            reason = self._refuse(signature, error)
-        finally:
-            if traced is None or not watch.is_unchanged():
-                watch.undo_changes()
-                if traced is not None:
-                    traced, reason = None, self._note_change(signature, known)
-            if traced is None or overlaps(arguments.arrays, traced.trace.outcome.written):
-                tracer.undo_draws()
-                traced = None
-        if traced is None:
-            return _NOT_RUN, reason
+        except BaseException as error:
+            _undo(watch, tracer)
+            if isinstance(error, Exception):
+                return _NotRun(self._explained(error))
+            raise
+        if not watch.is_unchanged():
+            _undo(watch, tracer)
+            # The first time, the model may just have filled a cache.
+            self._remember(signature, _CHANGED_THE_MODEL)
+            return _NotRun(self._changes_itself() if known == _CHANGED_THE_MODEL else None)
+        if overlaps(arguments.arrays, traced.trace.outcome.written):
+            _undo(watch, tracer)
+            return _NotRun()
+        result = _delivered(traced, arguments)
         try:
-            self._require_nothing_kept(traced, tracer)
+            _require_nothing_kept(traced, tracer)
             self._learn(signature, traced, tracer, plan)
         except RuntimeError as error:
-            self._say(self._refuse(signature, error))
-        outcome = traced.trace.outcome
-        for place in outcome.written:
-            copy_to(arguments.arrays[place], traced.inputs[place])
-        arrays = [
-            output.within(arguments.arrays[output.place]) if output.is_argument else array
-            for output, array in zip(outcome.outputs, traced.results.arrays, strict=True)
-        ]
-        return outcome.delivered(arrays, arguments), None
+            self._give_up(signature, self._explained(error))
+        return result
 
     def _learn(self, signature: Hashable, traced: Traced, tracer: Tracer, plan: Plan | None) -> None:
         fingerprint = traced.trace.fingerprint()
@@ -162,22 +156,7 @@ class PlannedForward:
             self.planner.keep(signature, plan)
 
     def _trace(self, arguments: Flattened, tracer: Tracer) -> Traced:
-        return trace(self._forward, type(self._model).__name__, arguments, tracer)
-
-    def _require_nothing_kept(self, traced: Traced, tracer: Tracer) -> None:
-        """A hook that collects features, for one, would get none from a plan."""
-        returned = [value for value in traced.results.objects if isinstance(value, Tensor)]
-        accounted = {id(tensor) for value in returned for tensor in (value, value._base)}
-        # Garbage in cycles is seldom the cause, and slow to collect.
-        for generation in (0, 1, 2):
-            if accounted.issuperset(map(id, tracer.survivors())):
-                return
-            gc.collect(generation)
-        for tensor in tracer.survivors():
-            if id(tensor) not in accounted:
-                raise tracer.note_refusal(
-                    tracer.place_of(tensor), "computes a tensor that is kept after the call"
-                )
+        return trace(self._forward, self._name, arguments, tracer)
 
     def _is_current(self) -> bool:
         return self._watch is not None and self._watch.is_unchanged() and not self._outer.changed_places()
@@ -197,33 +176,61 @@ class PlannedForward:
             self._history.popitem(last=False)
         return known
 
-    def _note_change(self, signature: Hashable, known: int | None) -> str | None:
-        """The first time, the model may just have filled a cache."""
-        if known != _CHANGED_THE_MODEL:
-            self._remember(signature, _CHANGED_THE_MODEL)
-            return None
+    def _changes_itself(self) -> str:
         code = getattr(self._forward, "__code__", None)
-        where = f" at {code.co_filename}:{code.co_firstlineno}" if code else ""
-        place = f"{type(self._model).__name__}.forward{where}"
-        return self._refuse(
-            signature, f"freeze: {place} changes the model's attributes; a plan cannot follow that"
-        )
+        place = f"{self._name}.forward" + (f" at {code.co_filename}:{code.co_firstlineno}" if code else "")
+        return f"freeze: {place} changes the model's attributes; a plan cannot follow that"
 
-    def _refuse(self, signature: Hashable, reason: object) -> str:
-        self._remember(signature, _REFUSED)
-        self.planner.drop(signature)
-        text = str(reason)
+    def _explained(self, error: Exception) -> str:
         return (
-            text
-            if text.startswith("freeze:")
-            else f"freeze: tracing {type(self._model).__name__} gave {reason!r}"
+            str(error)
+            if str(error).startswith("freeze:")
+            else f"freeze: planning {self._name} gave {error!r}"
         )
 
-    def _say(self, reason: str | None) -> None:
-        if reason and reason not in self._said:
-            self._said.add(reason)
-            warnings.warn(f"{reason}, so such calls run eagerly", stacklevel=frames_to_the_caller())
+    def _give_up(self, signature: Hashable, obstacle: str) -> None:
+        with planning:
+            if signature is not None:
+                self._remember(signature, _REFUSED)
+                self.planner.drop(signature)
+            is_news = obstacle not in self._said
+            self._said.add(obstacle)
+        if is_news:
+            warnings.warn(f"{obstacle}, so such calls run eagerly", stacklevel=frames_to_the_caller())
 
 
 def _requires_grad(value: Any) -> bool:
     return isinstance(value, Tensor) and value._requires_grad
+
+
+def _undo(watch: Watch, tracer: Tracer) -> None:
+    tracer.undo_draws()
+    watch.undo_changes()
+
+
+def _delivered(traced: Traced, arguments: Flattened) -> Any:
+    """Give the caller what a traced call did to the copies of its arguments, and its result."""
+    outcome = traced.trace.outcome
+    for place in outcome.written:
+        copy_to(arguments.arrays[place], traced.inputs[place])
+    arrays = [
+        output.within(arguments.arrays[output.place]) if output.is_argument else array
+        for output, array in zip(outcome.outputs, traced.results.arrays, strict=True)
+    ]
+    return outcome.delivered(arrays, arguments)
+
+
+def _require_nothing_kept(traced: Traced, tracer: Tracer) -> None:
+    """A hook that collects features, for one, would get none from a plan."""
+    returned = [value for value in traced.results.objects if isinstance(value, Tensor)]
+    accounted = {id(tensor) for value in returned for tensor in (value, value._base)}
+    # Garbage in cycles is seldom the cause, and slow to collect.
+    for generation in (0, 1, 2):
+        if accounted.issuperset(map(id, tracer.survivors())):
+            return
+        gc.collect(generation)
+    for tensor in tracer.survivors():
+        if id(tensor) not in accounted:
+            raise tracer.note_refusal(
+                tracer.place_of(tensor), "computes a tensor that is kept after the call"
+            )

@@ -99,4 +99,6 @@ def require_same(one: list[tuple[int, str]], other: list[tuple[int, str]]) -> No
     for first, second in zip_longest(one, other):
         if not (first and second and first[0] == second[0]):
             place = (first if len(one) >= len(other) else second)[1]
-            raise RuntimeError(f"freeze: {place} differs between two calls alike; a plan cannot follow that")
+            raise RuntimeError(
+                f"freeze: {place} differs between two calls of the same shapes; a plan cannot follow that"
+            )

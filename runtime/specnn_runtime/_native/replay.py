@@ -45,20 +45,34 @@ class Launch:
 
     def captured(self) -> tuple[int, Array]:
         """Return the address of the kernel's task, and the frame that it would be run with."""
-        entry = self.kernel._entry
-        context = entry.targetctx
-        members = [context.get_value_type(entry.typeof_pyval(argument)) for argument in self.args]
-        frame = np.empty(context.get_abi_sizeof(ir.LiteralStructType(members)), np.uint8)
-        slots = np.zeros(EXCEPTION + 1, np.int64)
+        task, frame = _capture(self)
+        if frame is None:
+            entry = self.kernel._entry
+            context = entry.targetctx
+            members = [context.get_value_type(entry.typeof_pyval(argument)) for argument in self.args]
+            _frame_sizes[task] = context.get_abi_sizeof(ir.LiteralStructType(members))
+            return self.captured()
+        return task, frame
 
-        def copy_frame(*_: int) -> int:
-            ctypes.memmove(frame.ctypes.data, int(slots[FRAME]), frame.size)
-            return 0
 
-        lead = _Lead(copy_frame)
-        slots[LEAD] = ctypes.cast(lead, ctypes.c_void_p).value or 0
-        entry(slots.ctypes.data, self.count, *self.args)
-        return int(slots[TASK]), frame
+# By the task's address. Asking LLVM takes a hundred times as long as a capture.
+_frame_sizes: dict[int, int] = {}
+
+
+def _capture(launch: Launch) -> tuple[int, Array | None]:
+    """The frame is None if its size is not yet known."""
+    slots, frames = np.zeros(EXCEPTION + 1, np.int64), []
+
+    def copy_frame(*_: int) -> int:
+        if (size := _frame_sizes.get(int(slots[TASK]))) is not None:
+            frames.append(np.empty(size, np.uint8))
+            ctypes.memmove(frames[0].ctypes.data, int(slots[FRAME]), size)
+        return 0
+
+    lead = _Lead(copy_frame)
+    slots[LEAD] = ctypes.cast(lead, ctypes.c_void_p).value or 0
+    launch.kernel._entry(slots.ctypes.data, launch.count, *launch.args)
+    return int(slots[TASK]), frames[0] if frames else None
 
 
 def _run_launches(team: int, _: int, launches: Array, outcome: Array) -> None:

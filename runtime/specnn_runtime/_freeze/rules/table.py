@@ -69,6 +69,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((Op.FORMULA,), products.fold_scale_and_shift),
         Rule((Op.FORMULA,), products.accumulate),
     ),
+    # Fuse.
     (Rule((Op.FORMULA,), formulas.inline),),
     (
         Rule((matmul,), attending.from_products),
@@ -76,7 +77,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((Op.FORMULA,), products.as_epilogue),
         Rule((Op.LAYER_NORM,), norms.take_the_sum),
     ),
-    (_FORWARD, Rule((Op.PRODUCT,), products.join_siblings)),
+    (_FORWARD, Rule((Op.FORMULA,), layout.follow_the_inputs), Rule((Op.PRODUCT,), products.join_siblings)),
     # Copy whatever a kernel cannot read as it lies.
     (
         Rule((Op.FORMULA,), layout.follow_the_inputs),

@@ -1,0 +1,311 @@
+"""`freeze(model)` does all that the model does, call after call, on a plan or with a warning."""
+
+import copy
+import inspect
+import itertools
+import pickle
+import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import specnn
+from specnn import nn
+from specnn.nn import functional as F
+from specnn_runtime._freeze import planner
+from support.side_by_side import assert_close, normal
+from support.wired import Wired
+
+pytestmark = pytest.mark.filterwarnings("error")
+# Two traces, and two replays.
+CALLS = 4
+
+
+def inputs(*shape):
+    return [specnn.tensor(normal(*shape) * factor) for factor in (1, -2, 3, -0.5)]
+
+
+def counted(wiring, **parts):
+    """Return a drop-in, and a list that grows whenever the model's Python runs."""
+    runs = []
+
+    def forward(m, *args, **keywords):
+        runs.append(specnn.jit.is_tracing())
+        return wiring(m, *args, **keywords)
+
+    return specnn.freeze(Wired(forward, **parts).eval()), runs
+
+
+class Classifier(nn.Module):
+    labels = ("low", "high")
+
+    def __init__(self):
+        super().__init__()
+        self.layer, self.settings = nn.Linear(3, 2), Settings()
+
+    def forward(self, x, shift=0.0):
+        return self.layer(x) * self.settings.gain + shift
+
+    def classify(self, x):
+        return self.labels[self(x).argmax().item()]
+
+
+class Settings:
+    gain = 1.0
+
+
+class Cache:
+    def __init__(self):
+        self.rows, self.latest, self.unused = specnn.zeros(4, 3), None, "at first"
+        self.place = specnn.tensor([0])
+
+
+def test_it_passes_for_the_model():
+    model = Classifier().eval()
+    fast = specnn.freeze(model)
+    assert isinstance(fast, Classifier) and isinstance(fast, specnn.FrozenModel)
+    assert [*inspect.signature(fast.forward).parameters] == ["x", "shift"]
+    assert [fast.classify(x) for x in inputs(3)] == [model.classify(x) for x in inputs(3)]
+    assert "linear + mul + add" in str(fast)
+    assert fast.state_dict().keys() == model.state_dict().keys()
+    layers = specnn.freeze(nn.Sequential(nn.ReLU(), model).eval())
+    assert (len(layers), type(layers[0]), len([*layers])) == (2, nn.ReLU, 2)
+
+
+def test_the_model_runs_only_until_two_traces_agree():
+    fast, runs = counted(lambda m, x: x + 1)
+    assert [fast(x).tolist() for x in inputs(3)] == [(x + 1).tolist() for x in inputs(3)]
+    assert runs == [True, True]
+    assert not specnn.jit.is_tracing()
+
+
+def test_other_shapes_are_planned_if_they_come_again_and_while_that_is_affordable(monkeypatch):
+    monkeypatch.setattr(planner, "_FIRST_PLANS", 2)
+    fast, runs = counted(lambda m, x: x + 1)
+    for size in (2, 3, 3, 3, 3, 4, 4, 4):
+        assert fast(specnn.zeros(size)).tolist() == [1] * size
+    assert runs == [True, False, True, True, False, False, False]
+
+
+def test_writes_reach_the_callers_tensors_lists_and_objects():
+    def wiring(m, x, cache, log, notes):
+        cache.rows[cache.place] = x
+        cache.place += 1
+        cache.latest = x + 1
+        vars(cache).pop("unused", None)
+        log[0], notes["sum"] = cache.latest, x.sum()
+        return cache, cache.rows[1:], x
+
+    fast, runs = counted(wiring)
+    for x in inputs(3):
+        cache, log, notes = Cache(), [None], {"kept": 1}
+        rows, version = cache.rows, cache.rows._version
+        same, view, given = fast(x, cache, log, notes)
+        assert same is cache and cache.rows is rows and given is x and log[0] is cache.latest
+        assert (rows[0].tolist(), cache.place.item()) == (x.tolist(), 1) and rows._version > version
+        assert log[0].tolist() == (x + 1).tolist() and [*notes] == ["kept", "sum"]
+        assert not hasattr(cache, "unused")
+        view.fill_(7)
+        assert rows[3].tolist() == [7] * 3
+    assert len(runs) == 2
+
+
+def test_results_share_memory_and_lie_as_the_models_do():
+    fast, runs = counted(lambda m, x: ((y := x + 1), y[0], (x + 2).t()))
+    for x in inputs(2, 3):
+        whole, row, turned = fast(x)
+        row.zero_()
+        assert whole.tolist() == [[0] * 3, (x[1] + 1).tolist()]
+        assert (turned.stride(), turned.tolist()) == ((1, 3), (x + 2).t().tolist())
+    assert len(runs) == 2
+
+
+def test_arguments_that_overlap_see_each_others_writes():
+    fast, _ = counted(lambda m, left, right: left.add_(1) + right)
+    for overlap in (1, 0, 0, 0, 1):
+        given = specnn.zeros(4)
+        assert fast(given[:2], given[2 - overlap : 4 - overlap]).tolist() == [1 + overlap, 1]
+        assert given.tolist() == [1, 1, 0, 0]
+
+
+def counts_calls(m, x):
+    m.calls += 1
+    return x * m.calls
+
+
+def counts_in_a_tensor(m, x):
+    return x * m.total.add_(1)
+
+
+def takes_a_gradient(m, x):
+    with specnn.enable_grad():
+        x = x.detach().requires_grad_()
+        return specnn.autograd.grad(x.sin().sum(), x)[0]
+
+
+def draws_then_branches(m, x):
+    m.calls += 1
+    noise = specnn.rand(3) * m.calls
+    return noise if x.sum() > 0 else -noise
+
+
+def reads_a_numpy_alias(m, x):
+    scratch = np.zeros(3, np.float32)
+    specnn.from_numpy(scratch).copy_(x)
+    return x * float(scratch.sum())
+
+
+def seeds(m, x):
+    specnn.manual_seed(5)
+    return x + specnn.randn(3)
+
+
+def works_in_a_thread(m, x):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(lambda: x + 1).result()
+
+
+@pytest.mark.parametrize(
+    ("wiring", "reason"),
+    [
+        (lambda m, x: x if x.sum() > 0 else -x, r"test_drop_in.py:\d+ reads a tensor's values"),
+        (counts_calls, "changes the model's attributes"),
+        (counts_in_a_tensor, "changes a parameter or a buffer"),
+        (lambda m, x: x * next(m.counter), "differs between two calls"),
+        (takes_a_gradient, r"through grad\(\)"),
+        (draws_then_branches, "reads a tensor's values"),
+        (reads_a_numpy_alias, "memory that other code may hold"),
+        (seeds, "seeds or sets"),
+        (works_in_a_thread, "another thread"),
+        (lambda m, x: F.one_hot((x.abs().max() > 2 * specnn.ones(1)).long()), "depend on|differs"),
+    ],
+)
+def test_what_a_plan_cannot_follow_runs_eagerly_with_one_warning(wiring, reason):
+    results = []
+    with warnings.catch_warnings(record=True, action="always") as said:
+        for prepare in (lambda model: model, specnn.freeze):
+            model = prepare(Wired(wiring, calls=0, total=specnn.zeros(1), counter=itertools.count(2)).eval())
+            specnn.manual_seed(0)
+            results.append([model(x).tolist() for x in inputs(3) + inputs(3)])
+    assert results[0] == results[1]
+    [warning] = said
+    assert warning.filename == __file__
+    assert re.search(f"freeze: .*({reason}).*run eagerly", str(warning.message))
+
+
+def test_a_hook_that_collects_features_gets_them_at_every_call():
+    features, model = [], nn.Sequential(nn.ReLU(), nn.Flatten(0)).eval()
+    model[0].register_forward_hook(lambda module, args, output: features.append(output + 1))
+    fast = specnn.freeze(model)
+    with pytest.warns(UserWarning, match="kept after the call"):
+        for x in inputs(3):
+            fast(x)
+    assert [feature.tolist() for feature in features] == [(x.relu() + 1).tolist() for x in inputs(3)]
+
+
+def test_a_cache_that_the_model_fills_once_does_not_stop_planning():
+    def wiring(m, x):
+        if m.table is None:
+            m.table = specnn.arange(3.0)
+        return x + m.table
+
+    fast, runs = counted(wiring, table=None)
+    for x in inputs(3) * 2:
+        assert fast(x).tolist() == (x + specnn.arange(3.0)).tolist()
+    assert len(runs) == 4
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.load_state_dict({"layer.weight": specnn.ones(2, 3)}, strict=False),
+        lambda model: model.layer.weight.data.mul_(2),
+        lambda model: setattr(model.layer.weight, "data", specnn.ones(2, 3)),
+        lambda model: setattr(model, "layer", nn.Identity().eval()),
+        lambda model: setattr(model.settings, "gain", 3.0),
+        lambda model: model.layer.register_forward_hook(lambda module, args, output: output + 1),
+    ],
+)
+def test_changes_to_the_drop_in_take_effect_and_leave_the_model_alone(change):
+    model = Classifier().eval()
+    fast, changed, x = specnn.freeze(model), copy.deepcopy(model), specnn.ones(5, 3)
+    for _ in range(CALLS):
+        assert_close(fast(x).numpy(), model(x).detach().numpy())
+    change(fast)
+    change(changed)
+    for _ in range(CALLS):
+        assert_close(fast(x).numpy(), changed(x).detach().numpy())
+    assert model(x).tolist() != changed(x).tolist()
+
+
+def test_a_tensor_outside_the_model_may_change():
+    outside = specnn.ones(3)
+    fast, _ = counted(lambda m, x: x + outside)
+    for value in (1, 1, 1, 5, 5, 5, 5):
+        outside.fill_(value)
+        assert fast(specnn.zeros(3)).tolist() == [value] * 3
+
+
+def test_gradients_flow_when_they_are_asked_for():
+    fast, x = specnn.freeze(nn.ReLU().eval()), specnn.ones(3, requires_grad=True)
+    with pytest.warns(UserWarning, match="asked for gradients"):
+        fast(x).sum().backward()
+    assert x.grad.tolist() == [1] * 3
+
+
+def test_arrays_go_to_layers_but_keep_their_own_methods():
+    fast, runs = counted(lambda m, x: m.layer(x), layer=nn.ReLU())
+    assert [fast(np.float32([-1, n])).tolist() for n in range(CALLS)] == [[0, n] for n in range(CALLS)]
+    assert len(runs) == 2
+    fast, _ = counted(lambda m, x: specnn.tensor(x.std()))
+    with pytest.warns(UserWarning, match="NumPy array"):
+        assert fast(np.float32([1, 3])).item() == 1
+
+
+def test_the_models_own_errors_come_without_a_warning_and_spoil_nothing():
+    fast, runs = counted(lambda m, at: m.table(at), table=nn.Embedding(4, 2))
+    for _ in range(2):
+        with pytest.raises(IndexError):
+            fast(specnn.tensor([4]))
+        for at in range(CALLS):
+            assert fast(specnn.tensor([at])).tolist() == fast.table.weight[at : at + 1].tolist()
+    assert sum(runs) == 3
+
+
+def test_an_argument_that_cannot_be_described_runs_eagerly():
+    fast, _ = counted(lambda m, x, numbers: x * next(numbers))
+    with pytest.warns(UserWarning, match="got count"):
+        assert fast(specnn.ones(1), itertools.count(3)).item() == 3
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, specnn.freeze, lambda f: pickle.loads(pickle.dumps(f))])
+def test_it_is_copied_and_pickled_without_its_plans(duplicate):
+    fast, x = specnn.freeze(Classifier().eval()), specnn.ones(5, 3)
+    wanted = fast(x)
+    assert b"_freeze" not in pickle.dumps(fast)
+    twin = duplicate(fast)
+    fast.layer.weight.data.zero_()
+    for _ in range(CALLS):
+        assert_close(twin(x).numpy(), wanted.numpy())
+    assert "linear" in str(twin)
+
+
+def test_threads_may_share_it():
+    model = Classifier().eval()
+    fast = specnn.freeze(model)
+
+    def serve(client):
+        for request in range(20):
+            x = specnn.full((1 + request % 3, 3), float(client))
+            assert_close(fast(x).numpy(), model(x).detach().numpy())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len([*pool.map(serve, range(4))]) == 4
+
+
+def test_a_profile_changes_nothing():
+    fast, given = counted(lambda m, x: x.add_(1))[0], specnn.zeros(3)
+    assert [step.split(" = ")[1] for step, _ in fast.profile(given)] == ["add(%0[3])"]
+    assert given.tolist() == [0] * 3
