@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from specnn_runtime._kernels.convolution.geometry import Window
-from specnn_runtime._kernels.convolution.passes import Layout, Sizes, convolve, weight_gradient
+from specnn_runtime._kernels.convolution.layout import Layout, Sizes
+from specnn_runtime._kernels.convolution.passes import convolve, weight_gradient
 from specnn_runtime._kernels.matrix.multiply import multiply
 from specnn_runtime._native import Array
 from specnn_runtime._operators.arguments import integer, per_axis

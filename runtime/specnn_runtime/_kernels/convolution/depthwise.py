@@ -132,7 +132,10 @@ def channel_weight_gradient(
     """An item is a block of channels over all the bands. Each tap keeps a vector of sums until the end."""
     slabs, staged_depths, _ = tables
     n, channel_pitch = lanes(grad), slabs.size // 3 * g.pitch
-    staged, sums = scratch(grad, b.channel_block * channel_pitch), scratch(grad, b.channel_block * b.taps * n)
+    staged, sums = (
+        scratch(grad, b.channel_block * channel_pitch + n),
+        scratch(grad, b.channel_block * b.taps * n),
+    )
     for item in range(start, stop):
         channel0 = item * b.channel_block
         channels = min(b.channel_block, b.groups - channel0)

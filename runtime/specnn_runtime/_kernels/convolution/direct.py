@@ -192,7 +192,9 @@ def weight_gradient(
     width, most = panel_width(grad), g.images * g.rows * g.columns
     channel_blocks, filter_blocks = -(-b.channels // b.channel_block), -(-b.filters // b.filter_block)
     shares = partials.size // (b.groups * b.group_step)
-    staged = source if b.in_place else scratch(grad, b.channel_block * (slabs.size // 3) * g.pitch)
+    staged = (
+        source if b.in_place else scratch(grad, b.channel_block * (slabs.size // 3) * g.pitch + lanes(grad))
+    )
     panel, sums = scratch(grad, most * width), scratch(grad, b.channel_block * b.taps * b.filter_block)
     pixel_depths, panel_depths, lookahead = multiples(1, most), multiples(width, most), new_lookahead()
     for item in range(start, stop):

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from specnn_runtime._kernels.convolution import depthwise_3x3
-from specnn_runtime._kernels.convolution.geometry import Window, forward_axes, transposed_phases
+from specnn_runtime._kernels.convolution.channels_last.detour import convolve_by_detour, detour_for
+from specnn_runtime._kernels.convolution.geometry import forward_axes, transposed_phases
+from specnn_runtime._kernels.convolution.layout import Layout
 from specnn_runtime._kernels.convolution.plans import (
     Plan,
-    Shape,
     correlation_plan,
     weight_gradient_plan,
 )
+from specnn_runtime._kernels.convolution.space_to_depth import moved_weights, to_depth, to_space, unstrided
 from specnn_runtime._kernels.convolution.staging import movers_for
 from specnn_runtime._kernels.convolution.switch import allows_winograd
 from specnn_runtime._kernels.convolution.winograd.methods import winograd_gradient, winograd_method
@@ -23,40 +24,6 @@ from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.multiply import transposed_copy
 from specnn_runtime._native import Array, empty, get_num_threads, launch
 from specnn_runtime._native.replay import Launch
-
-Sizes = tuple[int, ...]
-
-
-class Layout(NamedTuple):
-    """A convolution, or its transpose, from an array of shape `source` to one of shape `out`."""
-
-    source: Sizes
-    out: Sizes
-    windows: tuple[Window, ...]
-    groups: int
-    transposed: bool
-
-    def reversed(self) -> "Layout":
-        """The pass that takes the output's gradient to the input's."""
-        return Layout(self.out, self.source, self.windows, self.groups, not self.transposed)
-
-    def shape(self, itemsize: int) -> Shape:
-        channels, filters = self.source[1] // self.groups, self.out[1] // self.groups
-        return Shape(self.source[0], self.groups, channels, filters, itemsize, self.transposed)
-
-    def suits_winograd(self, itemsize: int) -> bool:
-        is_3x3 = [(window.size, window.stride, window.dilation) for window in self.windows] == [(3, 1, 1)] * 2
-        return is_3x3 and self.groups == 1 and itemsize == 4
-
-    @property
-    def depthwise_3x3_stride(self) -> int:
-        """The stride if the kernels for 3x3 depthwise convolution apply, else 0."""
-        stride = self.windows[0].stride
-        wide, narrow = (self.out, self.source) if self.transposed else (self.source, self.out)
-        fits = self.windows == (Window(3, stride, 1, 1),) * 2 and 1 < self.groups == wide[1] == narrow[1]
-        return (
-            stride if fits and stride <= 2 and narrow[2:] == tuple(-(-n // stride) for n in wide[2:]) else 0
-        )
 
 
 def _planned_launches(
@@ -118,6 +85,11 @@ def method_for(
 
 def convolve(source: Array, weight: Array, bias: Array | None, layout: Layout, exact: bool = False) -> Array:
     """Return the convolution of `source`, or its transpose, which is also a convolution's input gradient."""
+    if detour := detour_for(layout, source.itemsize, get_num_threads()):
+        return convolve_by_detour(detour, source, weight, bias, layout)
+    if layout.transposed and (inner := unstrided(layout)):
+        deep = convolve(source, moved_weights(weight, inner.weight_shape, layout.windows), None, inner, exact)
+        return to_space(deep, layout.out, layout.windows, bias)
     out, epilogue, nonfinite = (
         empty(layout.out, source.dtype),
         no_epilogue(source.dtype),
@@ -146,7 +118,10 @@ def weight_gradient(source: Array, grad: Array, layout: Layout) -> Array:
     """Return the gradient of the weights, from the input and the gradient of the output."""
     if layout.transposed:
         source, grad, layout = grad, source, layout.reversed()
-    shape = (layout.out[1], layout.source[1] // layout.groups, *(window.size for window in layout.windows))
+    shape = layout.weight_shape
+    if inner := unstrided(layout):
+        deep = to_depth(source.reshape(layout.source), inner.source, layout.windows)
+        return moved_weights(weight_gradient(deep, grad, inner), shape, layout.windows)
     if stride := layout.depthwise_3x3_stride:
         result, planes = empty(shape, grad.dtype), depthwise_3x3.Planes(*layout.source[1:], *layout.out[2:])
         args = (source.ravel(), grad.ravel(), result.ravel(), planes)

@@ -67,7 +67,10 @@ def is_direct(g: Bands) -> bool:
 def _stage(
     source: Array, channel: int, channels: int, staged: Array, slabs: Array, g: Bands, band: Band
 ) -> None:
-    """Fill the slabs of `channels` input channels, with zeros where the window hangs over the edge."""
+    """Fill the slabs of `channels` input channels, with zeros where the window hangs over the edge.
+
+    Masked stores are slow, so a row's last vector spills into what is filled later, or just past the end.
+    """
     volume, n = g.z_size * g.y_size * g.x_size, lanes(source)
     rows, row_step = band.rows + g.halo, g.y_stride * g.x_size
     columns = band.columns + g.margin
@@ -84,12 +87,11 @@ def _stage(
                 x, end = band.x + slabs[slab + 2], to + image * columns
                 if rows == g.x_stride == 1 and 0 <= y < height and 0 <= x <= g.x_size - columns:
                     for column in range(0, columns, n):
-                        left = columns - column
-                        store(staged, end + column, load(source, corner + x + column, left), left)
+                        store(staged, end + column, load(source, corner + x + column, columns - column))
                     continue
-                for column in range(0, columns, n):
+                for column in range((columns - 1) // n * n, -1, -n):
                     # The masks hold for a whole column of vectors.
-                    x, left = (band.x + column) * g.x_stride + slabs[slab + 2], columns - column
+                    x = (band.x + column) * g.x_stride + slabs[slab + 2]
                     at, end = corner + x, to + image * rows * columns + column
                     low = first(source, g.x_size - x) & ~first(source, -x)
                     if g.x_stride == 1:
@@ -97,7 +99,7 @@ def _stage(
                             inside = np.uint64(y + row * g.y_stride) < np.uint64(height)
                             prefetch(source, at + row * row_step + 2 * volume)
                             vector = load_where(source, at + row * row_step, low) if inside else zero
-                            store(staged, end + row * g.row_pitch, vector, left)
+                            store(staged, end + row * g.row_pitch, vector)
                         continue
                     high = first(source, g.x_size - x - n) & ~first(source, -x - n)
                     for row in range(rows):
@@ -113,7 +115,7 @@ def _stage(
                                 vector = gather(
                                     source, begin, strided, (strided >= -x) & (strided < g.x_size - x)
                                 )
-                        store(staged, end + row * g.row_pitch, vector, left)
+                        store(staged, end + row * g.row_pitch, vector)
             to += g.pitch
 
 

@@ -6,7 +6,7 @@ from specnn_runtime._kernels.convolution.channels_last.depthwise import depthwis
 from specnn_runtime._kernels.convolution.channels_last.direct import direct_method
 from specnn_runtime._kernels.convolution.channels_last.winograd import winograd_method
 from specnn_runtime._kernels.convolution.geometry import Window
-from specnn_runtime._kernels.convolution.passes import Layout
+from specnn_runtime._kernels.convolution.layout import Layout
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.packed.product import fixed_product
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numba.core import cgutils
 
 from specnn_runtime._kernels.convolution.geometry import Window
-from specnn_runtime._kernels.convolution.passes import Layout
+from specnn_runtime._kernels.convolution.layout import Layout
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.lookahead import keep_rolled
 from specnn_runtime._kernels.matrix.method import Method

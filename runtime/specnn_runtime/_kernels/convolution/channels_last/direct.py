@@ -5,13 +5,14 @@ A transposed convolution is one such product for each phase.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
 
 from specnn_runtime._kernels.convolution.geometry import Axis, forward_axes, transposed_phases, weight_offsets
-from specnn_runtime._kernels.convolution.passes import Layout
+from specnn_runtime._kernels.convolution.layout import Layout
 from specnn_runtime._kernels.convolution.plans import Shape
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.method import Method
@@ -22,6 +23,7 @@ from specnn_runtime._kernels.matrix.multiply import (
     even_block,
     in_panels,
     rounds,
+    transposed_copy,
 )
 from specnn_runtime._kernels.matrix.packed.block import Block, Sweeps, block_routine
 from specnn_runtime._kernels.matrix.packed.product import PANEL_BYTES, block_cost, sweeps_for, widest_block
@@ -225,6 +227,23 @@ def _phase(shape: Shape, axes: Sequence[Axis], threads: int, channels_first: boo
     return _Phase(_band_count(g) * share, outputs * (1 + depth // MULTIPLY_ADDS_PER_ELEMENT), arguments)
 
 
+def _packed(shape: Shape, phases: list[Array], channels_first: bool, weight: Array) -> Array:
+    """Lay weights out as (phase, group, panel, depth, filter), given each phase's taps."""
+    width, window = PANEL_BYTES // shape.itemsize, weight[0, 0].size
+    if shape.flipped:
+        weight = transposed_copy(weight.reshape(shape.groups, shape.channels, -1))
+    groups = [in_panels(group, width) for group in weight.reshape(shape.groups, shape.filters, -1)]
+    panels = (np.stack(groups) if len(groups) > 1 else groups[0]).reshape(-1, shape.channels * window, width)
+    channel_step, tap_step = (1, shape.channels) if shape.flipped else (window, 1)
+    packed, at = empty((len(panels) * shape.channels * sum(map(len, phases)) * width,), weight.dtype), 0
+    for taps in phases:
+        order = np.add.outer(taps * tap_step, np.arange(shape.channels) * channel_step)
+        part = packed[at : at + len(panels) * order.size * width].reshape(len(panels), -1, width)
+        panels.take((order.T if channels_first else order).ravel(), 1, part, "clip")
+        at += part.size
+    return packed
+
+
 def direct_method(layout: Layout, itemsize: int, threads: int, channels_first: bool) -> Method | None:
     """Return None where groups are too narrow to fill half a vector, or some outputs lie under no window."""
     shape, along = layout.shape(itemsize), (layout.source[2:], layout.out[2:], layout.windows)
@@ -235,17 +254,6 @@ def direct_method(layout: Layout, itemsize: int, threads: int, channels_first: b
         return None
     phases = [_phase(shape, axes, threads, channels_first) for axes in all_axes]
     ends = [0, *accumulate(shape.groups * phase.arguments[2].weight_step for phase in phases)]
-
-    def prepare(weight: Array) -> Array:
-        sizes = (shape.channels, shape.filters) if layout.transposed else (shape.filters, shape.channels)
-        grouped = weight.reshape(shape.groups, *sizes, -1)
-        grouped = grouped.swapaxes(1, 2) if layout.transposed else grouped
-        parts = (group[..., weight_offsets(axes)] for axes in all_axes for group in grouped)
-        panels = [
-            in_panels(part if channels_first else part.swapaxes(1, 2), PANEL_BYTES // itemsize)
-            for part in parts
-        ]
-        return np.concatenate(panels, out=empty((ends[-1],), weight.dtype))
 
     def launches(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
@@ -270,4 +278,5 @@ def direct_method(layout: Layout, itemsize: int, threads: int, channels_first: b
     name = "by channels" if channels_first else "by taps"
     if layout.transposed:
         name += f", in phases {[weight_offsets(axes).tolist() for axes in all_axes]}"
-    return Method(f"packed {name}", launches, prepare)
+    taps = [weight_offsets(axes) for axes in all_axes]
+    return Method(f"packed {name}", launches, partial(_packed, shape, taps, channels_first))

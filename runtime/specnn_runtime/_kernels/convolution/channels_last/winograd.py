@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specnn_runtime._kernels.convolution.passes import Layout
+from specnn_runtime._kernels.convolution.layout import Layout
 from specnn_runtime._kernels.convolution.winograd.few_tiles import TEAM_COST, few_tiles_address, team_placing
 from specnn_runtime._kernels.convolution.winograd.filters import IN_LANES, PLAIN, Filters
 from specnn_runtime._kernels.convolution.winograd.images import TEAM, Images, Placing
