@@ -32,6 +32,8 @@ ROW_MULTIPLE = 24
 _UNROLL = 4
 # How many steps down the depth each operand is prefetched.
 _LEFT_LEAD, _RIGHT_LEAD = 32, 8
+# A tile of 16 registers is up to a fifth faster without those hints, which evict its rows from the L1 cache.
+_HINTS = VECTOR_REGISTERS == 32
 
 # The tile's arguments are these int64 fields. All but the sizes and the steps are addresses.
 FIELDS = (
@@ -165,7 +167,8 @@ class _Emitter:
             begin: Any, end: Any, stride: int, body: Callable[[Any], None], ahead: Callable[[Any], None]
         ) -> None:
             with cgutils.for_range_slice(builder, begin, end, INT64(STEPS_PER_FETCH)) as (chunk, _):
-                ahead(chunk)
+                if _HINTS:
+                    ahead(chunk)
                 if len(lefts) >= 4:
                     with self.when_set("lookahead"):
                         emit_fetch(builder, self.field("lookahead"))
@@ -195,7 +198,7 @@ class _Emitter:
             for at in (builder.add(index, INT64(extra)) for extra in range(_UNROLL)):
                 step(at, builder.mul(at, right_step))
                 further = builder.mul(builder.add(at, INT64(_RIGHT_LEAD)), right_step)
-                for column in columns[:: 64 // VECTOR_BYTES]:
+                for column in columns[:: 64 // VECTOR_BYTES] if _HINTS else ():
                     right.prefetch(builder.add(further, column))
 
         def tabled(index: Any) -> None:
