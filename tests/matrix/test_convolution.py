@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 import specnn
 from specnn import nn
 from specnn.nn import functional as F
+from specnn_runtime._kernels.convolution.channels_last.detour import detour_for
+from specnn_runtime._native.cpu import VECTOR_BYTES
+from specnn_runtime._operators.convolution import layout_of
 from support.side_by_side import (
     assert_same,
     assert_same_refusal,
@@ -222,3 +225,19 @@ def test_printing(text, printed, capsys):
         text, {name: getattr(nn, name) for name in dir(torch.nn) if text.startswith(f"{name}(")}
     ).pretty_print()
     assert capsys.readouterr().out == f"torch::nn::{printed}"
+
+
+@pytest.mark.parametrize(
+    ("name", "input", "weight", "options"),
+    [
+        ("conv2d", (3, 72, 41, 37), (96, 72, 3, 3), {"stride": 2, "padding": 1}),
+        ("conv2d", (3, 3, 200, 170), (320, 3, 14, 14), {"stride": 14}),
+        ("conv_transpose2d", (96, 27, 30), (96, 64, 4, 4), {"stride": 2, "padding": 1, "output_padding": 1}),
+        ("conv_transpose1d", (2, 144, 500), (144, 80, 8), {"stride": 4, "padding": 2}),
+    ],
+)
+def test_large_strided_convolutions_equal_torch_by_way_of_channels_last(name, input, weight, options):
+    settings = {"padding": 0, "output_padding": 0, "dilation": 1, "groups": 1} | options
+    layout = layout_of(input, weight, dims=len(weight) - 2, transposed="transpose" in name, **settings)
+    assert (detour_for(layout, 8, 2) is not None) == (VECTOR_BYTES <= 32)
+    compare(name, input, weight, np.float64, **options)

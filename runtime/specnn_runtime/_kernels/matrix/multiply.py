@@ -1,7 +1,7 @@
 """Choosing the kernel and the block sizes for a product of two arrays."""
 
 import itertools
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,9 @@ from numpy.lib.stride_tricks import as_strided
 from specnn_runtime._kernels.half import half_bits
 from specnn_runtime._kernels.layouts import memory_of
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
-from specnn_runtime._kernels.matrix.epilogue import Epilogue, no_epilogue
-from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.product import Product, multiply_blocks
 from specnn_runtime._kernels.matrix.thin import dot_rows, mix_rows
-from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS, ROW_MULTIPLE
+from specnn_runtime._kernels.matrix.tile import PANEL_VECTORS
 from specnn_runtime._kernels.matrix.widening import multiply_widening
 from specnn_runtime._native import Array, Kernel, dense, empty, get_num_threads, launch
 from specnn_runtime._native.cpu import VECTOR_BYTES
@@ -68,7 +66,6 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
         *args,
         starts,
         product,
-        no_epilogue(out.dtype),
         work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
     )
     return out
@@ -85,15 +82,7 @@ def product_launch(left: Array, right: Array, out: Array) -> Launch | None:
         memory_of(side, 1 + np.dot(np.subtract(side.shape, 1), side.strides) // side.itemsize)
         for side in (left, right)
     ]
-    args = (
-        engine_for(out.dtype),
-        *spans,
-        out.ravel()[:0],
-        out.ravel(),
-        starts,
-        product,
-        no_epilogue(out.dtype),
-    )
+    args = (engine_for(out.dtype), *spans, out.ravel()[:0], out.ravel(), starts, product)
     return Launch(
         kernel, items, *args, work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size
     )
@@ -118,32 +107,8 @@ def multiply_by_half(left: Array, right: Array, bias: Array | None) -> Array:
         flat = out.ravel()
     args = (engine_for(left.dtype), left_span, right_span, left_span[:0] if bias is None else bias, flat)
     work = out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size
-    launch(kernel, items, *args, starts, product, no_epilogue(left.dtype), work=work)
+    launch(kernel, items, *args, starts, product, work=work)
     return out
-
-
-def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: int) -> Method:
-    """Return the method for `source @ weight.T` when the weights are packed once, ahead of time."""
-    steps = (depth * itemsize, itemsize)
-    kernel, items, starts, product = _plan(
-        (rows, depth), steps, columns, steps[::-1], itemsize, threads, True
-    )
-    width, work = (
-        PANEL_VECTORS * VECTOR_BYTES // itemsize,
-        (rows // MULTIPLY_ADDS_PER_ELEMENT + 1) * columns * depth,
-    )
-    if kernel is multiply_blocks:
-        product = product._replace(right_depth_step=width, right_column_step=depth, packed=1)
-
-    def launches(
-        source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
-    ) -> list[Launch]:
-        args = (engine_for(out.dtype), source, weight, bias, out, starts, product, epilogue)
-        return [Launch(kernel, items, *args, work=work)]
-
-    if kernel is multiply_blocks:
-        return Method("packed", launches, partial(in_panels, width=width))
-    return Method("dot products", launches)
 
 
 def in_panels(weight: Array, width: int) -> Array:
@@ -204,7 +169,6 @@ def _plan(
     right_strides: tuple[int, ...],
     itemsize: int,
     threads: int,
-    packed: bool = False,
 ) -> tuple[Kernel, int, Any, Product]:
     batch, (rows, depth) = left_shape[:-2], left_shape[-2:]
     starts = np.stack([starts_of(batch, strides, itemsize) for strides in (left_strides, right_strides)], 1)
@@ -225,7 +189,7 @@ def _plan(
         )
 
     width = PANEL_VECTORS * VECTOR_BYTES // itemsize
-    if right_column == 1 and not packed and (rows <= _FEW_ROWS or depth == 1):
+    if right_column == 1 and (rows <= _FEW_ROWS or depth == 1):
         # Long runs along the rows use the bandwidth best, so columns are split only to occupy the threads.
         row_block = min(rows, 4 * _FEW_ROWS)
         blocks = len(starts) * blocks_of(rows, row_block)
@@ -243,13 +207,11 @@ def _plan(
         row_block, column_block = blocks
         count = len(starts) * blocks_of(rows, row_block) * blocks_of(columns, column_block)
         # Packing a column costs as much as multiplying so many rows by it, and likewise for reading a row.
-        packing, reading = 4 if packed else 16, 6 if left_depth == 1 else 16
+        packing, reading = 16, 6 if left_depth == 1 else 16
         return rounds(count, threads) * (row_block + packing) * (min(column_block, columns) + reading)
 
     row_blocks = {rows, *(even_block(rows, rows // parts, 6) for parts in (2, 4, threads, 4 * threads))}
     column_blocks = {even_block(columns, most_panels * width // parts, width) for parts in (1, 2, 4, 8, 16)}
-    if packed and rows <= 4 * ROW_MULTIPLE:
-        column_blocks = {width}  # so that all but the first panel are fetched ahead
     row_block, column_block = min(itertools.product(sorted(row_blocks), sorted(column_blocks)), key=cost)
     items = len(starts) * blocks_of(rows, row_block) * blocks_of(columns, column_block)
     return (

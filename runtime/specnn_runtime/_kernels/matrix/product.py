@@ -7,12 +7,11 @@ together stay in the L2 cache, and sweeps them with a few rows of the left opera
 from typing import NamedTuple
 
 from specnn_runtime._kernels.matrix.engine import Engine, pack_panels, transpose_rows
-from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.lookahead import look_ahead, new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.tile import ROW_MULTIPLE
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import lanes, load, scratch, store
+from specnn_runtime._native.vector import scratch
 
 SWEEP_ROWS = 2 * ROW_MULTIPLE
 
@@ -30,7 +29,6 @@ class Product(NamedTuple):
     row_block: int
     column_block: int
     depth_block: int
-    packed: int = 0  # 1 if the right operand is panels of the whole depth; its steps lead to their corners
 
 
 @helper
@@ -46,25 +44,11 @@ def block_at(p: Product, item: int) -> tuple[int, int, int, int, int]:
 def look_at_block(
     lookahead: Array, right: Array, at: int, depth: int, columns: int, work: int, p: Product
 ) -> None:
-    if p.packed:
-        step, rows, run = (
-            p.depth * panel_width(right),
-            -(-columns // panel_width(right)),
-            depth * panel_width(right),
-        )
-    elif p.right_column_step == 1:
+    if p.right_column_step == 1:
         step, rows, run = p.right_depth_step, depth, columns
     else:
         step, rows, run = p.right_column_step, columns, depth
     look_ahead(lookahead, right, at, step, rows, run, work)
-
-
-@helper
-def _add_to_rows(bias: Array, at: int, out: Array, to: int, step: int, rows: int, columns: int) -> None:
-    for row in range(rows):
-        for column in range(0, columns, lanes(out)):
-            place, left = to + row * step + column, columns - column
-            store(out, place, load(out, place, left) + load(bias, at + column, left), left)
 
 
 @kernel
@@ -78,10 +62,9 @@ def multiply_blocks(
     out: Array,
     starts: Array,
     p: Product,
-    epilogue: Epilogue,
 ) -> None:
     width, lookahead = panel_width(out), new_lookahead()
-    panels = right if p.packed else scratch(out, p.depth_block * p.column_block)
+    panels = scratch(out, p.depth_block * p.column_block)
     panel_depths, left_depths = multiples(width, p.depth_block), multiples(1, p.depth_block)
     # A transposed left operand would touch a new cache line, often a new page, at every step.
     turns = p.left_depth_step != 1
@@ -93,15 +76,9 @@ def multiply_blocks(
         columns, corner = column1 - column0, starts[batch, 1] + column0 * p.right_column_step
         for depth0 in range(0, p.depth, p.depth_block):
             depth = min(p.depth_block, p.depth - depth0)
-            at, column_step, is_last = (
-                corner + depth0 * p.right_depth_step,
-                p.right_column_step,
-                depth0 + depth == p.depth,
-            )
-            following = corner + columns * column_step if is_last else at + depth * p.right_depth_step
-            if not p.packed:
-                pack_panels(engine, right, at, p.right_depth_step, column_step, panels, 0, depth, columns)
-                at, column_step = 0, depth
+            at, is_last = corner + depth0 * p.right_depth_step, depth0 + depth == p.depth
+            following = corner + columns * p.right_column_step if is_last else at + depth * p.right_depth_step
+            pack_panels(engine, right, at, p.right_depth_step, p.right_column_step, panels, 0, depth, columns)
             wanted = min(columns, p.columns - column0 - columns) if is_last else columns
             look_at_block(
                 lookahead, right, following, p.depth_block, wanted, (row1 - row0) * columns * depth, p
@@ -112,21 +89,15 @@ def multiply_blocks(
                 if turns:
                     transpose_rows(engine, left, left_at, p.left_depth_step, source, 0, row_step, depth, rows)
                     left_at = 0
-                if epilogue.accumulates and depth0 == 0 and bias.size:
-                    _add_to_rows(bias, column0, out, out_at, p.columns, rows, columns)
                 for column in range(0, columns, width):
                     bias_at = column0 + column if bias.size else ABSENT
                     multiply_panel(
                         engine,
                         (rows, min(width, columns - column), depth),
                         (source, left_at, row_step, left_depths),
-                        (panels, at + column * column_step, panel_depths, width),
+                        (panels, column * depth, panel_depths, width),
                         (out, out_at + column, p.columns),
-                        (out, out_at + column, p.columns)
-                        if depth0 or epilogue.accumulates
-                        else (bias, bias_at, 0),
+                        (out, out_at + column, p.columns) if depth0 else (bias, bias_at, 0),
                         (bias, ABSENT),
                         lookahead,
                     )
-                if is_last:
-                    activate(epilogue, out, out_at, p.columns, rows, columns, 0)

@@ -2,7 +2,6 @@
 
 from specnn_runtime._kernels.half import load_widened
 from specnn_runtime._kernels.matrix.engine import Engine
-from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.product import Product, block_at
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._kernels.streams import fetch_stream
@@ -21,7 +20,6 @@ def dot_rows(
     out: Array,
     starts: Array,
     p: Product,
-    epilogue: Epilogue,
 ) -> None:
     """A few rows times a transposed operand: packing would cost more than the product, so take dot products.
 
@@ -49,10 +47,8 @@ def dot_rows(
                 sum3 += factor * load_widened(right, at3 + k, remaining)
             totals = (sum_lanes(sum0), sum_lanes(sum1), sum_lanes(sum2), sum_lanes(sum3))
             for index in range(count):
-                total = totals[index] + bias[column + index] if bias.size else totals[index]
                 to = (batch * p.rows + row) * p.columns + column + index
-                out[to] = out[to] + total if epilogue.accumulates else total
-        activate(epilogue, out, batch * p.rows * p.columns + column, p.columns, p.rows, count, 0)
+                out[to] = totals[index] + bias[column + index] if bias.size else totals[index]
 
 
 @kernel
@@ -66,9 +62,8 @@ def mix_rows(
     out: Array,
     starts: Array,
     p: Product,
-    epilogue: Epilogue,
 ) -> None:
-    """Weighted sums of the right operand's rows, for a few left rows or a depth of one. It takes no epilogue.
+    """Weighted sums of the right operand's rows, for a few left rows or a depth of one.
 
     An item is a block of the result. `depth_block` rows stream side by side, to keep many lines in flight.
     """

@@ -5,7 +5,6 @@ The operand is widened as it is packed and the result rounded as it is finished,
 
 from specnn_runtime._kernels.half import load_widened, store_narrowed
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
-from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.lookahead import new_lookahead
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.product import SWEEP_ROWS, Product, block_at, look_at_block
@@ -67,9 +66,8 @@ def multiply_widening(
     out: Array,
     starts: Array,
     p: Product,
-    epilogue: Epilogue,
 ) -> None:
-    """Do `multiply_blocks` for a left operand with contiguous rows. It takes no epilogue."""
+    """Do `multiply_blocks` for a left operand with contiguous rows."""
     width, lookahead = panel_width(left), new_lookahead()
     panels, piece = scratch(left, p.depth_block * p.column_block), scratch(left, lanes(left) * _PIECE_DEPTH)
     # With one pass over the depth, a sweep's sums are rounded at once, and the next takes their place.
