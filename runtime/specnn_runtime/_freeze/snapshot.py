@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from specnn_runtime._freeze.memory import MemoryMap, checksum
 from specnn_runtime._native import Array
 from specnn_runtime._nn.module import Module
+from specnn_runtime._tensor import Tensor
 
 
 def private_copy(model: Module) -> Module:
@@ -19,7 +20,7 @@ def private_copy(model: Module) -> Module:
     originals = copies.pop(id(copies))  # Held, so that no other object takes one's id.
     relinker = _Relinker(copies)
     for part in [copies[id(original)] for original in originals]:
-        for holder in (part, getattr(part, "__dict__", None)):
+        for holder in (part, part._stored if isinstance(part, Tensor) else getattr(part, "__dict__", None)):
             if isinstance(holder, dict | list):
                 for key, item in [*(holder.items() if isinstance(holder, dict) else enumerate(holder))]:
                     if (relinked := relinker.relinked(item)) is not item:

@@ -90,7 +90,7 @@ class Flattened:
             self.objects.append(value)
         if isinstance(value, Tensor):
             layout = self._layout(value._read_out("calling a frozen model"), value._requires_grad)
-            return (Tensor, kind, layout, (), self._attributes(value) if len(vars(value)) > 1 else ())
+            return (Tensor, kind, layout, (), self._attributes(value) if len(value._stored) > 1 else ())
         if isinstance(value, np.ndarray):
             layout = self._layout(as_operand(value)._array, False)
             if self._is_result:

@@ -31,7 +31,7 @@ class Watch:
                 if type(value._shared_clock) is not WatchedClock:
                     value._shared_clock = WatchedClock(value._clock())
                 self.arrays.append(value._array)
-                self._holders += vars(value), value._shared_clock
+                self._holders += value._stored, value._shared_clock
             elif isinstance(value, dict | list | tuple):
                 if len(value) <= _LONGEST:
                     waiting += value.values() if isinstance(value, dict) else value
