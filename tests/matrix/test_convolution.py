@@ -231,7 +231,7 @@ def test_printing(text, printed, capsys):
     ("name", "input", "weight", "options"),
     [
         ("conv2d", (3, 72, 41, 37), (96, 72, 3, 3), {"stride": 2, "padding": 1}),
-        ("conv2d", (3, 3, 200, 170), (320, 3, 14, 14), {"stride": 14}),
+        ("conv2d", (4, 3, 400, 310), (96, 3, 14, 14), {"stride": 14}),
         ("conv_transpose2d", (96, 27, 30), (96, 64, 4, 4), {"stride": 2, "padding": 1, "output_padding": 1}),
         ("conv_transpose1d", (2, 144, 500), (144, 80, 8), {"stride": 4, "padding": 2}),
     ],
