@@ -67,3 +67,19 @@ def test_a_damaged_file_is_compiled_again(run, tmp_path):
 
 def test_kernels_run_without_a_folder_to_keep_them_in(run, tmp_path):
     assert run(cache=tmp_path / "script.py" / "below a file") == ["21", "63", "0"]
+
+
+FORMULAS = """
+import specnn
+from specnn_runtime._native.cache import counting
+
+x = specnn.randn(8, 32, requires_grad=True)
+with counting() as tally:
+    specnn.nn.functional.silu(x).sum().backward()
+print(len(tally.compiled), len(tally.loaded))
+"""
+
+
+def test_a_formulas_kernels_serve_the_next_process(run, tmp_path):
+    (tmp_path / "script.py").write_text(FORMULAS)
+    assert [run(), run()] == [["2", "0"], ["0", "2"]]

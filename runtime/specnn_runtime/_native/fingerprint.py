@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -59,6 +60,8 @@ def _value_parts(value: Any, names: list[str], seen: set[int]) -> Iterator[str]:
             yield from _value_parts(item, names, seen)
     elif isinstance(value, np.ndarray):
         yield repr((value.dtype, value.shape, value.tobytes()))
+    elif isinstance(value, WeakValueDictionary):  # It holds whatever happens to be alive.
+        yield type(value).__name__
     elif isinstance(value, ModuleType):
         yield value.__name__
         if _is_editable(value.__name__) and (visit := hash((id(value), *names))) not in seen:
