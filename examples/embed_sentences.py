@@ -3,7 +3,7 @@
 import argparse
 
 from huggingface_hub import hf_hub_download
-from tokenizers import Padding, Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 import specnn
 from specnn import Tensor, nn
@@ -79,8 +79,9 @@ def main() -> None:
     sentences = parser.parse_args().sentences
 
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.padding, tokenizer.truncation = Padding(), Truncation(max_length=LONGEST)
-    encoded = tokenizer.compile().encode_batch(sentences)
+    tokenizer.enable_padding()
+    tokenizer.enable_truncation(LONGEST)
+    encoded = tokenizer.encode_batch(sentences)
     tokens = specnn.tensor([sentence.ids for sentence in encoded])
     is_token = specnn.tensor([sentence.attention_mask for sentence in encoded]).bool()
 
