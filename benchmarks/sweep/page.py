@@ -20,7 +20,8 @@ architecture, runs it on torch and on specnn [in torch's place](standing-in.md),
 
 Weights are random. An architecture *matches* if every output, and a sample of every layer's, has torch's
 shape and dtype and is within a thousandth of its largest value, and gradients within a hundredth. One that
-*differs* gives other numbers without an error.
+*differs* gives other numbers without an error. One that is *unsettled* does too, but has no one right answer:
+its results also move when something changes that torch leaves open.
 """
 
 

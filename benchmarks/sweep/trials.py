@@ -13,6 +13,7 @@ from unittest import mock
 import numpy as np
 import torch
 
+from sweep.disturbances import DISTURBANCES
 from sweep.packages import PACKAGES, arrays_in, call, sample
 
 # Of a result's largest value. Gradients jump where rounding puts a ReLU's input on the other side of zero.
@@ -56,10 +57,15 @@ def record(package: str, name: str, folder: Path) -> tuple[str, str]:
 def compare(package: str, name: str, folder: Path) -> tuple[str, str]:
     plan, wanted = pickle.loads((folder / "reference").read_bytes())
     model = _package(package).load(name, folder, plan)
-    difference = _difference(_outputs(model, plan["calls"], layers=True), wanted)
-    if difference and _draws_random_numbers(model, plan):
-        return "random", "it draws random numbers, which are not torch's"
-    return ("differs", difference) if difference else ("matches", "")
+    results = _outputs(model, plan["calls"], layers=True)
+    difference = _difference(results, wanted)
+    if not difference:
+        return "matches", ""
+    for reason, disturbance in DISTURBANCES.items():
+        with disturbance(model):
+            if _difference(_outputs(model, plan["calls"], layers=True), results):
+                return "unsettled", reason
+    return "differs", difference
 
 
 def compare_frozen(package: str, name: str, folder: Path) -> tuple[str, str]:
@@ -72,7 +78,8 @@ def compare_frozen(package: str, name: str, folder: Path) -> tuple[str, str]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         frozen = specnn.freeze(model)
-        _outputs(frozen, calls, seed=1)
+        for seed in (1, 2):
+            _outputs(frozen, calls, seed)
         results = _outputs(frozen, calls)
     if difference := _difference(results, {key: wanted[key] for key in wanted if key.split()[0] in calls}):
         return "differs", difference
@@ -104,22 +111,13 @@ def _sampling_layers(model: Any, results: Results) -> Iterator[None]:
         yield
 
 
-def _draws_random_numbers(model: Any, plan: dict[str, Any]) -> bool:
-    torch.manual_seed(0)
-    untouched = torch.get_rng_state()
-    first = _outputs(model, {"forward": plan["calls"]["forward"]})
-    if torch.equal(untouched, torch.get_rng_state()):
-        return False
-    torch.manual_seed(1)
-    with mock.patch("torch.manual_seed"):
-        return bool(_difference(_outputs(model, {"forward": plan["calls"]["forward"]}), first))
-
-
 def _difference(results: Results, wanted: Results) -> str:
     if results.keys() != wanted.keys():
         return f"only one library gives {min(results.keys() ^ wanted.keys())}"
     for key, theirs in wanted.items():
         ours = results[key]
+        if key.startswith("layer") and "experts." in key:
+            continue  # Its tokens come from a sort whose ties may fall in any order.
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             return f"{key} is {ours.dtype} {ours.shape}, not {theirs.dtype} {theirs.shape}"
         # Masked scores are huge, and must not set the scale for the others.
