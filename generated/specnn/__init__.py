@@ -371,6 +371,7 @@ __all__: list[str] = [
     "get_autocast_dtype",
     "get_default_device",
     "get_default_dtype",
+    "get_deterministic_debug_mode",
     "get_device",
     "get_float32_matmul_precision",
     "get_num_interop_threads",
@@ -937,6 +938,7 @@ if _typing.TYPE_CHECKING:
     from specnn_runtime._portability.scaling import GradScaler
     from specnn_runtime._portability.switches import (
         are_deterministic_algorithms_enabled,
+        get_deterministic_debug_mode,
         get_float32_matmul_precision,
         get_num_interop_threads,
         is_deterministic_algorithms_warn_only_enabled,
@@ -1547,6 +1549,7 @@ else:
             "specnn_runtime._portability.scaling": ["GradScaler"],
             "specnn_runtime._portability.switches": [
                 "are_deterministic_algorithms_enabled",
+                "get_deterministic_debug_mode",
                 "get_float32_matmul_precision",
                 "get_num_interop_threads",
                 "is_deterministic_algorithms_warn_only_enabled",

@@ -60,6 +60,7 @@ NAMESPACES = {
             "_foreach_sub": ("specnn_runtime._standin.foreach", "_foreach_sub"),
             "_foreach_sub_": ("specnn_runtime._standin.foreach", "_foreach_sub_"),
             "_foreach_zero_": ("specnn_runtime._standin.foreach", "_foreach_zero_"),
+            "_sample_dirichlet": ("specnn_runtime._standin.miscellany", "_sample_dirichlet"),
             "_shape_as_tensor": ("specnn_runtime._standin.miscellany", "_shape_as_tensor"),
             "_softmax_backward_data": ("specnn_runtime._standin.miscellany", "_softmax_backward_data"),
             "cond": ("specnn_runtime._standin.eager", "cond"),
@@ -202,6 +203,12 @@ NAMESPACES = {
     "torch._tensor": Contents(
         exports={
             "Tensor": ("specnn", "Tensor"),
+        },
+    ),
+    "torch._tensor_str": Contents(
+        exports={
+            "printoptions": ("specnn_runtime._tensor.printing", "printoptions"),
+            "set_printoptions": ("specnn_runtime._tensor.printing", "set_printoptions"),
         },
     ),
     "torch.accelerator": Contents(
@@ -1094,10 +1101,10 @@ NAMESPACES = {
     ),
     "torch.utils.checkpoint": Contents(
         mirrors="specnn.utils.checkpoint",
-        placeholders=(
-            "get_device_states",
-            "set_device_states",
-        ),
+        exports={
+            "get_device_states": ("specnn_runtime._standin.miscellany", "get_device_states"),
+            "set_device_states": ("specnn_runtime._standin.eager", "nothing"),
+        },
     ),
     "torch.utils.cpp_extension": Contents(
         values={

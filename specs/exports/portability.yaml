@@ -72,7 +72,7 @@ lazy_exports:
     specnn_runtime._portability.switches:
       [use_deterministic_algorithms, are_deterministic_algorithms_enabled,
        is_deterministic_algorithms_warn_only_enabled, set_float32_matmul_precision, get_float32_matmul_precision,
-       set_num_interop_threads, get_num_interop_threads, set_flush_denormal]
+       set_num_interop_threads, get_num_interop_threads, set_flush_denormal, get_deterministic_debug_mode]
     specnn_runtime._portability.tensors: [set_default_tensor_type, typename, to_dlpack]
     specnn_runtime._tensor.functions.inspection: [get_device]
   specnn.nn:

@@ -20,7 +20,7 @@ torch:
          _foreach_sub, _foreach_sub_, _foreach_zero_]
       specnn_runtime._standin.library: [ops]
       specnn_runtime._standin.miscellany:
-        [get_device_module, _shape_as_tensor, _softmax_backward_data]
+        [get_device_module, _sample_dirichlet, _shape_as_tensor, _softmax_backward_data]
       specnn_runtime._standin.serialization: [load]
       specnn_runtime._standin.version: [__version__]
       specnn_runtime._tensor.placement: [contiguous_format as legacy_contiguous_format]
@@ -44,6 +44,9 @@ torch:
   torch._custom_ops: {placeholders: [get_ctx]}
   torch._tensor:
     exports: {specnn: [Tensor]}
+  torch._tensor_str:
+    exports:
+      specnn_runtime._tensor.printing: [printoptions, set_printoptions]
   torch.functional: {mirrors: specnn}
   torch.hub:
     exports:

@@ -39,7 +39,9 @@ torch:
       typing: [Any as Context, Any as PyTree]
     placeholders: [treespec_dumps, treespec_loads]
   torch.utils.checkpoint:
-    placeholders: [get_device_states, set_device_states]
+    exports:
+      specnn_runtime._standin.eager: [nothing as set_device_states]
+      specnn_runtime._standin.miscellany: [get_device_states]
   torch.utils.data:
     placeholders: [IterDataPipe, MapDataPipe]
   torch.utils.data._utils.collate: {mirrors: specnn.utils.data}

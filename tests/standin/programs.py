@@ -203,6 +203,39 @@ def resized_bytes():
     return [resize(image, size, **rule) for size in [(9, 14), (40, 31), (5, 77)] for rule in rules]
 
 
+@program
+def attributes_of_tensors():
+    old, new = torch.nn.Parameter(noise(2)), torch.nn.Parameter(noise(3))
+    remade = torch.nn.Parameter(old.to("meta"), **vars(old))
+    old.note = "kept"
+    new.__dict__.update(old.__dict__)
+    remade.__dict__ = {"other": 1}
+    return new, new.note, [*vars(new)], remade.is_meta, remade.other, pickle.loads(pickle.dumps(vars(old)))
+
+
+@program
+def real_tensors_under_the_meta_device():
+    values, positions = noise(4), torch.tensor([2, 0])
+    with torch.device("meta"):
+        return values[positions], values[[1, 3]], values[values > 0]
+
+
+@program
+def private_helpers():
+    from torch.utils.checkpoint import get_device_states
+
+    with torch._tensor_str.printoptions(precision=1):
+        short = repr(noise(2))
+    shares = torch._sample_dirichlet(torch.ones(2, 3))
+    return (
+        short,
+        repr(noise(2)),
+        shares.sum(1),
+        get_device_states(shares),
+        torch.get_deterministic_debug_mode(),
+    )
+
+
 def fail_on_the_last(rank, count):
     Path(f"rank{rank}").touch()
     if rank == count - 1:

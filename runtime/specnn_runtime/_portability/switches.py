@@ -40,6 +40,11 @@ def is_deterministic_algorithms_warn_only_enabled() -> bool:
     return _chosen.warn_only
 
 
+def get_deterministic_debug_mode() -> int:
+    """Return 0 if deterministic algorithms were not asked for, 1 if with `warn_only`, and else 2."""
+    return (1 if _chosen.warn_only else 2) if _chosen.deterministic else 0
+
+
 def set_float32_matmul_precision(precision: str) -> None:
     """Remember the choice. Products of float32 are always at the highest precision."""
     if precision not in ("highest", "high", "medium"):

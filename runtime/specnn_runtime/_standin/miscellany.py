@@ -46,6 +46,15 @@ def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_
     return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).to(input_dtype)
 
 
+def _sample_dirichlet(concentration: Tensor) -> Tensor:
+    return importlib.import_module("torch.distributions").Dirichlet(concentration).sample()
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
+    """Return the accelerators that these tensors are on, and their generators' states: there are none."""
+    return [], []
+
+
 def _get_activation_fn(activation: str) -> Callable[[Tensor], Tensor]:
     if activation not in ("relu", "gelu"):
         raise RuntimeError(f"activation: expected 'relu' or 'gelu', got {activation!r}")

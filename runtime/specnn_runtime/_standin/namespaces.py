@@ -27,7 +27,7 @@ class Contents:
 
 
 _table: dict[str, Contents] = {}
-_own_members = ModuleType.__dict__["__dict__"].__get__
+_own_members = vars(ModuleType)["__dict__"].__get__
 
 
 class _Namespace(ModuleType):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,17 @@ def set_printoptions(
         _options.update(_PROFILES["default"] | _PROFILES[profile])
     given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
     _options.update({name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode)
+
+
+@contextlib.contextmanager
+def printoptions(**options: Any) -> Iterator[None]:
+    """Do `set_printoptions` for the length of a block."""
+    before = dict(_options)
+    try:
+        set_printoptions(**options)
+        yield
+    finally:
+        _options.update(before)
 
 
 def _float_style(shown: Array) -> Callable[[float], str]:

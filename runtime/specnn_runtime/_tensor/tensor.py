@@ -5,7 +5,7 @@ Its methods are the functions that `specs/exports` lists under `tensor`.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._tensor import dtypes, methods, placement
+from specnn_runtime._tensor.attributes import UsersAttributes
 from specnn_runtime._tensor.graph import Clock, Edge, Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.overriding import overridable
@@ -87,6 +88,14 @@ class Tensor(methods.Methods, Subclassable):
     _unrecorded_view = False
     # Whether it stands for a Python number, and so has no say in the precision of a result.
     _wrapped_number = False
+
+    @property
+    def __dict__(self) -> UsersAttributes:  # type: ignore[override]
+        return UsersAttributes(self._stored, OWN_STATE)
+
+    @__dict__.setter
+    def __dict__(self, attributes: Mapping[str, Any]) -> None:
+        self.__dict__.replace(attributes)
 
     def _construct(self, *sizes_or_data: Any, device: DeviceLike = None) -> None:
         source = wrap(np.empty(0, dtypes.numpy_dtype())).new(*sizes_or_data, device=device)
@@ -280,4 +289,5 @@ class Tensor(methods.Methods, Subclassable):
         return self.flip(0)
 
 
+OWN_STATE = frozenset(name for name in (*Tensor.__annotations__, *vars(Tensor)) if name.startswith("_"))
 overridable(Tensor.requires_grad_, anywhere=True)

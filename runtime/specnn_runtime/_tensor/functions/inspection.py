@@ -11,7 +11,7 @@ from specnn_runtime._tensor.functions.operands import axis_of
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.overriding import notice_instance
 from specnn_runtime._tensor.placement import Size
-from specnn_runtime._tensor.tensor import Tensor
+from specnn_runtime._tensor.tensor import OWN_STATE, Tensor
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
@@ -166,11 +166,7 @@ def dlpack_device(self: Tensor) -> tuple[int, int]:
 
 
 def _users_attributes(self: Tensor) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in vars(self).items()
-        if name not in Tensor.__annotations__ and not (name.startswith("_") and name in vars(Tensor))
-    }
+    return {name: value for name, value in self._stored.items() if name not in OWN_STATE}
 
 
 def reduce(self: Tensor) -> tuple[Any, ...]:

@@ -225,11 +225,19 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 @numpy_keywords
 def tensor_split(
-    input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | Tensor | None = None,
+    dim: int = 0,
+    *,
+    indices: Sequence[int] | None = None,
+    sections: int | None = None,
 ) -> tuple[Tensor, ...]:
     """Cut along `dim` into so many nearly equal pieces, or at the listed positions."""
+    given = [cuts for cuts in (indices_or_sections, indices, sections) if cuts is not None]
+    if len(given) != 1:
+        raise TypeError(f"tensor_split: expected either indices or sections, got {len(given)} of them")
     axis, size = _axis_and_length("tensor_split", input, dim)
-    cuts = indices_or_sections.tolist() if isinstance(indices_or_sections, Tensor) else indices_or_sections
+    cuts = given[0].tolist() if isinstance(given[0], Tensor) else given[0]
     if isinstance(cuts, int):
         if cuts <= 0:
             raise RuntimeError(f"tensor_split: the number of sections must be positive, got {cuts}")

@@ -40,7 +40,7 @@ def _item(item: Any) -> Any:
         raise IndexError(
             f"an index must be an integer, a slice, None, ... or a tensor, got {type_name(item)}"
         )
-    index = creation.as_tensor(item)
+    index = item if isinstance(item, Tensor) else creation.as_tensor(item, device="cpu")
     kind = index._array.dtype.kind
     if kind == "b" or index._array.dtype == np.uint8:
         return cast(index, BOOL)
