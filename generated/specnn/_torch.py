@@ -156,9 +156,9 @@ NAMESPACES = {
         ),
     ),
     "torch._dynamo._trace_wrapped_higher_order_op": Contents(
-        placeholders=(
-            "TransformGetItemToIndex",
-        ),
+        exports={
+            "TransformGetItemToIndex": ("contextlib", "nullcontext"),
+        },
     ),
     "torch._dynamo.config": Contents(
         values={

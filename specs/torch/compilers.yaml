@@ -8,7 +8,10 @@ torch:
          unchanged as disallow_in_graph, never as is_compiling, nothing as graph_break, nothing as mark_dynamic,
          nothing as mark_static, nothing as mark_static_address, nothing as maybe_mark_dynamic, nothing as reset]
     placeholders: [OptimizedModule, explain, export, optimize]
-  torch._dynamo._trace_wrapped_higher_order_op: {placeholders: [TransformGetItemToIndex]}
+  torch._dynamo._trace_wrapped_higher_order_op:
+    exports:
+      # It lets vmap index with a batch of positions. Ours takes them one at a time.
+      contextlib: [nullcontext as TransformGetItemToIndex]
   torch._dynamo.config:
     values: {cache_size_limit: 8, recompile_limit: 8, suppress_errors: false}
   torch._dynamo.eval_frame: {placeholders: [OptimizedModule]}
