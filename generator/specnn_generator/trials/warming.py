@@ -84,6 +84,22 @@ def _run_case(case: Case, dtype: str) -> None:
     if module is not None and case.example in case.spec.examples and len(case.inputs) == 1:
         with suppress(RuntimeError):  # Not everything can be frozen.
             _workloads()["freeze_after_products"](module, *converted(case.inputs).values())
+        if case.variables and case.spec.kind in ("formula", "elementwise"):
+            _run_with_fewer_axes(module, *converted(case.inputs).values())
+
+
+def _run_with_fewer_axes(module: Any, input: specnn.Tensor) -> None:
+    """A formula's kernel has a loop for each axis, so a batch of one, or plain rows, have their own."""
+    parts = [input[:1]] if input.ndim > 1 else []
+    if input.ndim > 2:
+        rows = input.flatten(2)[..., 0]
+        parts += [rows, rows[:1]]
+    for part in parts:
+        with suppress(RuntimeError, ValueError, IndexError):  # The module may need the axes that it had.
+            output = module(part.contiguous().requires_grad_().clone())
+            output.backward(specnn.ones_like(output))
+            with specnn.no_grad():
+                module(part.contiguous())
 
 
 def _is_inside_a_project() -> bool:
