@@ -1,5 +1,6 @@
 """A session in which Ctrl-C is pressed again and again. The argument names the function to call."""
 
+import dis
 import itertools
 import signal
 import sys
@@ -75,7 +76,8 @@ def at_every_point_of_training():
 
     def is_the_moment(frame, event):
         # Python does not look for signals as it closes a generator.
-        is_closing = event == "call" and frame.f_code.co_name == "_loan"
+        is_at_yield = dis.opname[frame.f_code.co_code[frame.f_lasti]] == "YIELD_VALUE"
+        is_closing = event == "call" and (is_at_yield or frame.f_code.co_name == "_loan")
         return not is_closing and next(seen) == point
 
     for point in itertools.count():

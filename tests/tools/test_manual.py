@@ -73,7 +73,7 @@ def test_the_torch_target_on_its_page(tmp_path):
 
 def test_the_command_line_page_lists_every_command():
     page = (REPOSITORY / "docs/command-line.md").read_text("utf-8")
-    assert set(re.findall(r"^\| \[`specnn (\w+)", page, re.MULTILINE)) == set(COMMANDS)
+    assert set(re.findall(r"^\| \[`specnn ([\w-]+)", page, re.MULTILINE)) == set(COMMANDS)
 
 
 def test_the_kit_has_every_name_that_its_page_lists():
