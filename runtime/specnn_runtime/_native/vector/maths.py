@@ -18,7 +18,7 @@ from specnn_runtime._native.vector.emit import Lanes
 # ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
-_MANTISSA_BITS = 23
+_MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _SMALLEST_NORMAL = 2.0**-126
 _EXP_UNDERFLOW, _EXP_OVERFLOW = -87.33, 88.72283
 _SQRT_HALF_BITS = 0x3F3504F3
@@ -26,6 +26,7 @@ _LARGEST_REDUCIBLE_ANGLE = 1e5
 _LARGEST_MULTIPLIED_POWER = 16
 
 _EXPM1_OVER_X = (1.0, 0.499999982, 0.166665436, 0.0416671992, 0.0083665201, 0.00138825809)
+_X_COTH_HALF_X = (2.0, 0.166666168, -0.00276590201)
 _LOG1P_TAIL = (
     -0.499999916,
     0.333339514,
@@ -126,7 +127,19 @@ def _erf(x: Lanes) -> Lanes:
 
 def _sigmoid(x: Lanes) -> Lanes:
     """`1 / (1 + exp(-x))`."""
-    return 1 / (_exp(-x) + 1)
+    if x.type.dtype != types.float32:
+        return 1 / (_exp(-x) + 1)
+    # Beyond these the power of two below is the least normal number, or infinity.
+    x = (x > 87).select(87, x)
+    x = (x < -88.8).select(-88.8, x)
+    rounder = 1.5 * 2**_MANTISSA_BITS + _EXPONENT_BIAS
+    shifted = x * (-1 / math.log(2)) + rounder
+    n = shifted - rounder
+    rest = n * _LN2_LOW + (n * _LN2_HIGH + x)
+    power = (shifted.reinterpreted(types.int32) << _MANTISSA_BITS).reinterpreted(types.float32)
+    # exp(-rest) is (even - rest) / (even + rest), whose division merges with the sigmoid's own.
+    even = _polynomial(rest * rest, _X_COTH_HALF_X)
+    return (even + rest) / (power * (even - rest) + (even + rest))
 
 
 def _wave(x: Lanes, name: str, phase: float) -> Lanes:

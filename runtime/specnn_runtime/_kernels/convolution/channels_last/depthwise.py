@@ -18,10 +18,10 @@ from specnn_runtime._kernels.matrix.multiply import in_panels
 from specnn_runtime._kernels.matrix.packed.block import activate_pixels
 from specnn_runtime._kernels.matrix.panel import operands_of
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
-from specnn_runtime._native import Array, Kernel, kernel
+from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native.replay import Launch
-from specnn_runtime._native.vector import lanes, scratch
+from specnn_runtime._native.vector import lanes, prefetch, scratch
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Argument, first_lanes, no_result, primitive
 
@@ -99,6 +99,12 @@ def _strip_primitive(taps: int, stride: int) -> Any:
     return multiply_strip
 
 
+@helper
+def _fetch(array: Array, at: int, strips: int) -> None:
+    for index in range(0, strips * _STRIP * VECTOR_BYTES, 64):
+        prefetch(array, at + index // (VECTOR_BYTES // lanes(array)))
+
+
 @cache
 def _depthwise_kernel(taps: int, stride: int) -> Kernel:
     """With one tap to a run, it serves every window."""
@@ -120,6 +126,7 @@ def _depthwise_kernel(taps: int, stride: int) -> Kernel:
         table, mode = scratch(window, 3 * window), flush_subnormals(out)
         for line in range(start, stop):
             image, y0 = line // p.out_height, line % p.out_height * p.y.stride - p.y.padding
+            next_row = image * p.height + y0 + (p.y.size - 1) * p.y.dilation + 1
             for x in range(0, p.out_width, _STRIP):
                 pixels, runs = min(_STRIP, p.out_width - x), 0
                 for j in range(0, p.x.size, taps):
@@ -133,8 +140,13 @@ def _depthwise_kernel(taps: int, stride: int) -> Kernel:
                             table[3 * runs + 1], table[3 * runs + 2] = (i * p.x.size + j) * n, exists
                             runs += 1
                 to = (line * p.out_width + x) * p.channels
+                # A strip hops from pixel to pixel, which the processor's own prefetcher does not follow.
+                below = (next_row * p.width + x * p.x.stride) * p.channels
                 for channel in range(0, p.channels, n):
                     left = p.channels - channel
+                    for row in range(stride):
+                        _fetch(source, below + row * p.width * p.channels + stride * _STRIP * channel, stride)
+                    _fetch(out, to + _STRIP * (p.channels + channel), 1)
                     multiply_strip(
                         (table, runs),
                         (source, channel, pitch * p.channels),
