@@ -97,7 +97,7 @@ def score_block(
         engine,
         (rows, count, p.features),
         (key.data, key.starts[matrix] + key0 * key.step, key.step, tables[0]),
-        (query_panel, 0, tables[1]),
+        (query_panel, 0, tables[1], width),
         (scores, 0, width),
         (addend, addend_at, addend_step),
         (mask.data, bias_at),

@@ -10,11 +10,13 @@ from specnn_runtime._kernels.attention.blocks import (
     write_panel,
 )
 from specnn_runtime._kernels.dropout import random_bits, random_key
-from specnn_runtime._kernels.matrix.engine import Engine
+from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import Vector, exp, lanes, load, scratch, splat, store, where
+
+_WORTH_TURNING = 3
 
 
 @helper
@@ -69,14 +71,23 @@ def attend_panels(
     panels = -(-p.queries // width)
     query_panel, scores = scratch(like, p.features * width), scratch(like, p.key_block * width)
     mixed, peaks, totals = scratch(like, p.value_features * width), scratch(like, width), scratch(like, width)
-    by_one, by_width = multiples(1, p.features), multiples(width, max(p.features, p.key_block))
+    by_one, by_width = (
+        multiples(1, max(p.features, p.key_block)),
+        multiples(width, max(p.features, p.key_block)),
+    )
     by_value = multiples(value.step, p.key_block)
+    # Values that several panels read are turned first: rows of a wide array would crowd a few cache sets.
+    pitch, turned_matrix = (-(-p.keys // 16) | 1) * 16, -1
+    turned = scratch(like, p.value_features * pitch if min(panels, stop - start) >= _WORTH_TURNING else 0)
     mode = flush_subnormals(like)
     for item in range(start, stop):
         matrix, turn = item // panels, item % panels
         # Long and short causal panels alternate, so that any run of items is a fair share.
         query0 = (panels - 1 - turn // 2 if turn & 1 else turn // 2) * width
         count = min(width, p.queries - query0)
+        if matrix != turned_matrix and min(panels - turn, stop - item) >= _WORTH_TURNING:
+            turned_matrix, at = matrix, value.starts[matrix]
+            transpose_rows(engine, value.data, at, value.step, turned, 0, pitch, p.keys, p.value_features)
         read_panel(engine, query, matrix, query0, count, p.features, query_panel)
         scale_panel(query_panel, p.features, count, p.scale)
         for column in range(0, count, lanes(like)):
@@ -104,8 +115,10 @@ def attend_panels(
             multiply_panel(
                 engine,
                 (p.value_features, count, rows),
-                (value.data, value.starts[matrix] + key0 * value.step, 1, by_value),
-                (scores, 0, by_width),
+                (turned, key0, pitch, by_one)
+                if matrix == turned_matrix
+                else (value.data, value.starts[matrix] + key0 * value.step, 1, by_value),
+                (scores, 0, by_width, width),
                 (mixed, 0, width),
                 (mixed, 0 if key0 else ABSENT, width),
             )
