@@ -1,5 +1,6 @@
 """The ways to run a network that the benchmarks compare. Each is meant for a process of its own."""
 
+import importlib
 import multiprocessing
 import os
 import warnings
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -28,6 +30,12 @@ class Case(NamedTuple):
 
 def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def import_torchvision() -> None:
+    """It describes its compiled operators on import, which fails if torch's CPU build could not load them."""
+    with mock.patch("torch.library.register_fake"):
+        importlib.import_module("torchvision")
 
 
 def _library(name: str, threads: int) -> Any:

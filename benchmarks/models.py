@@ -5,14 +5,13 @@ Prints a Markdown table. The contenders take turns, each in its own process, on 
 
 import argparse
 import os
-import statistics
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from contenders import Case, export, new_process, prepare
+from turns import set_up, take_turns
 
 CASES = [
     Case("ResNet-18", (1, 3, 224, 224)),
@@ -32,21 +31,6 @@ COLOURS = {
     "specnn frozen": "#0072b2",
 }
 ROUNDS, SECONDS_PER_TURN = 5, 0.15
-_call: Any = None
-
-
-def _set_up(*args: Any) -> Any:
-    global _call
-    _call = prepare(*args)
-    return _call()
-
-
-def _turn() -> float:
-    marks = [time.perf_counter()]
-    while marks[-1] - marks[0] < SECONDS_PER_TURN:
-        _call()
-        marks.append(time.perf_counter())
-    return float(np.median(np.diff(marks)))
 
 
 def measure(processes: dict[str, Any], case: Case, threads: int) -> dict[str, float]:
@@ -54,15 +38,12 @@ def measure(processes: dict[str, Any], case: Case, threads: int) -> dict[str, fl
     with tempfile.TemporaryDirectory() as folder:
         processes["torch"].submit(export, case, Path(folder)).result()
         outputs = [
-            processes[name].submit(_set_up, name, case, Path(folder), threads).result() for name in names
+            processes[name].submit(set_up, prepare, name, case, Path(folder), threads).result()
+            for name in names
         ]
     for name, output in zip(names, outputs, strict=True):
         np.testing.assert_allclose(output, outputs[0], atol=2e-4 * np.abs(outputs[0]).max(), err_msg=name)
-    turns: dict[str, list[float]] = {name: [] for name in names}
-    for name in names * ROUNDS:
-        time.sleep(0.05)  # for the last contender's threads to stop spinning
-        turns[name].append(processes[name].submit(_turn).result())
-    return {name: statistics.median(times) for name, times in turns.items()}
+    return take_turns({name: processes[name] for name in names}, ROUNDS, SECONDS_PER_TURN)
 
 
 def draw(results: dict[Case, dict[str, float]], path: Path) -> None:
