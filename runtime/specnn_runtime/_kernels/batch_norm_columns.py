@@ -5,11 +5,19 @@ write parts of one row fetch each other's memory. So there are three steps: sums
 channel's terms, which are copied to its columns of a table, and a map of the rows.
 """
 
+from typing import Any
+
 import numpy as np
 
 from specnn_runtime._kernels.batch_norm import gradient_terms, inference_terms, update_running
 from specnn_runtime._kernels.loops import element, load_wide, rolled, splat_wide
-from specnn_runtime._kernels.moments import AHEAD, forward_terms, inverse_deviation, mean_and_variance
+from specnn_runtime._kernels.moments import (
+    AHEAD,
+    forward_terms,
+    inverse_deviation,
+    mean_and_variance,
+    rounded,
+)
 from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
 from specnn_runtime._native.vector import convert, first, lanes, load_where, store
@@ -52,37 +60,57 @@ def sum_columns(
 
 
 @helper
-def _channel_sums(sums: Array, channel: int, length: int) -> tuple[float, float]:
-    total, product, width = 0.0, 0.0, sums.shape[2]
-    for row in range(0, sums.size, 2 * width):
-        for at in range(row + channel * length, row + (channel + 1) * length):
-            rolled(at)
-            total += element(sums, at)
-            product += element(sums, at + width)
-    return total, product
+def _channels(count: int) -> Any:
+    """Loops over these vectorise, since no index needs the test for negative ones."""
+    return range(np.uint64(count))
 
 
 @helper
-def _set_terms(table: Array, channel: int, length: int, terms: tuple[float, ...]) -> None:
-    for column in range(channel * length, (channel + 1) * length):
-        rolled(column)
-        for term in range(len(terms)):
-            table[term, np.uint64(column)] = terms[term]
+def _sum_by_channel(sums: Array, channels: int) -> None:
+    """Leave each channel's two sums in `sums[0, :, channel]`."""
+    length = sums.shape[2] // channels
+    for kind in range(2):
+        for block in range(1, len(sums)):
+            for column in _channels(sums.shape[2]):
+                sums[0, kind, column] += sums[block, kind, column]
+        for channel in range(channels if length > 1 else 0):
+            total, at = 0.0, kind * sums.shape[2] + channel * length
+            for index in range(at, at + length):
+                rolled(index)
+                total += element(sums, index)
+            sums[0, kind, channel] = total
 
 
+@helper
+def _set_terms(table: Array, channel: int, terms: tuple[float, ...]) -> None:
+    for term in range(len(terms)):
+        table[term, channel] = terms[term]
+
+
+@helper
+def _spread(table: Array, channels: int) -> None:
+    """Copy the terms in a table's first columns to all of each channel's."""
+    length = table.shape[1] // channels
+    for term in range(len(table) if length > 1 else 0):
+        for channel in range(channels - 1, -1, -1):
+            value = table[term, channel]
+            for column in range(channel * length, (channel + 1) * length):
+                rolled(column)
+                table[term, np.uint64(column)] = value
+
+
+# The kernels by channel have one item: a table that threads shared would have to cross between their cores.
 @kernel
 def measure_channels(
-    start: int, stop: int, sums: Array, table: Array, statistics: Array, count: int, again: Array
+    start: int, stop: int, sums: Array, table: Array, centers: Array, statistics: Array, count: int
 ) -> None:
     """As in `moments`, a mean that is large beside its deviation becomes the centre of a second pass."""
-    length = table.shape[1] // len(statistics)
-    for channel in range(start, stop):
-        total, squares = _channel_sums(sums, channel, length)
-        mean, variance, accurate = mean_and_variance(total, squares, count)
-        mean += table[0, channel * length]
-        statistics[channel, 0], statistics[channel, 1], again[channel] = mean, variance, not accurate
-        if not accurate:
-            _set_terms(table, channel, length, (mean,))
+    _sum_by_channel(sums, len(centers))
+    for channel in _channels(len(centers)):
+        mean, variance, accurate = mean_and_variance(sums[0, 0, channel], sums[0, 1, channel], count)
+        mean += centers[channel]
+        statistics[channel, 0], statistics[channel, 1] = mean, variance
+        centers[channel] = 0.0 if accurate else rounded(table, mean)
 
 
 @kernel
@@ -99,20 +127,21 @@ def tabulate_training(
     momentum: float,
     count: int,
 ) -> None:
-    length = table.shape[1] // len(statistics)
-    for channel in range(start, stop):
+    for channel in _channels(len(statistics)):
         mean, inverse = statistics[channel, 0], inverse_deviation(statistics[channel, 1], eps)
-        _set_terms(table, channel, length, forward_terms(table, weight, bias, channel, mean, inverse))
+        _set_terms(table, channel, forward_terms(table, weight, bias, channel, mean, inverse))
+    for channel in _channels(len(statistics)):
         update_running(running_mean, running_var, statistics, channel, count, momentum)
+    _spread(table, len(statistics))
 
 
 @kernel
 def tabulate_inference(
     start: int, stop: int, table: Array, weight: Array, bias: Array, mean: Array, variance: Array, eps: float
 ) -> None:
-    length = table.shape[1] // len(mean)
-    for channel in range(start, stop):
-        _set_terms(table, channel, length, inference_terms(weight, bias, mean, variance, channel, eps))
+    for channel in _channels(len(mean)):
+        _set_terms(table, channel, inference_terms(weight, bias, mean, variance, channel, eps))
+    _spread(table, len(mean))
 
 
 @kernel
@@ -129,12 +158,14 @@ def tabulate_gradient(
     training: bool,
 ) -> None:
     """`x` is (batch, channel, length)."""
-    for channel in range(start, stop):
-        total, product = _channel_sums(column_sums, channel, x.shape[2])
+    _sum_by_channel(column_sums, len(statistics))
+    for channel in _channels(len(statistics)):
+        total, product = column_sums[0, 0, channel], column_sums[0, 1, channel]
         gain, center, slope, offset = gradient_terms(
             x, weight, statistics, sums, channel, total, product, eps, training
         )
-        _set_terms(table, channel, x.shape[2], (center, slope, offset, gain))
+        _set_terms(table, channel, (center, slope, offset, gain))
+    _spread(table, len(statistics))
 
 
 @kernel

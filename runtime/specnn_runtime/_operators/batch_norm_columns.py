@@ -10,8 +10,6 @@ _SHORT_RUN = 32
 _FEW_SAMPLES = 4
 # Blocks of rows do not depend on the number of threads, so neither do their sums.
 _FEWEST_ROWS, _MOST_BLOCKS = 64, 16
-# Less than it takes, because a table that threads share has to cross between their cores.
-_WORK_PER_CHANNEL = 4
 
 
 def suits(x: Array) -> bool:
@@ -31,22 +29,23 @@ def train(
     x: Array, arrays: tuple[Array, ...], out: Array, eps: float, statistics: Array, momentum: float
 ) -> None:
     batch, channels, length = x.shape
-    rows, count, work = x.reshape(batch, -1), batch * length, _WORK_PER_CHANNEL * channels
-    table, again = empty((3, channels * length), x.dtype), np.empty(channels, np.bool_)
+    rows, count = x.reshape(batch, -1), batch * length
+    table, centers = empty((3, channels * length), x.dtype), np.zeros(channels)
     table[0] = 0
-    for _ in range(2):
-        sums = _summed(rows, rows, table, True)
-        launch(kernels.measure_channels, channels, sums, table, statistics, count, again, work=work)
-        if not np.count_nonzero(again):
-            break
-    launch(kernels.tabulate_training, channels, table, *arrays, eps, statistics, momentum, count, work=work)
+    launch(kernels.measure_channels, 1, _summed(rows, rows, table, True), table, centers, statistics, count)
+    if np.count_nonzero(centers.view(np.int64)):
+        table[0].reshape(channels, length)[...] = centers[:, None]
+        launch(
+            kernels.measure_channels, 1, _summed(rows, rows, table, True), table, centers, statistics, count
+        )
+    launch(kernels.tabulate_training, 1, table, *arrays, eps, statistics, momentum, count)
     launch(kernels.map_rows, batch, rows, rows, table, out, work=x.size)
 
 
 def infer(x: Array, arrays: tuple[Array, ...], out: Array, eps: float) -> None:
-    rows, channels = x.reshape(len(x), -1), x.shape[1]
+    rows = x.reshape(len(x), -1)
     table = empty((3, rows.shape[1]), x.dtype)
-    launch(kernels.tabulate_inference, channels, table, *arrays, eps, work=_WORK_PER_CHANNEL * channels)
+    launch(kernels.tabulate_inference, 1, table, *arrays, eps)
     launch(kernels.map_rows, len(x), rows, rows, table, out, work=x.size)
 
 
@@ -65,6 +64,6 @@ def backward(
     table = empty((4, channels * length), x.dtype)
     table[0].reshape(channels, length)[...] = statistics[:, :1]
     args = (table, _summed(incoming, rows, table, False), x, weight, statistics, sums, eps, training)
-    launch(kernels.tabulate_gradient, channels, *args, work=_WORK_PER_CHANNEL * channels)
+    launch(kernels.tabulate_gradient, 1, *args)
     if out.size:
         launch(kernels.map_rows, batch, rows, incoming, table, out, work=x.size)
