@@ -12,6 +12,12 @@ _HEADS = re.compile(r"(^|_)(n_?head|heads)(_kv)?$")
 _WIDTH = re.compile(r"hidden|embed|_embd|d_model|dim|width|channels|proj.*size|d_ssm|output_size|_rank$")
 _INNER_WIDTH = re.compile(r"intermediate|ffn|d_ff|dff|d_inner|n_inner|mlp_dim|feed_?forward")
 _NOT_WIDTH = re.compile(r"head_(dim|size)|position|num_|patch")
+# Some defaults leave these open, and cannot be built until they are chosen.
+_GAPS = {
+    **dict.fromkeys(("num_experts_per_tok", "n_group", "topk_group", "n_shared_experts"), 2),
+    **{"n_routed_experts": 8, "num_key_value_heads": 2, "head_dim": 64, "vocab_size": VOCABULARY},
+    **{"pad_token_id": 0, "sliding_window": 4},
+}
 
 
 @dataclass(frozen=True)
@@ -23,10 +29,12 @@ class Recipe:
     stage_divisor: int = 1  # divides the widths that are listed stage by stage
     small_images: bool = True
     shallow: bool = True
+    fills_gaps: bool = False
 
 
 RECIPES = [
     Recipe(width=128, stage_divisor=4),
+    Recipe(width=128, fills_gaps=True),
     Recipe(divisor=8),
     Recipe(width=256, small_images=False),
     Recipe(divisor=4, small_images=False),
@@ -67,8 +75,8 @@ def _setting(key: str, value: Any, settings: dict[str, Any], recipe: Recipe) -> 
         if "token_id" in key or "suppress_tokens" in key:
             return [_setting("token_id", token, settings, recipe) for token in value]
         return list(value)
-    if value is None and re.search(r"experts_per_tok|n_group|topk_group|routed_experts|shared_experts", key):
-        return 8 if "routed" in key else 2
+    if value is None and recipe.fills_gaps:
+        return _GAPS.get(key)
     if type(value) is not int:
         return value
     if "vocab" in key:
@@ -79,6 +87,8 @@ def _setting(key: str, value: Any, settings: dict[str, Any], recipe: Recipe) -> 
         return min(value, 2)
     if key.endswith("experts"):
         return min(value, 8)
+    if key == "mamba_d_head" and recipe.width:
+        return recipe.width * settings.get("mamba_expand", 2) // 2
     if key in ("n_group", "topk_group"):
         return min(value, 2)
     if key == "image_size" and recipe.small_images:

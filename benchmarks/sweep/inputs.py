@@ -12,6 +12,15 @@ import torch
 Inputs = dict[str, tuple[str, Any]]
 
 TOKENS = 9
+_RARE: Inputs = {
+    "bbox": ("ones", (1, TOKENS, 4)),
+    "qformer_input_ids": ("tokens", (1, TOKENS)),
+    "task_inputs": ("tokens", (1, 77)),
+    "input_features_mask": ("ones", (1, 64)),
+    "merge_sizes": ("values", [2]),
+    "visual_feats": ("noise", (1, 4, 128)),
+    "visual_pos": ("noise", (1, 4, 4)),
+}
 
 
 def tensors(inputs: Inputs, seed: int = 0) -> dict[str, torch.Tensor]:
@@ -44,6 +53,8 @@ def guesses(function: Callable[..., Any], config: Any) -> Iterator[Inputs]:
         yield from (text(1) | other for other in others)
         yield from (text(2), text(1), {"input_ids": ("tokens", (1, TOKENS))})
     yield from (decoder | other for other in others)
+    if rare := {name: guess for name, guess in _RARE.items() if name in names}:
+        yield from (text(1) | rare | other for other in [{}, *others])
 
 
 def _media(config: Any, names: Any) -> Iterator[Inputs]:

@@ -137,14 +137,21 @@ class Timm:
         return sorted(families.values())
 
     def prepare(self, name: str, folder: Path) -> tuple[Any, Plan]:
-        _require_small(self.package.create_model, name, num_classes=10)
-        model = self.load(name, folder, {})
+        plan: Plan = {}
+        try:
+            _require_small(self.package.create_model, name, num_classes=10)
+        except ValueError:
+            plan["options"] = {"depth": 2}
+            _require_small(self.package.create_model, name, num_classes=10, depth=2)
+        model = self.load(name, folder, plan)
         channels, *size = model.pretrained_cfg["input_size"]
         sizes = [size] if model.pretrained_cfg.get("fixed_input_size") else [(128, 128), size]
-        return model, {"calls": {"forward": [{"x": ("noise", (1, channels, *size))} for size in sizes]}}
+        return model, plan | {
+            "calls": {"forward": [{"x": ("noise", (1, channels, *size))} for size in sizes]}
+        }
 
     def load(self, name: str, folder: Path, plan: Plan) -> Any:
-        return seeded(self.package.create_model(name, num_classes=10))
+        return seeded(self.package.create_model(name, num_classes=10, **plan.get("options", {})))
 
 
 def call(model: Any, method: str, inputs: Inputs, seed: int = 0) -> Any:

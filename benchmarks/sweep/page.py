@@ -16,7 +16,8 @@ architecture, runs it on torch and on specnn [in torch's place](standing-in.md),
   made small. Both libraries load one checkpoint. They run `forward`, its gradients, a short `generate`, and
   the image and audio encoders, as far as torch takes the inputs that the sweep guesses.
 - In timm it is a family: the models of one source file whose names start with one word. The first stands for
-  the rest, and runs `forward` at its real width and depth, on 128 by 128 pixels unless it needs its own size.
+  the rest, and runs `forward` on 128 by 128 pixels, unless it needs its own size. Only a huge one is cut
+  to two layers.
 
 Weights are random. An architecture *matches* if every output, and a sample of every layer's, has torch's
 shape and dtype and is within a thousandth of its largest value, and gradients within a hundredth. One that
@@ -44,7 +45,10 @@ def _section(package: str, verdicts: Verdicts) -> str:
     lines += [_listed("These match", matching)]
     untried = [name for name in verdicts if name not in compared]
     lines += [
-        _listed("These were not compared, as the sweep found no small instance that torch runs", untried)
+        _listed(
+            "These were not compared, as the sweep found no small instance and inputs that torch runs",
+            untried,
+        )
     ]
     return "\n".join(lines)
 

@@ -119,4 +119,6 @@ def install(table: Mapping[str, Contents]) -> None:
         refuse_extensions_of_torch()
         answer_with_tensors()
         naming.library = "torch"
-    sys.modules["torch"].__class__ = _Namespace
+    torch = sys.modules["torch"]
+    _own_members(torch)["torch"] = torch  # As in torch, where packages get away with `torch.torch.Tensor`.
+    torch.__class__ = _Namespace
