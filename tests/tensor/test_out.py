@@ -20,6 +20,7 @@ import specnn
         "out = T.empty(0); T.cat([x, x], dim=1, out=out)",
         "out = T.empty(0, dtype=T.float64); T.sum(T.tensor([[2.0**24, 1]]), axis=1, out=out)",
         "out = T.empty(0, dtype=T.int32); T.ones(2, 2, out=out)",
+        "out = T.empty(3, 2); T.view_copy(x, (3, 2), out=out)",
         "out = T.empty(2, 3); T.normal(x, 0.0, out=out)",
         "out = T.empty(0), T.empty(0, dtype=T.int64); assert T.max(x, 1, out=out).indices is out[1]",
         "out = T.empty(0), T.empty(0, dtype=T.int32); T.frexp(x, out=out)",

@@ -37,6 +37,12 @@ def detach_copy(input: Tensor) -> Tensor:
     return as_operand(input).detach().clone()
 
 
+def view_copy(input: Tensor, *shape: Any, **keywords: Any) -> Tensor:
+    """Do `view`, but return new memory."""
+    # Without a parameter named `dtype`, which `out=` would fill in, and so reinterpret the bits.
+    return shapes.view(as_operand(input), *shape, **keywords).clone()
+
+
 diagonal_copy = _copying(shapes.diagonal, "diagonal")
 expand_copy = _copying(shapes.expand, "expand")
 narrow_copy = _copying(shapes.narrow, "narrow")
@@ -51,7 +57,6 @@ transpose_copy = _copying(shapes.transpose, "transpose")
 unbind_copy = _copying(shapes.unbind, "unbind")
 unfold_copy = _copying(shapes.unfold, "unfold")
 unsqueeze_copy = _copying(shapes.unsqueeze, "unsqueeze")
-view_copy = _copying(shapes.view, "view")
 view_as_complex_copy = _copying(complex_numbers.view_as_complex, "view_as_complex")
 view_as_real_copy = _copying(complex_numbers.view_as_real, "view_as_real")
 

@@ -21,7 +21,10 @@ def view(
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     """Return the same memory in another shape, where one length may be -1, or as another dtype."""
-    shape = shape if dtype is None else (dtype,)
+    if dtype is not None:
+        if shape or size is not None:
+            raise TypeError("view: expected a shape or a dtype, got both")
+        shape = (dtype,)
     if shape and isinstance(shape[0], dtypes.dtype):
         return dispatch(ops.reinterpret, self, dtype=dtypes.numpy_dtype(*shape))  # type: ignore[arg-type]
     return dispatch(ops.view, self, shape=integers(shape, size))
