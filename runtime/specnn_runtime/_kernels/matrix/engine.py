@@ -29,8 +29,11 @@ def _transpose(
     source: Array, at: int, step: int, target: Array, to: int, pitch: int, rows: int, columns: int
 ) -> None:
     side = lanes(source)
-    for row in range(0, rows, side):
-        for column in range(0, columns, side):
+    for top in range(0, rows, side):
+        # A last block overlaps the one before where it can, since masked stores are slow with AVX2.
+        row = max(0, min(top, rows - side))
+        for left in range(0, columns, side):
+            column = max(0, min(left, columns - side))
             begin, end = at + row * step + column, to + column * pitch + row
             # The next strip of rows. Zen 4 is a tenth faster without the hints.
             if STREAMS_NEED_HINTS and row + side < rows:

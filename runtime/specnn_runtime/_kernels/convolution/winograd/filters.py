@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from specnn_runtime._kernels.convolution.winograd.points import POINTS, filter_points
+from specnn_runtime._kernels.loops import element
 from specnn_runtime._kernels.matrix.engine import Engine, transpose_rows
 from specnn_runtime._kernels.matrix.panel import panel_width
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
 from specnn_runtime._native import Array, helper, kernel
-from specnn_runtime._native.vector import lanes, scratch
+from specnn_runtime._native.vector import lanes, scratch, transpose_block
 
 # The channels whose taps, for one vector of filters, stay in the L1 cache together.
 CHANNEL_BLOCK = 32
@@ -50,9 +53,15 @@ def turn_taps(
         transpose_rows(engine, weight, at, 9 * f.channels, taps, to, n, filters, 9 * channels)
         return
     for index in range(channels):
-        transpose_rows(
-            engine, weight, at + index * 9 * f.filters, 9, taps, to + (9 * index + 8) * n, -n, filters, 9
-        )
+        begin, end = at + index * 9 * f.filters, to + (9 * index + 8) * n
+        if n > 9 or filters < n:
+            transpose_rows(engine, weight, begin, 9, taps, end, -n, filters, 9)
+            continue
+        # The ninth tap would take a whole transposition of its own, under masks.
+        for tap in range(0, 8, n):
+            transpose_block(weight, begin + tap, 9, taps, end - tap * n, -n)
+        for lane in range(n):
+            taps[np.uint64(end - 8 * n + lane)] = element(weight, begin + 9 * lane + 8)
 
 
 @kernel

@@ -46,6 +46,8 @@ _TO_POINTS, _FROM_POINTS = 600, 450
 # For a vector of one channel's filters: to turn it, to store its points, to fetch them from beyond the cache,
 # and to take its sums back to taps.
 _TURN, _MAKE_POINTS, _FETCH_POINTS, _MAKE_TAPS = 60, 300, 1200, 300
+# To call the register tile, which the gradient does for a vector of channels by a panel of filters.
+_CALL_TILE = 200
 _WORTHWHILE = 0.85
 # Kept points are four times the size of the weights, so bulky ones must be much faster to earn their memory.
 _BULKY_POINTS, _PRICE_OF_BULK = 16 * 2**20, 1.5
@@ -155,6 +157,7 @@ def winograd_gradient(s: Shape, axes: Sequence[Axis]) -> Callable[[Array, Array,
     filter_vectors, tile_bytes = blocks_of(s.filters, _LANES), POINTS * 4 * (runs * _LANES + panels * _WIDTH)
     chunk = even_block(tiles, max(_FEWEST_GRADIENT_TILES, _GRADIENT_BYTES // tile_bytes))
     each = POINTS * tiles * (1.6 if filter_vectors == 1 else 1.1) + _MAKE_TAPS * blocks_of(tiles, chunk)
+    each += POINTS * _CALL_TILE / _WIDTH * blocks_of(tiles, chunk)
     cost = s.channels * filter_vectors * each + tiles * (runs + filter_vectors) * _TO_POINTS
     if cost > _WORTHWHILE * _direct_cost(s, out):
         return None
