@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from specnn_runtime._freeze.graph import Call, Graph, Op, copy
+from specnn_runtime._freeze.rules.formulas import reordered
 from specnn_runtime._freeze.values import Buffer, Value, through
 from specnn_runtime._operators.formula.operator import FormulaOperator
 from specnn_runtime._operators.padding import pad
 from specnn_runtime._operators.tensor.copies import assign, overwrite
 from specnn_runtime._operators.tensor.joining import cat
 from specnn_runtime._tensor.pointwise import PointwiseFunction
+
+# The inputs whose layout may change, where that is not all. A product's others lie as its result does, and an
+# indexed array reaches further than its view says.
+_MOVABLE: dict[Any, slice] = {Op.PRODUCT: slice(1), Op.TAKE: slice(1, None), Op.PUT: slice(1, None)}
 
 
 def without_overwriting(calls: Sequence[Call]) -> list[Call]:
@@ -69,14 +75,18 @@ def stack_as_cat(call: Call, graph: Graph) -> list[Call]:
 def read_the_original(call: Call, graph: Graph) -> list[Call] | None:
     """Read what a copy was made from. A copy that all its readers skip drops out."""
 
-    def original(value: Value | None) -> Value | None:
+    def original(value: Value | None) -> Any:
         made = graph.source(value, Op.COPY, call)
         return (value and made and through(value, made.outputs[0], made.inputs[0])) or value
 
-    # An indexed array reaches further than its view says.
-    fixed = int(call.op in (Op.TAKE, Op.PUT))
-    inputs = (*call.inputs[:fixed], *map(original, call.inputs[fixed:]))
-    return None if inputs == call.inputs else [replace(call, inputs=inputs)]
+    movable = range(len(call.inputs))[_MOVABLE.get(call.op, slice(None))]
+    inputs = tuple([original(value) if n in movable else value for n, value in enumerate(call.inputs)])
+    if inputs == call.inputs:
+        return None
+    moved = replace(call, inputs=inputs)
+    return [
+        reordered(moved, range(len(inputs[0].shape)), call.outputs[0]) if call.op is Op.FORMULA else moved
+    ]
 
 
 def computed_once(call: Call, graph: Graph, reader: Call, needed: list[Call]) -> Value:
