@@ -15,6 +15,7 @@ import specnn
 from specnn import nn
 from specnn.nn import functional as F
 from specnn_runtime._freeze import planner
+from specnn_runtime._tensor.modes import state
 from support.side_by_side import assert_close, normal
 from support.wired import Wired
 
@@ -32,7 +33,7 @@ def counted(wiring, **parts):
     runs = []
 
     def forward(m, *args, **keywords):
-        runs.append(specnn.jit.is_tracing())
+        runs.append(state.tracer is not None)
         return wiring(m, *args, **keywords)
 
     return specnn.freeze(Wired(forward, **parts).eval()), runs
@@ -78,7 +79,12 @@ def test_the_model_runs_only_until_two_traces_agree():
     fast, runs = counted(lambda m, x: x + 1)
     assert [fast(x).tolist() for x in inputs(3)] == [(x + 1).tolist() for x in inputs(3)]
     assert runs == [True, True]
-    assert not specnn.jit.is_tracing()
+
+
+def test_a_model_may_skip_a_shortcut_while_it_is_traced():
+    fast, runs = counted(lambda m, x: x if not specnn.jit.is_tracing() and x.min() > 0 else x.abs())
+    assert [fast(x).tolist() for x in inputs(3)] == [x.abs().tolist() for x in inputs(3)]
+    assert runs == [True, False, True]
 
 
 def test_other_shapes_are_planned_if_they_come_again_and_while_that_is_affordable(monkeypatch):
@@ -178,6 +184,7 @@ def works_in_a_thread(m, x):
         (draws_then_branches, "reads a tensor's values"),
         (reads_a_numpy_alias, "memory that other code may hold"),
         (seeds, "seeds or sets"),
+        (lambda m, x: x + specnn.jit.is_tracing(), "another result when"),
         (works_in_a_thread, "another thread"),
         (lambda m, x: F.one_hot((x.abs().max() > 2 * specnn.ones(1)).long()), "depend on|differs"),
     ],

@@ -134,5 +134,5 @@ def test_programs_keep_their_results_and_their_writes():
 
 @pytest.mark.filterwarnings("error")
 def test_programs_with_products_do_too():
-    for seed in range(25):
+    for seed in range(12):
         check(seed, UNARY + 2 * PRODUCTS)

@@ -1,7 +1,7 @@
 """A `forward` that does all that the model's own does, and replays a plan whenever that is safe.
 
 A kind of call is traced twice before its plan is used. Each trace is a call that the user made, so the model
-never runs more often than it was asked to, except where a trace has to be given up.
+runs more often than it was asked to only if a trace is given up, or if it asks whether it is being traced.
 """
 
 import gc
@@ -20,7 +20,7 @@ from specnn_runtime._freeze.planner import Planner, Profile, planning, signature
 from specnn_runtime._freeze.snapshot import OuterWeights
 from specnn_runtime._freeze.structure import Flattened
 from specnn_runtime._freeze.tracer import Tracer, frames_to_the_caller
-from specnn_runtime._freeze.tracing import Traced, require_same, trace
+from specnn_runtime._freeze.tracing import Traced, agrees_untraced, require_same, trace
 from specnn_runtime._freeze.watch import Watch
 from specnn_runtime._nn.module import Module
 from specnn_runtime._operators.large.copying import copy_to
@@ -123,6 +123,10 @@ class PlannedForward:
         tracer = Tracer(watch.arrays, earlier, is_live=True)
         try:
             traced = self._trace(arguments, tracer)
+            if tracer.was_noticed and not plan and watch.is_unchanged():
+                tracer.undo_draws()
+                if not agrees_untraced(self._forward, arguments, traced):
+                    raise tracer.note_refusal(self._name, "gives another result when `jit.is_tracing()`")
         except BaseException as error:
             _undo(watch, tracer)
             if isinstance(error, Exception):

@@ -88,6 +88,7 @@ class Tracer:
         self.draws: dict[Generator, Draws] = {}
         # Constant memory that is not the model's state, and that NumPy may hold too.
         self.outer: MemoryMap[Sighting] = MemoryMap()
+        self.was_noticed = False
         # Kept, in case the model catches it.
         self.refusal: RuntimeError | None = None
         self._state = {id(owner): owner for owner in map(owner_of, state)}

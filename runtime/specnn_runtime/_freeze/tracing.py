@@ -15,7 +15,11 @@ from specnn_runtime._freeze.outcome import Outcome, as_laid_out, separate
 from specnn_runtime._freeze.structure import Flattened, contents_of, is_unchanged, rebuild_call
 from specnn_runtime._freeze.tracer import Tracer
 from specnn_runtime._native import Array
+from specnn_runtime._operators.large.copying import widened
 from specnn_runtime._tensor import Tensor, no_grad, tracing
+
+# Far above rounding, as a share of a result's largest value.
+_TOLERANCE, _HALF_TOLERANCE = 1e-3, 5e-2
 
 
 class Trace(NamedTuple):
@@ -85,6 +89,30 @@ def _run(forward: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str,
     if tracer.refusal:
         raise tracer.refusal
     return returned
+
+
+def agrees_untraced(forward: Callable[..., Any], arguments: Flattened, traced: Traced) -> bool:
+    """Run a model that knew it was traced once more, on copies, and return whether it gives the same."""
+    built: list[Any] = []
+    args, keywords = rebuild_call(arguments.description, map(replica, arguments.arrays), built)
+    results = Flattened(is_live=True, is_result=True, known=built)
+    with no_grad():
+        description: Any = results.describe(forward(*args, **keywords))
+    expected: Any = traced.trace.outcome.result
+    is_alike = description[:2] == expected[:2] and len(description[3]) == len(expected[3])
+    return is_alike and all(map(_is_close, results.arrays, traced.results.arrays))
+
+
+def _is_close(one: Array, other: Array) -> bool:
+    if (one.shape, one.dtype) != (other.shape, other.dtype):
+        return False
+    if one.dtype.kind in "biu":
+        return np.array_equal(one, other)
+    tolerance = _HALF_TOLERANCE if one.itemsize < 4 else _TOLERANCE
+    one, other = widened(one), widened(other)
+    # Masked scores are huge, and must not set the scale for the others.
+    scale = np.abs(one).max(initial=0, where=np.abs(one) < 1e30)
+    return np.allclose(one, other, tolerance, tolerance * scale, equal_nan=True)
 
 
 def _fingerprint(call: Call) -> int:

@@ -41,6 +41,8 @@ def is_scripting() -> bool:
 
 def is_tracing() -> bool:
     """Return whether `freeze` is tracing this call. Code can then skip shortcuts that read values."""
+    if state.tracer is not None:
+        state.tracer.was_noticed = True
     return state.tracer is not None
 
 

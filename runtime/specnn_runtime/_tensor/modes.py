@@ -25,6 +25,9 @@ quiet = _silenced.copy
 class Tracer(Protocol):
     """Listens to everything that one thread does with tensors."""
 
+    # Whether the model has asked if it is being traced.
+    was_noticed: bool
+
     def record(
         self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
     ) -> None:
