@@ -131,7 +131,8 @@ def _run_unwatched(dispatch: Dispatch, op: Operator, arrays: list[Any], settings
     result = dispatch(op, *wide, **settings)
     if type(result) is tuple:
         return tuple([_rounded(dispatch, output, None, dtype) for output in result])
-    return wrap(converted(result._array, dtype)) if result._array.dtype == FLOAT32 else result
+    is_wide = result._array.dtype == FLOAT32
+    return wrap(quiet().run(converted, result._array, dtype)) if is_wide else result
 
 
 def _may_skip_dispatch(inputs: tuple[Any, ...]) -> bool:
