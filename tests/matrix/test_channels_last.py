@@ -20,7 +20,7 @@ from specnn_runtime._operators.convolution import layout_of
 
 F = torch.nn.functional
 # On both sides of a vector and of a panel, at every vector width.
-counts = st.sampled_from([1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 33, 48, 63, 64, 65, 130])
+counts = st.sampled_from([1, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 24, 31, 33, 48, 63, 64, 65, 130])
 thread_counts = st.sampled_from([1, 2, 5])
 
 

@@ -14,6 +14,7 @@ from specnn_runtime._kernels.matrix.panel import operands_of
 from specnn_runtime._kernels.matrix.tile import HEIGHTS, PANEL_VECTORS
 from specnn_runtime._native.vector.emit import Lanes, call
 from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, first_lanes, no_result, primitive
+from specnn_runtime._native.vector.types import VectorType
 
 TILE_ROWS = HEIGHTS[PANEL_VECTORS]
 # The steps down the depth that share one entry of the table, and the prefetches among them.
@@ -77,7 +78,7 @@ class _Emitter:
         """Emit the least height at which so many tiles cover the rows that are left."""
         builder = self.builder
         if len(heights) == 1:
-            self.tile(heights[0], biases)
+            self.tile(heights[0], biases, may_overhang=True)
             return
         left = builder.sub(self.rows, builder.load(self.row))
         with builder.if_else(builder.icmp_signed(">", left, builder.mul(tiles, INT64(heights[1])))) as ways:
@@ -86,14 +87,13 @@ class _Emitter:
             with ways[1]:
                 self.shortest_tile(heights[1:], tiles, biases)
 
-    def tile(self, height: int, biases: list[Lanes]) -> None:
+    def tile(self, height: int, biases: list[Lanes], may_overhang: bool = False) -> None:
         builder = self.builder
         first, last = builder.load(self.row), self.plus(self.rows, -1)
         builder.store(self.plus(first, height), self.row)
-        # A tile that hangs over the end does the last row several times.
-        rows = [
-            call(builder, "llvm.smin", INT64, [self.plus(first, i), last], [INT64]) for i in range(height)
-        ]
+        rows = [self.plus(first, index) for index in range(height)]
+        if may_overhang:  # Then it does the last row several times.
+            rows = [call(builder, "llvm.smin", INT64, [row, last], [INT64]) for row in rows]
         places = [self.plus(self.out_at, builder.mul(row, self.out_step)) for row in rows]
         further = builder.mul(self.out_step, INT64(2 * height))
         for place in places:
@@ -102,12 +102,7 @@ class _Emitter:
         sums = [[cgutils.alloca_once_value(builder, bias.value) for bias in biases] for _ in rows]
         starts = [self.plus(self.left_at, self.left_rows.element(self.plus(self.row0, row))) for row in rows]
         self.accumulate(starts, sums)
-        with builder.if_else(
-            builder.icmp_signed("==", self.columns, INT64(len(biases) * self.lanes))
-        ) as ways:
-            for way, is_whole in zip(ways, (True, False), strict=True):
-                with way:
-                    self.deliver(places, sums, is_whole)
+        self.deliver(places, sums)
 
     def accumulate(self, starts: list[Any], sums: list[list[Any]]) -> None:
         builder, width = self.builder, PANEL_VECTORS * self.lanes
@@ -134,20 +129,39 @@ class _Emitter:
         self.stream.prefetch(fetched, level=2)
         self.builder.store(self.plus(fetched, self.pace), self.fetched)
 
-    def deliver(self, places: list[Any], sums: list[list[Any]], is_whole: bool) -> None:
+    def deliver(self, places: list[Any], sums: list[list[Any]]) -> None:
+        """Masked stores are slow with AVX2, so a half-full last vector is stored as a narrower one."""
+        builder = self.builder
+        count = self.plus(self.columns, (1 - len(sums[0])) * self.lanes)
+        with builder.if_else(builder.icmp_signed("==", count, INT64(self.lanes)), likely=True) as (
+            whole,
+            part,
+        ):
+            with whole:
+                self.store(places, sums, self.lanes)
+            with (
+                part,
+                builder.if_else(builder.icmp_signed("==", count, INT64(self.lanes // 2))) as (half, ragged),
+            ):
+                with half:
+                    self.store(places, sums, self.lanes // 2)
+                with ragged:
+                    self.store(places, sums, self.lanes, first_lanes(builder, self.out.vector, count))
+
+    def store(self, places: list[Any], sums: list[list[Any]], lanes: int, mask: Lanes | None = None) -> None:
+        """`lanes` and `mask` are for each row's last vector. Loads come first, since rows may repeat."""
         builder, last = self.builder, len(sums[0]) - 1
-        count = self.plus(self.columns, -last * self.lanes)
-        ragged = None if is_whole else first_lanes(builder, self.out.vector, count)
         vectors = [
-            (slot, self.plus(place, j * self.lanes), ragged if j == last else None)
+            (slot, self.plus(place, j * self.lanes), *((lanes, mask) if j == last else (self.lanes, None)))
             for place, slots in zip(places, sums, strict=True)
             for j, slot in enumerate(slots)
         ]
         with builder.if_then(builder.icmp_signed("!=", self.adds, INT64(0))):
-            for slot, at, mask in vectors:
-                self.add(slot, self.out.load(at, mask))
-        for slot, at, mask in vectors:
-            self.out.store(at, self.blank.holding(builder.load(slot)), mask)
+            for slot, at, count, where in vectors:
+                narrowed = replace(self.out, vector=VectorType(self.out.vector.dtype, count))
+                self.add(slot, narrowed.load(at, where).shuffle(None, [i % count for i in range(self.lanes)]))
+        for slot, at, count, where in vectors:
+            self.out.store(at, self.blank.holding(builder.load(slot)).shuffle(None, range(count)), where)
 
     def add(self, slot: Any, term: Lanes) -> None:
         self.builder.store((term + term.holding(self.builder.load(slot))).value, slot)
