@@ -212,6 +212,17 @@ def test_a_hook_that_collects_features_gets_them_at_every_call():
     assert [feature.tolist() for feature in features] == [(x.relu() + 1).tolist() for x in inputs(3)]
 
 
+def test_scratch_memory_and_attributes_that_keep_their_values_do_not_stop_planning():
+    def wiring(m, x):
+        m.grid, joined = (1000 * len(x), 0.5 * len(x)), x.new_empty(6)
+        joined[:3], joined[3:] = x, x
+        return joined
+
+    fast, runs = counted(wiring, grid=(3000, 1.5))
+    assert [fast(x).tolist() for x in inputs(3)] == [x.tolist() * 2 for x in inputs(3)]
+    assert len(runs) == 2
+
+
 def test_a_cache_that_the_model_fills_once_does_not_stop_planning():
     def wiring(m, x):
         if m.table is None:
@@ -316,3 +327,21 @@ def test_a_profile_changes_nothing():
     fast, given = counted(lambda m, x: x.add_(1))[0], specnn.zeros(3)
     assert [step.split(" = ")[1] for step, _ in fast.profile(given)] == ["add(%0[3])"]
     assert given.tolist() == [0] * 3
+
+
+def test_a_change_that_the_model_makes_in_an_eager_call_takes_effect():
+    def wiring(m, x):
+        m.longest = max(m.longest, len(x))
+        return x + m.longest
+
+    fast, _ = counted(wiring, longest=2)
+    sizes = [2] * CALLS + [5] + [2] * CALLS
+    assert [fast(specnn.zeros(size))[0].item() for size in sizes] == [2] * CALLS + [5] * (CALLS + 1)
+
+
+def test_it_may_be_part_of_another_model():
+    model = nn.Sequential(specnn.freeze(Classifier().eval()), nn.ReLU()).eval()
+    for _ in range(CALLS):
+        model(specnn.ones(3))
+    model.load_state_dict({"0.layer.weight": specnn.ones(2, 3), "0.layer.bias": specnn.zeros(2)})
+    assert model(specnn.ones(3)).tolist() == specnn.freeze(model)(specnn.ones(3)).tolist() == [3, 3]

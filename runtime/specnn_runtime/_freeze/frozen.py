@@ -23,9 +23,17 @@ class DropIn(FrozenModel):
 
     def __init__(self, _model: Module) -> None:
         forward = vars(_model)["forward"] = PlannedForward(_model)
-        own = {"__dict__": vars(_model), "_model": _model, "_forward": forward, "_planner": forward.planner}
-        for name, value in own.items():
+        for name, value in {"_model": _model, "_planner": forward.planner, "_forward": forward}.items():
             object.__setattr__(self, name, value)
+
+    def _exposed(self) -> Any:
+        """Return the model, for code that may change it now or later."""
+        self._forward.is_exposed = True
+        return self._model
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        return vars(self._exposed())
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -42,7 +50,7 @@ class DropIn(FrozenModel):
     def __getattr__(self, name: str) -> Any:
         if name in ("__deepcopy__", "__setstate__"):
             raise AttributeError(name)
-        return getattr(self._model, name)
+        return getattr(self._model if name == "forward" else self._exposed(), name)
 
     def __bool__(self) -> bool:
         return bool(self._model)
@@ -52,7 +60,7 @@ class DropIn(FrozenModel):
 
 
 def _forwarded(operation: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *args: operation(self._model, *args)
+    return lambda self, *args: operation(self._exposed(), *args)
 
 
 # Python looks these up on the class, so `__getattr__` does not hear of them.

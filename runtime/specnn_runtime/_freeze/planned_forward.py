@@ -50,6 +50,9 @@ class PlannedForward:
         update_wrapper(self, self._forward, updated=())
         self.planner = Planner()
         self._watch: Watch | None = None
+        # Looking for changes takes up to a millisecond, and is needed only if other code can reach the model,
+        # or if its own has run since the last look.
+        self.is_exposed, self._eager_calls, self._looked_at = bool(model._hooked), 0, 0
         self._outer = OuterWeights()
         # By the hash of the signature: a mistake can only cost time.
         self._history: OrderedDict[int, int] = OrderedDict()
@@ -63,6 +66,7 @@ class PlannedForward:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         if state.tracer is not None:
+            self._eager_calls += 1
             return self._forward(*args, **keywords)
         needs_gradients, signature, obstacle = state.grad_enabled and self._model.training, None, None
         try:
@@ -79,8 +83,11 @@ class PlannedForward:
                 if type(result) is not _NotRun:
                     return result
                 obstacle = result.obstacle
-        with nullcontext() if needs_gradients else no_grad():
-            result = self._forward(*args, **keywords)
+        try:
+            with nullcontext() if needs_gradients else no_grad():
+                result = self._forward(*args, **keywords)
+        finally:
+            self._eager_calls += 1
         # Only now is it clear that the obstacle was not an error of the model's own.
         if obstacle:
             self._give_up(signature, obstacle)
@@ -163,7 +170,13 @@ class PlannedForward:
         return trace(self._forward, self._name, arguments, tracer)
 
     def _is_current(self) -> bool:
-        return self._watch is not None and self._watch.is_unchanged() and not self._outer.changed_places()
+        calls = self._eager_calls
+        if self._watch is None or self._outer.changed_places():
+            return False
+        if (self.is_exposed or calls != self._looked_at) and not self._watch.is_unchanged():
+            return False
+        self._looked_at = calls
+        return True
 
     def _current_watch(self) -> Watch:
         if self._watch is None or not self._is_current():

@@ -22,6 +22,7 @@ from specnn_runtime._native import Array
 from specnn_runtime._native.pool import empty_cache
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.convolution import convolution
+from specnn_runtime._operators.tensor.creation import empty
 from specnn_runtime._tensor import Generator, Parameter, Tensor, default_generator
 from specnn_runtime._tensor.sealing import Sealed, Withheld, contents
 
@@ -194,6 +195,8 @@ class Tracer:
         if not self._varies(op, (*inputs, into), settings):
             for tensor in tensors:
                 self._tensors[id(tensor)] = tensor
+                if op is empty and type(tensor._array) is np.ndarray:
+                    tensor._array[...] = 0  # Or else the traces would differ in what nobody reads.
                 if not op.view and into is None:
                     self._computed[_array(tensor)] = True
             return

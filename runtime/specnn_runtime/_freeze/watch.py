@@ -1,4 +1,4 @@
-"""Noticing, at every call and in microseconds, that a model has been changed since its plans were made."""
+"""Noticing that a model has been changed since its plans were made."""
 
 import copy
 import gc
@@ -43,7 +43,9 @@ class Watch:
 
     def is_unchanged(self) -> bool:
         contents = gc.get_referents(*self._holders)
-        return len(contents) == len(self._contents) and all(map(is_, contents, self._contents))
+        if len(contents) != len(self._contents):
+            return False
+        return all(map(is_, contents, self._contents)) or all(map(_is_same, contents, self._contents))
 
     def undo_changes(self) -> None:
         """Put back what each module, list and dict held. Values inside tensors are not kept."""
@@ -53,3 +55,12 @@ class Watch:
             elif holder.keys() != before.keys() or not all(map(is_, holder.values(), before.values())):
                 holder.clear()
                 holder.update(before)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """A model that notes its input's size at every call changes nothing by that."""
+    if one is other or type(one) is not type(other):
+        return one is other
+    if isinstance(one, tuple):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return type(one) in (int, float, str) and repr(one) == repr(other)

@@ -113,7 +113,7 @@ class StatefulModule(StateHooks):
         while pending:
             module, entries, prefix = pending.pop()
             metadata = {**saved_metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
-            if type(module)._load_from_state_dict is StatefulModule._load_from_state_dict:
+            if module.__class__._load_from_state_dict is StatefulModule._load_from_state_dict:
                 metadata["writes"] = writes
             else:  # An override may go on to use the loaded values, so its writes cannot wait.
                 for name, tensor in module._own_state().items():
