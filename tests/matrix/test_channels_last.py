@@ -14,6 +14,7 @@ from specnn_runtime._kernels.convolution.channels_last.pooling import global_ave
 from specnn_runtime._kernels.convolution.geometry import Window
 from specnn_runtime._kernels.matrix.epilogue import no_epilogue
 from specnn_runtime._kernels.matrix.packed.product import fixed_product
+from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.launcher import sharing_every_launch
 from specnn_runtime._native.routines import flat_array_of, routine_address
 from specnn_runtime._operators.convolution import layout_of
@@ -219,3 +220,15 @@ def test_global_average_equals_numpy(batch, channels, size, threads):
     source[0, -1, -1, -1] = np.inf
     global_average_launch(source, out, threads)()
     np.testing.assert_allclose(out, source.mean((1, 2), float), rtol=1e-6)
+
+
+@pytest.mark.skipif(not CHECK_BOUNDS, reason="only checked kernels notice")
+@pytest.mark.parametrize("short", range(3))
+def test_checked_mode_notices_an_operand_that_is_too_short(short):
+    method = fixed_product(7, 20, 12, 4, 1)
+    operands = [normal(7 * 12), method.prepare(normal(20, 12)), normal(7 * 20)]
+    operands[short] = operands[short][:-1]
+    source, weight, out = operands
+    [launch] = method.launches(source, weight, normal(0), out, no_epilogue(out.dtype), np.zeros(1, np.int64))
+    with pytest.raises(IndexError, match="out of bounds"):
+        launch()

@@ -44,8 +44,8 @@ FIELDS = (
 )
 
 
-class _Unchecked(Memory):
-    """Memory known only by its address. `multiply_panel` has checked the bounds."""
+class Unchecked(Memory):
+    """Memory whose bounds were checked ahead of the loops."""
 
     def element(self, index: Any) -> Any:
         return self.builder.load(self.builder.gep(self.data, [index]))
@@ -82,7 +82,7 @@ class _Emitter:
 
     def memory(self, name: str, offset: Any) -> Memory:
         base = self.builder.inttoptr(self.field(name), self.vector.llvm.element.as_pointer())
-        return _Unchecked(self.context, self.builder, self.vector, self.builder.gep(base, [offset]), None)
+        return Unchecked(self.context, self.builder, self.vector, self.builder.gep(base, [offset]), None)
 
     def when_set(self, name: str) -> Any:
         return self.builder.if_then(self.builder.icmp_unsigned("!=", self.field(name), INT64(0)))

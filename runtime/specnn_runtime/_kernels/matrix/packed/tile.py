@@ -11,7 +11,8 @@ from numba.core import cgutils
 
 from specnn_runtime._kernels.matrix.lookahead import keep_rolled
 from specnn_runtime._kernels.matrix.panel import operands_of
-from specnn_runtime._kernels.matrix.tile import HEIGHTS, PANEL_VECTORS
+from specnn_runtime._kernels.matrix.tile import HEIGHTS, PANEL_VECTORS, Unchecked
+from specnn_runtime._native.cpu import CHECK_BOUNDS
 from specnn_runtime._native.vector.emit import Lanes, call
 from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, first_lanes, no_result, primitive
 from specnn_runtime._native.vector.types import VectorType
@@ -59,8 +60,27 @@ class _Emitter:
             total = self.builder.add(total, INT64(term) if isinstance(term, int) else term)
         return total
 
+    def check_bounds(self) -> None:
+        """Check once what the tiles will touch. A check at each access takes ten times as long to compile."""
+        builder = self.builder
+        self.weights.require(self.weights_at, builder.mul(self.depth, INT64(PANEL_VECTORS * self.lanes)))
+        with cgutils.for_range(builder, self.rows) as row:
+            self.out.require(self.plus(self.out_at, builder.mul(row.index, self.out_step)), self.columns)
+            start = self.plus(self.left_at, self.left_rows.element(self.plus(self.row0, row.index)))
+            with cgutils.for_range(builder, self.depth) as k:
+                is_unrolled = builder.icmp_signed("<", k.index, self.unrolled)
+                within = builder.select(is_unrolled, builder.urem(k.index, INT64(UNROLL)), INT64(0))
+                at = self.depths.element(self.plus(self.depth0, builder.sub(k.index, within)))
+                self.left.require(self.plus(start, at, within), INT64(1))
+        self.left, self.left_rows, self.depths, self.weights, self.out = (
+            Unchecked(**vars(memory))
+            for memory in (self.left, self.left_rows, self.depths, self.weights, self.out)
+        )
+
     def panel(self) -> None:
         builder = self.builder
+        if CHECK_BOUNDS:
+            self.check_bounds()
         vectors = builder.udiv(self.plus(self.columns, self.lanes - 1), INT64(self.lanes))
         for width, tallest in HEIGHTS.items():
             with builder.if_then(builder.icmp_signed("==", vectors, INT64(width))):
