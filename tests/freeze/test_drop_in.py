@@ -345,3 +345,26 @@ def test_it_may_be_part_of_another_model():
         model(specnn.ones(3))
     model.load_state_dict({"0.layer.weight": specnn.ones(2, 3), "0.layer.bias": specnn.zeros(2)})
     assert model(specnn.ones(3)).tolist() == specnn.freeze(model)(specnn.ones(3)).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("with_examples", [False, True])
+def test_large_arguments_are_read_and_written_where_they_lie(with_examples):
+    def wiring(m, cache, doubled, row, at):
+        cache.index_copy_(0, at, row)
+        return m.layer(cache) * doubled + doubled.mul_(2)
+
+    def arguments(call):
+        return [*inputs(70, 70)[call : call + 2], inputs(1, 70)[call], specnn.tensor([call])]
+
+    model = Wired(wiring, layer=nn.Linear(70, 70)).eval()
+    with warnings.catch_warnings(action="ignore"):
+        fast = specnn.freeze(model, *(arguments(0) if with_examples else ()))
+    for call in (0, 1, 2, 0, 1):
+        ours, theirs = arguments(call), arguments(call)
+        assert_close(fast(*ours).numpy(), model(*theirs).detach().numpy())
+        assert all(map(specnn.equal, ours, arguments(call) if with_examples else theirs))
+    assert fast._planner.latest.borrowed == ([1] if with_examples else [0, 1])
+    given = arguments(0)
+    with pytest.raises(IndexError):
+        fast(*given[:3], specnn.tensor([-1]))
+    assert all(map(specnn.equal, given, arguments(0)))

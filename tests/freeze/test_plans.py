@@ -63,7 +63,7 @@ def test_a_model_that_nobody_holds_is_freed_before_it_is_traced():
 
 def test_the_arena_reuses_memory():
     fast = specnn.freeze(nn.Sequential(*[nn.Softmax(1)] * 20).eval(), normal(16, 16384))
-    assert "arena of 2.0 MiB" in str(fast)
+    assert "arena of 3.0 MiB" in str(fast)  # the input's place, and two that take turns
 
 
 def test_later_changes_to_the_model_do_not_leak_in():

@@ -17,7 +17,10 @@ def test_jobs_run_in_order_on_the_arrays_as_they_are_now(threads):
     values = np.zeros(1000)
     with sharing_every_launch(threads):
         counts_and_terms = [(1000, (2.0, 1.0)), (0, (9.0, 9.0)), (500, (3.0, 0.0))]
-        replay = Replay([Launch(scale_and_shift, n, values, terms, work=n) for n, terms in counts_and_terms])
+        replay = Replay(
+            [Launch(scale_and_shift, n, values, terms, work=n) for n, terms in counts_and_terms],
+            np.zeros(1, np.int64),
+        )
         assert not values.any()
         for start in (1, 10):
             values[...] = start
@@ -34,5 +37,5 @@ def test_a_failing_launch_raises_its_error_and_ends_the_run(threads):
             for n, values in ((11, first), (10, second))
         ]
         with pytest.raises(IndexError, match="scale_and_shift"):
-            Replay(launches)()
+            Replay(launches, np.zeros(1, np.int64))()
     assert not second.any()

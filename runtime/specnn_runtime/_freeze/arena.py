@@ -56,7 +56,9 @@ def _nest(calls: Sequence[Call], slots: dict[Buffer, _Slot]) -> set[Call]:
         fits = all(
             part.is_whole and (part.steps, part.dtype) == (place.steps, place.dtype) for part, place in pairs
         )
-        is_free = len({whole, *parts}) > len(parts) and not any(part.parent for part in parts)
+        is_free = len({whole, *parts}) > len(parts) and not any(
+            p.parent or p.last == len(calls) for p in parts
+        )
         is_aligned = not any(place.offset % _CACHE_LINE for _, place in pairs)
         if not (fits and is_free and is_aligned) or any(last_write[slot] > index for slot in (whole, *parts)):
             continue
@@ -67,9 +69,13 @@ def _nest(calls: Sequence[Call], slots: dict[Buffer, _Slot]) -> set[Call]:
     return needless
 
 
-def place_buffers(calls: Sequence[Call]) -> tuple[dict[Buffer, int], int, set[Call]]:
-    """Return each buffer's offset, the arena's size, and the calls that the placing makes needless."""
+def place_buffers(calls: Sequence[Call], apart: Sequence[Buffer]) -> tuple[dict[Buffer, int], int, set[Call]]:
+    """Return each buffer's offset, the arena's size, and the calls that the placing makes needless.
+
+    The inputs that are kept `apart` share their memory with nothing.
+    """
     last_use = {buffer: index for index, call in enumerate(calls) for buffer in call.reads + call.writes}
+    last_use |= dict.fromkeys(apart, len(calls))
     slots: dict[Buffer, _Slot] = {}
     for index, call in enumerate(calls):
         for buffer in call.writes:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._freeze.arena import place_buffers
+from specnn_runtime._freeze.borrowing import Relocations, borrowable
 from specnn_runtime._freeze.graph import Call, Graph, Op
 from specnn_runtime._freeze.interpreting import Interpreted
 from specnn_runtime._freeze.packing import Store, pack
@@ -33,12 +34,17 @@ Run = Callable[[], None]
 class Plan:
     """Calls, the offset of each of their buffers in an arena, and how the results are put together."""
 
-    def __init__(self, trace: Trace, store: Store) -> None:
+    def __init__(self, trace: Trace, store: Store, writes_back: bool) -> None:
         graph = Graph(without_overwriting(trace.calls))
         rewrite(graph)
         given, *calls, returned = graph.calls
         self.inputs, self.outputs, self.outcome = given.outputs, returned.inputs, trace.outcome
-        self.offsets, self.arena_bytes, needless = place_buffers([given, *calls, returned])
+        self.borrowed = borrowable(graph.calls, self.outcome.written, writes_back)
+        # The inputs whose new contents are computed elsewhere.
+        pairs = zip(self.outcome.written, self.outputs, strict=False)
+        self.replaced = {place for place, contents in pairs if contents != self.inputs[place]}
+        apart = [self.inputs[place].buffer for place in self.borrowed]
+        self.offsets, self.arena_bytes, needless = place_buffers(graph.calls, apart)
         self.steps = [_with_packed_weights(call, store) for call in calls if call not in needless]
         buffers = {value.buffer for call in (*self.steps, returned) for value in call.inputs if value}
         copied = sum(buffer.nbytes for buffer in buffers if isinstance(buffer.key, bytes))
@@ -76,11 +82,20 @@ class Bound(NamedTuple):
     runs: list[Run]
     outputs: list[Array]
     doubt: Array
+    borrowed: list[int]
+    relocations: Relocations
 
-    def load(self, arrays: Sequence[Array]) -> None:
-        for slot, array in zip(self.inputs, arrays, strict=True):
-            copy_to(slot, array)
+    def load(self, arrays: Sequence[Array], borrows: bool) -> set[int]:
+        """Return the places of the arrays that are used where they lie."""
+        lent = {place for place in self.borrowed if borrows and arrays[place].flags.behaved}
+        for place, (slot, array) in enumerate(zip(self.inputs, arrays, strict=True)):
+            if place not in lent:
+                copy_to(slot, array)
+        self.relocations.point_at(
+            [(arrays if place in lent else self.inputs)[place] for place in self.borrowed]
+        )
         self.doubt[0] = 0
+        return lent
 
     def run(self) -> bool:
         """Return whether the outputs are the model's."""
@@ -92,7 +107,7 @@ class Bound(NamedTuple):
 
     def time_steps(self) -> list[float]:
         seconds = []
-        for runs in [*map(_joined, self.steps)]:
+        for runs in [_joined(step, np.zeros_like(self.doubt)) for step in self.steps]:
             began = time.perf_counter()
             for run in runs:
                 run()
@@ -100,13 +115,13 @@ class Bound(NamedTuple):
         return seconds
 
 
-def _joined(runs: Iterable[Run]) -> list[Run]:
+def _joined(runs: Iterable[Run], doubt: Array) -> list[Run]:
     """Replace each stretch of launches with one call of compiled code."""
     stretches: Iterable[tuple[bool, Any]] = groupby(runs, lambda run: isinstance(run, Launch))
     return [
         run
         for are_launches, stretch in stretches
-        for run in ([Replay([*stretch])] if are_launches else stretch)
+        for run in ([Replay([*stretch], doubt)] if are_launches else stretch)
     ]
 
 
@@ -141,4 +156,10 @@ class Workspace:
                 plan.interpreted.add(call)
             steps.append([Interpreted(call, memory)] if launches is None else launches)
         inputs, outputs = [*map(locate, plan.inputs)], [*map(locate, plan.outputs)]
-        return Bound(inputs, steps, _joined(chain.from_iterable(steps)), outputs, memory.doubt)
+        runs = _joined(chain.from_iterable(steps), memory.doubt)
+        replays = [run for run in runs if isinstance(run, Replay)]
+        # Steps in Python hold on to the arena's own arrays.
+        borrowed = plan.borrowed if len(replays) == len(runs) else []
+        tables = [table for replay in replays for table in replay.tables]
+        relocations = Relocations(tables, [inputs[place] for place in borrowed])
+        return Bound(inputs, steps, runs, outputs, memory.doubt, borrowed, relocations)

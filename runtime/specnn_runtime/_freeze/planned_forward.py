@@ -48,7 +48,7 @@ class PlannedForward:
         self._model, self._forward, self._name = model, model.forward, type(model).__name__
         # Packages read the signature of `forward`.
         update_wrapper(self, self._forward, updated=())
-        self.planner = Planner()
+        self.planner = Planner(writes_back=True)
         self._watch: Watch | None = None
         # Looking for changes takes up to a millisecond, and is needed only if other code can reach the model,
         # or if its own has run since the last look.
@@ -110,7 +110,7 @@ class PlannedForward:
         plan = self.planner.find(signature)
         if plan and not plan.first_trace and self._is_current():
             try:
-                copies = self.planner.replay(plan, arguments.arrays, writes_back=True)
+                copies = self.planner.replay(plan, arguments.arrays)
             except ShapeChangedError as error:
                 return _NotRun(str(error))
             if copies is None:

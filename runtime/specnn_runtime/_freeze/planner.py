@@ -55,7 +55,9 @@ class Profile(list[tuple[str, float]]):
 
 
 class Planner:
-    def __init__(self) -> None:
+    def __init__(self, *, writes_back: bool) -> None:
+        """Unless it `writes_back`, the caller's arguments are left alone."""
+        self._writes_back = writes_back
         self.latest: Plan | None = None
         self._plans: dict[Hashable, Plan] = {}
         # With the most recently used last. Signatures are slow to hash, so this goes by the plan.
@@ -83,7 +85,7 @@ class Planner:
 
     def make(self, trace: Trace) -> Plan:
         """Return a new plan, with its kernels compiled. The caller holds `planning`, as for `keep`."""
-        plan = self.latest = quiet().run(Plan, trace, self._store)
+        plan = self.latest = quiet().run(Plan, trace, self._store, self._writes_back)
         with self._bound(plan):
             return plan
 
@@ -101,25 +103,26 @@ class Planner:
         """Drop all that was made from the weights as they were."""
         self._plans, self._recency, self._store, self.latest = {}, OrderedDict(), Store(), None
 
-    def replay(self, plan: Plan, arrays: Sequence[Array], writes_back: bool) -> list[Array] | None:
-        """Return copies of the outputs, or None, with nothing changed, if the model must run instead."""
+    def replay(self, plan: Plan, arrays: Sequence[Array]) -> list[Array] | None:
+        """Return copies of the outputs, or None if the model must run instead."""
         written = plan.outcome.written
         # In the arena, a write to one argument would not reach another that overlaps it.
         if written and overlaps(arrays, written):
             return None
         with self._bound(plan) as bound:
-            bound.load(arrays)
+            lent = bound.load(arrays, borrows=True)
             if not quiet().run(bound.run):
                 return None
-            for place, contents in zip(written if writes_back else (), bound.outputs, strict=False):
-                copy_to(arrays[place], contents)
+            for place, contents in zip(written if self._writes_back else (), bound.outputs, strict=False):
+                if place not in lent or place in plan.replaced:
+                    copy_to(arrays[place], contents)
             return [*map(copied, bound.outputs[len(written) :])]
 
     def profile(self, plan: Plan, arrays: Sequence[Array]) -> Profile:
         rounds = []
         with self._bound(plan) as bound:
             for _ in range(_PROFILE_RUNS):
-                bound.load(arrays)
+                bound.load(arrays, borrows=False)
                 rounds.append(quiet().run(bound.time_steps))
         return Profile(
             zip(plan.descriptions(), map(statistics.median, zip(*rounds, strict=True)), strict=True)

@@ -24,7 +24,7 @@ class FrozenModel:
 
     def __init__(self, _model: Module) -> None:
         self._model = _model
-        self._planner = Planner()
+        self._planner = Planner(writes_back=False)
         self._outer = OuterWeights()
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
@@ -32,7 +32,7 @@ class FrozenModel:
         arguments = Flattened.of_call(args, keywords, is_live=False)
         signature = signature_of(arguments.description)
         plan = self._planner.find(signature) or (self._planner.spend() and self._plan(signature, arguments))
-        copies = self._planner.replay(plan, arguments.arrays, writes_back=False) if plan else None
+        copies = self._planner.replay(plan, arguments.arrays) if plan else None
         if plan and copies is not None:
             return rebuild(plan.outcome.result, iter(copies), [])
         return self._run_eagerly(arguments)

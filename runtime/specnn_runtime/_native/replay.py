@@ -7,6 +7,7 @@ frame is copied instead of run, and compiled code can then post the copy as ofte
 import ctypes
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def _capture(launch: Launch) -> tuple[int, Array | None]:
 
     def copy_frame(*_: int) -> int:
         if (size := _frame_sizes.get(int(slots[TASK]))) is not None:
-            frames.append(np.empty(size, np.uint8))
+            frames.append(np.zeros(-(-size // 8), np.int64))
             ctypes.memmove(frames[0].ctypes.data, int(slots[FRAME]), size)
         return 0
 
@@ -75,7 +76,7 @@ def _capture(launch: Launch) -> tuple[int, Array | None]:
     return int(slots[TASK]), frames[0] if frames else None
 
 
-def _run_launches(team: int, _: int, launches: Array, outcome: Array) -> None:
+def _run_launches(team: int, _: int, launches: Array, outcome: Array, halt: Array) -> None:
     """A row of `launches` is a task, a frame, a count, and whether to share it. Stops at a failure."""
     for index in range(len(launches)):
         task, frame, count = launches[index, 0], launches[index, 1], launches[index, 2]
@@ -89,6 +90,7 @@ def _run_launches(team: int, _: int, launches: Array, outcome: Array) -> None:
             status = run_task(task, frame, 0, count, np.int64(outcome.ctypes.data) + outcome.itemsize)
         if status:
             outcome[0] = index + 1
+        if status or halt[0]:
             return
 
 
@@ -101,21 +103,27 @@ def _runner() -> Kernel:
 
 
 class Replay:
-    """Runs the launches in order, at each call. They keep their arrays alive; one thread at a time."""
+    """Runs the launches in order at each call, until one sets `halt[0]`. It is for one thread at a time.
 
-    def __init__(self, launches: Sequence[Launch]) -> None:
-        self._launches = [launch for launch in launches if launch.count > 0]
-        self._captured = [launch.captured() for launch in self._launches]
+    `tables` hold all the addresses at which the launches find their arrays.
+    """
+
+    def __init__(self, launches: Sequence[Launch], halt: Array) -> None:
+        self._launches, self._halt = [launch for launch in launches if launch.count > 0], halt
+        captured = [launch.captured() for launch in self._launches]
+        frames = np.concatenate([np.empty(0, np.int64), *(frame for _, frame in captured)])
+        starts = accumulate((frame.nbytes for _, frame in captured), initial=frames.ctypes.data)
         rows = [
-            (task, frame.ctypes.data, launch.count, launcher.is_worth_sharing(launch.count, launch.work))
-            for launch, (task, frame) in zip(self._launches, self._captured, strict=True)
+            (task, start, launch.count, launcher.is_worth_sharing(launch.count, launch.work))
+            for launch, (task, _), start in zip(self._launches, captured, starts, strict=False)
         ]
+        self.tables = [frames, *(launch.addresses for launch in launches if launch.addresses is not None)]
         self._table, self._outcome = np.array(rows, np.int64).reshape(-1, 4), np.zeros(2, np.int64)
         self._work = max((launch.work for launch in self._launches if launch.count > 1), default=0)
-        launcher.launch(_runner(), 1, self._table[:0], self._outcome)  # Compiles it now, like the launches.
+        launcher.launch(_runner(), 1, self._table[:0], self._outcome, halt)  # Compiles it now.
 
     def __call__(self) -> None:
-        launcher.launch(_runner(), 2, self._table, self._outcome, work=self._work)
+        launcher.launch(_runner(), 2, self._table, self._outcome, self._halt, work=self._work)
         if failed := self._outcome[0]:
             self._outcome[0] = 0
             # A launch of its own raises the launch's exception, unless that was a passing lack of memory.
