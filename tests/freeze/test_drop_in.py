@@ -76,7 +76,7 @@ def test_it_passes_for_the_model():
 
 
 def test_the_model_runs_only_until_two_traces_agree():
-    fast, runs = counted(lambda m, x: x + 1)
+    fast, runs = counted(lambda m, x: x + 1, unused=nn.Linear(2, 2, device="meta"))
     assert [fast(x).tolist() for x in inputs(3)] == [(x + 1).tolist() for x in inputs(3)]
     assert runs == [True, True]
 

@@ -28,9 +28,8 @@ class Output(NamedTuple):
         if (base.shape, base.strides, base.dtype, 0) == (self.shape, self.strides, self.dtype, self.offset):
             return base
         low, high = np.lib.array_utils.byte_bounds(base)
-        forwards = (
-            np.flip(base, [axis for axis, step in enumerate(base.strides) if step < 0]) if base.ndim else base
-        )
+        backwards = tuple([axis for axis, step in enumerate(base.strides) if step < 0])
+        forwards = np.flip(base, backwards) if backwards else base
         memory = memory_of(forwards, (high - low) // base.itemsize)
         return np.ndarray(self.shape, self.dtype, memory, address_of(base) - low + self.offset, self.strides)
 

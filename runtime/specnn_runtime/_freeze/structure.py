@@ -96,9 +96,10 @@ class Flattened:
             if self._is_result:
                 return (np.ndarray, kind, None, (), ())
             return (Tensor, Tensor, (*layout, kind) if self.is_live else layout, (), ())
-        return self.describe_contents(value)
+        contents: Hashable = self.describe_contents(value)
+        return contents
 
-    def describe_contents(self, value: Any) -> Hashable:
+    def describe_contents(self, value: Any) -> Any:
         category: Any = object
         members: Any = ()
         keys: Any = None

@@ -92,7 +92,8 @@ class Tracer:
         self.was_noticed = False
         # Kept, in case the model catches it.
         self.refusal: RuntimeError | None = None
-        self._state = {id(owner): owner for owner in map(owner_of, state)}
+        owners = [owner_of(array) for array in state if isinstance(array, np.ndarray)]  # not meta tensors
+        self._state = {id(owner): owner for owner in owners}
         self._homes: MemoryMap[_Home] = MemoryMap()
         self._computed: MemoryMap[bool] = MemoryMap()
         self._state_read: MemoryMap[tuple[int, str]] = MemoryMap()

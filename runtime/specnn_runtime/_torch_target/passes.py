@@ -48,6 +48,8 @@ class _Shortcut(NamedTuple):
 class _Listener:
     """Refuses side effects that the generator could not see, and notes the steps of a pass."""
 
+    was_noticed = False
+
     def __init__(self, name: str, arguments: Sequence[Any], has_seed: bool) -> None:
         self.name, self.arguments, self.has_seed = name, arguments, has_seed
         self.steps: list[tuple[Operator, tuple[Any, ...], dict[str, Any], Any]] = []
