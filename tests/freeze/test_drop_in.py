@@ -17,6 +17,7 @@ from specnn.nn import functional as F
 from specnn_runtime._freeze import planner
 from specnn_runtime._tensor.modes import state
 from support.side_by_side import assert_close, normal
+from support.unplannable import reads_a_numpy_alias, seeds, takes_a_gradient, works_in_a_thread
 from support.wired import Wired
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -145,32 +146,10 @@ def counts_in_a_tensor(m, x):
     return x * m.total.add_(1)
 
 
-def takes_a_gradient(m, x):
-    with specnn.enable_grad():
-        x = x.detach().requires_grad_()
-        return specnn.autograd.grad(x.sin().sum(), x)[0]
-
-
 def draws_then_branches(m, x):
     m.calls += 1
     noise = specnn.rand(3) * m.calls
     return noise if x.sum() > 0 else -noise
-
-
-def reads_a_numpy_alias(m, x):
-    scratch = np.zeros(3, np.float32)
-    specnn.from_numpy(scratch).copy_(x)
-    return x * float(scratch.sum())
-
-
-def seeds(m, x):
-    specnn.manual_seed(5)
-    return x + specnn.randn(3)
-
-
-def works_in_a_thread(m, x):
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(lambda: x + 1).result()
 
 
 @pytest.mark.parametrize(
@@ -256,6 +235,13 @@ def test_changes_to_the_drop_in_take_effect_and_leave_the_model_alone(change):
     for _ in range(CALLS):
         assert_close(fast(x).numpy(), changed(x).detach().numpy())
     assert model(x).tolist() != changed(x).tolist()
+
+
+def test_a_hook_on_all_modules_takes_effect():
+    fast = specnn.freeze(nn.Sequential(nn.ReLU()).eval())
+    assert [fast(specnn.ones(1)).item() for _ in range(CALLS)] == [1] * CALLS
+    with nn.modules.module.register_module_forward_hook(lambda module, args, output: output + 1):
+        assert [fast(specnn.ones(1)).item() for _ in range(CALLS)] == [3] * CALLS
 
 
 def test_a_tensor_outside_the_model_may_change():

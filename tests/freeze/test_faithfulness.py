@@ -15,6 +15,7 @@ import specnn
 from specnn import nn
 from specnn.nn import functional as F
 from support.side_by_side import normal
+from support.unplannable import reads_a_numpy_alias, seeds, takes_a_gradient, works_in_a_thread
 from support.wired import Wired
 
 writes_arguments = pytest.mark.filterwarnings("ignore:freeze.*writes to an argument")
@@ -24,22 +25,11 @@ def frozen(wiring, *examples, **parts):
     return specnn.freeze(Wired(wiring, **parts).eval(), *examples)
 
 
-def takes_a_gradient(m, x):
-    with specnn.enable_grad():
-        x = x.detach().requires_grad_()
-        return specnn.autograd.grad(x.sin().sum(), x)[0]
-
-
 def calls_backward(m, x):
     with specnn.enable_grad():
         scale = specnn.ones(3, requires_grad=True)
         (scale * x).sum().backward()
     return scale.grad
-
-
-def works_in_a_thread(m, x):
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(lambda: x.exp()).result() + x
 
 
 def loses_a_threads_error(m, x):
@@ -53,17 +43,6 @@ def bypasses_after_a_write(m, x):
     canvas = specnn.zeros(6)
     canvas[:3] = x
     return specnn.from_numpy(canvas._array * 2)
-
-
-def reads_a_numpy_alias(m, x):
-    scratch = np.zeros(3, np.float32)
-    specnn.from_numpy(scratch).copy_(x)
-    return x * float(scratch.sum())
-
-
-def seeds(m, x):
-    specnn.manual_seed(5)
-    return x + specnn.randn(3)
 
 
 def rewinds(m, x):

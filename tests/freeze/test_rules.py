@@ -281,6 +281,24 @@ def test_a_network_of_convolutions_transposes_only_its_result():
     ]
 
 
+@pytest.mark.parametrize("size", [(12, 9), (7, 20)])
+def test_padding_and_enlarging_keep_the_channels_last(size):
+    def wiring(m, x):
+        x = m.depthwise(F.pad(m.stem(F.pad(x, (0, 1, 0, 1))), (1, 2, 2, 2)))
+        return m.out(F.pad(F.interpolate(x, scale_factor=(2, 4)), (0, 1, 1, 1)))
+
+    parts = {"stem": nn.Conv2d(3, 10, 3, 2), "depthwise": nn.Conv2d(10, 10, 5, 2, groups=10)}
+    steps = steps_of(Wired(wiring, out=nn.Conv2d(10, 4, 3), **parts), (2, 3, *size))
+    assert steps == ["pad + convolution", "pad + convolution", "interpolate", "pad + convolution"]
+
+
+@pytest.mark.parametrize(("groups", "stride"), [(1, 1), (1, 2), (16, 2)])
+def test_a_lone_convolution_takes_its_padding_too(groups, stride):
+    conv = nn.Conv2d(16, 16, 3, stride, groups=groups)
+    model = Wired(lambda m, x: m.conv(F.pad(x, (0, 1, 0, 2))), conv=conv)
+    assert steps_of(model, (2, 16, 20, 22)) == ["pad + convolution"]
+
+
 CAUSAL = specnn.ones(5, 5).triu(1).bool()
 
 

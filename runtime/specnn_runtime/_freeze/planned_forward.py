@@ -151,7 +151,7 @@ class PlannedForward:
         try:
             _require_nothing_kept(traced, tracer)
             self._learn(signature, traced, tracer, plan)
-        except RuntimeError as error:
+        except Exception as error:  # The call itself has succeeded.
             self._give_up(signature, self._explained(error))
         return result
 

@@ -15,6 +15,7 @@ from specnn_runtime._kernels.convolution.switch import allows_winograd
 from specnn_runtime._native import Array, get_num_threads
 from specnn_runtime._native.locks import hold_across_forks
 from specnn_runtime._native.pool import empty_cache
+from specnn_runtime._nn import global_hooks
 from specnn_runtime._operators.large.copying import copied, copy_to
 from specnn_runtime._tensor import get_default_dtype
 from specnn_runtime._tensor.dispatching import quiet
@@ -31,6 +32,7 @@ SETTINGS: tuple[Callable[[], Hashable], ...] = (
     get_default_dtype,
     allows_winograd,
     lambda: state.autocast,
+    lambda: (*global_hooks._global_forward_pre_hooks, *global_hooks._global_forward_hooks),
 )
 
 # Planning runs the model's own Python code, which may not expect threads.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from specnn_runtime._freeze.graph import Call, Graph, Op
 from specnn_runtime._freeze.rules import attention as attending
-from specnn_runtime._freeze.rules import copies, formulas, indexing, layout, lifting, norms, products
+from specnn_runtime._freeze.rules import copies, formulas, images, indexing, layout, lifting, norms, products
 from specnn_runtime._operators.adaptive_pool import adaptive_avg_pool
 from specnn_runtime._operators.attention import attention, self_attention
 from specnn_runtime._operators.avg_pool import avg_pool
@@ -14,6 +14,7 @@ from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.convolution import convolution
 from specnn_runtime._operators.embedding import embedding
 from specnn_runtime._operators.formula.operator import FormulaOperator
+from specnn_runtime._operators.interpolation import interpolate
 from specnn_runtime._operators.layer_norm import layer_norm, rms_norm
 from specnn_runtime._operators.matmul import linear, matmul
 from specnn_runtime._operators.max_pool import max_pool
@@ -52,6 +53,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((layer_norm, linear, matmul, convolution), copies.with_a_buffer_of_its_own),
         Rule((layer_norm,), norms.layer_norm),
         Rule((linear, matmul, convolution), products.with_fixed_weights),
+        Rule((Op.PRODUCT,), images.pad_in_the_convolution),
         Rule((embedding, index, gather), indexing.take),
         Rule((index_put, scatter), indexing.put),
         Rule((check,), indexing.check_signs),
@@ -61,6 +63,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
     (
         _FORWARD,
         Rule((Op.PRODUCT,), layout.convolve_channels_last),
+        Rule((interpolate,), images.repeat_pixels),
         Rule((max_pool, avg_pool), layout.pool_channels_last),
         Rule((Op.FORMULA, cat), layout.follow_the_inputs),
     ),
