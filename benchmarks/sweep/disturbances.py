@@ -28,6 +28,20 @@ def ties_reversed(model: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def near_ties_swapped(model: Any) -> Iterator[None]:
+    """Have `topk` choose among values that are off by as much as another order of summing makes them."""
+    topk = torch.topk
+
+    def roughly(input: torch.Tensor, k: int, dim: int = -1, *args: Any, **kwargs: Any) -> Any:
+        places = torch.arange(input.numel()).view(input.shape)
+        found = topk(input * (1 + 2e-6 * places.sin()), k, dim, *args, **kwargs)
+        return found._replace(values=input.gather(dim, found.indices))
+
+    with mock.patch("torch.topk", roughly), mock.patch.object(torch.Tensor, "topk", roughly):
+        yield
+
+
+@contextlib.contextmanager
 def weights_rounded_otherwise(model: Any) -> Iterator[None]:
     """Move each weight by about one unit in its last place, for good."""
     for weight in model.parameters():

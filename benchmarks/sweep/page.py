@@ -9,7 +9,7 @@ Verdicts = dict[str, dict[str, list[str]]]
 INTRODUCTION = """<!-- Written by benchmarks/architectures.py; do not edit. -->
 # Architectures that run
 
-`python benchmarks/architectures.py FOLDER --page docs/architectures.md` builds a small instance of each
+`python benchmarks/architectures.py FOLDER --frozen --page docs/architectures.md` builds a small instance of each
 architecture, runs it on torch and on specnn [in torch's place](standing-in.md), and writes this page.
 
 - In transformers, an architecture is a model type that an `Auto` class knows, with its default configuration
@@ -42,7 +42,7 @@ def _section(package: str, verdicts: Verdicts) -> str:
     if failing := [name for name in compared if name not in matching]:
         lines += ["| does not match | why |", "|---|---|"]
         lines += [f"| {name} | {': '.join(compared[name]).replace('|', '/')} |" for name in failing] + [""]
-    lines += [_listed("These match", matching)]
+    lines += [_listed("These match", matching), *_frozen(verdicts)]
     untried = [name for name in verdicts if name not in compared]
     lines += [
         _listed(
@@ -51,6 +51,22 @@ def _section(package: str, verdicts: Verdicts) -> str:
         )
     ]
     return "\n".join(lines)
+
+
+def _frozen(verdicts: Verdicts) -> list[str]:
+    frozen = {
+        name: trials["compare_frozen"] for name, trials in verdicts.items() if "compare_frozen" in trials
+    }
+    if not frozen:
+        return []
+    eager = [name for name, (word, _) in frozen.items() if word == "eager"]
+    others = {name: verdict for name, verdict in frozen.items() if verdict[0] not in ("matches", "eager")}
+    return [
+        f"Under [`freeze(model)`](freeze.md), **{len(frozen) - len(eager) - len(others)} of those match with no "
+        f"warning**, and {len(eager)} match and say that some call ran eagerly.\n",
+        *(f"- Frozen, {name} is {': '.join(verdict)}.\n" for name, verdict in others.items()),
+        _listed("These say so", eager),
+    ]
 
 
 def _listed(heading: str, names: list[str]) -> str:

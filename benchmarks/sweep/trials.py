@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from sweep.disturbances import DISTURBANCES
+from sweep.disturbances import DISTURBANCES, near_ties_swapped
 from sweep.packages import PACKAGES, arrays_in, call, sample
 
 # Of a result's largest value. Gradients jump where rounding puts a ReLU's input on the other side of zero.
@@ -81,7 +81,11 @@ def compare_frozen(package: str, name: str, folder: Path) -> tuple[str, str]:
         for seed in (1, 2):
             _outputs(frozen, calls, seed)
         results = _outputs(frozen, calls)
-    if difference := _difference(results, {key: wanted[key] for key in wanted if key.split()[0] in calls}):
+    wanted = {key: wanted[key] for key in wanted if key.split()[0] in calls}
+    if difference := _difference(results, wanted):
+        with near_ties_swapped(model):
+            if _difference(_outputs(model, calls), wanted):
+                return "unsettled", "`topk` meets values that differ only by rounding"
         return "differs", difference
     eager = [str(warning.message) for warning in caught if "eager" in str(warning.message)]
     return ("eager", eager[0]) if eager else ("matches", "")

@@ -88,6 +88,18 @@ def test_a_model_may_skip_a_shortcut_while_it_is_traced():
     assert runs == [True, False, True]
 
 
+def test_a_model_may_bypass_its_cache_while_it_is_traced():
+    def wiring(m, x):
+        if specnn.jit.is_tracing():
+            m.cache.clear()
+            return x + 1
+        return x + m.cache.setdefault("one", 1)
+
+    fast, runs = counted(wiring, cache={"one": 1})
+    assert [fast(x).tolist() for x in inputs(3)] == [(x + 1).tolist() for x in inputs(3)]
+    assert (len(runs), fast.cache) == (3, {"one": 1})
+
+
 def test_other_shapes_are_planned_if_they_come_again_and_while_that_is_affordable(monkeypatch):
     monkeypatch.setattr(planner, "_FIRST_PLANS", 2)
     fast, runs = counted(lambda m, x: x + 1)

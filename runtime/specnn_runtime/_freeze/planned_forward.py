@@ -130,7 +130,9 @@ class PlannedForward:
         tracer = Tracer(watch.arrays, earlier, is_live=True)
         try:
             traced = self._trace(arguments, tracer)
-            if tracer.was_noticed and not plan and watch.is_unchanged():
+            if tracer.was_noticed:  # Then only what it does to itself without a tracer counts.
+                watch.undo_changes()
+            if tracer.was_noticed and not plan:
                 tracer.undo_draws()
                 if not agrees_untraced(self._forward, arguments, traced):
                     raise tracer.note_refusal(self._name, "gives another result when `jit.is_tracing()`")
