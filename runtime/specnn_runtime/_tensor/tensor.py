@@ -89,8 +89,8 @@ class Tensor(methods.Methods, Subclassable):
     # Whether it stands for a Python number, and so has no say in the precision of a result.
     _wrapped_number = False
 
-    @property
-    def __dict__(self) -> UsersAttributes:  # type: ignore[override]
+    @property  # type: ignore[override]
+    def __dict__(self) -> UsersAttributes:
         return UsersAttributes(self._stored, OWN_STATE)
 
     @__dict__.setter
