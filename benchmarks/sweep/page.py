@@ -9,8 +9,8 @@ Verdicts = dict[str, dict[str, list[str]]]
 INTRODUCTION = """<!-- Written by benchmarks/architectures.py; do not edit. -->
 # Architectures that run
 
-`python benchmarks/architectures.py FOLDER --frozen --page docs/architectures.md` builds a small instance of each
-architecture, runs it on torch and on specnn [in torch's place](standing-in.md), and writes this page.
+`python benchmarks/architectures.py FOLDER --frozen --page docs/architectures.md` builds a small instance of
+each architecture, runs it on torch and on specnn [in torch's place](standing-in.md), and writes this page.
 
 - In transformers, an architecture is a model type that an `Auto` class knows, with its default configuration
   made small. Both libraries load one checkpoint. They run `forward`, its gradients, a short `generate`, and
@@ -62,8 +62,8 @@ def _frozen(verdicts: Verdicts) -> list[str]:
     eager = [name for name, (word, _) in frozen.items() if word == "eager"]
     others = {name: verdict for name, verdict in frozen.items() if verdict[0] not in ("matches", "eager")}
     return [
-        f"Under [`freeze(model)`](freeze.md), **{len(frozen) - len(eager) - len(others)} of those match with no "
-        f"warning**, and {len(eager)} match and say that some call ran eagerly.\n",
+        f"Under [`freeze(model)`](freeze.md), **{len(frozen) - len(eager) - len(others)} of those match "
+        f"with no warning**, and {len(eager)} match and say that some call ran eagerly.\n",
         *(f"- Frozen, {name} is {': '.join(verdict)}.\n" for name, verdict in others.items()),
         _listed("These say so", eager),
     ]
