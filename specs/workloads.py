@@ -34,6 +34,21 @@ def convolutions(dtype: specnn.dtype) -> None:
             exercise(nn.Sequential(layer, nn.BatchNorm2d(channels)), dtype, batch, channels, side, side)
 
 
+def networks(dtype: specnn.dtype) -> None:
+    """Frozen convolutions that follow one another have their channels last, and so kernels of their own."""
+    for side, window, stride in product((14, 112), (3, 5, 7), (1, 2)):
+        model = nn.Sequential(
+            nn.Conv2d(3, 64, window, stride),
+            nn.MaxPool2d(3, 1, 1),
+            nn.Conv2d(64, 64, 3, stride, 1),
+            nn.Conv2d(64, 64, window, stride, window // 2, groups=64),
+            nn.AvgPool2d(3, 1, 1),
+            nn.Conv2d(64, 64, 1),
+            nn.AdaptiveAvgPool2d(1),
+        )
+        specnn.freeze(model.to(dtype).eval(), specnn.randn(1, 3, side, side, dtype=dtype))
+
+
 def windows(dtype: specnn.dtype) -> None:
     shapes = [(2, 1), (2, 2), (3, 1), (3, 2), (3, 3), (4, 4), (5, 1), (7, 1)]
     for side, (window, stride) in product((7, 14, 112), shapes):
@@ -74,4 +89,4 @@ def optimizers(dtype: specnn.dtype) -> None:
         kind([weight], lr=0.1).step()
 
 
-WORKLOADS = {run.__name__: run for run in (convolutions, sequences, windows, tensors, optimizers)}
+WORKLOADS = {run.__name__: run for run in (convolutions, networks, sequences, windows, tensors, optimizers)}
