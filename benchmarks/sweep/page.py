@@ -19,10 +19,11 @@ each architecture, runs it on torch and on specnn [in torch's place](standing-in
   the rest, and runs `forward` on 128 by 128 pixels, unless it needs its own size. Only a huge one is cut
   to two layers.
 
-Weights are random. An architecture *matches* if every output, and a sample of every layer's, has torch's
-shape and dtype and is within a thousandth of its largest value, and gradients within a hundredth. One that
-*differs* gives other numbers without an error. One that is *unsettled* does too, but has no one right answer:
-its results also move when something changes that torch leaves open.
+Weights are random. An architecture *matches* if every output has torch's shape and dtype, and is within a
+thousandth of its largest value; gradients, within a hundredth. So must a sample of each layer's output be,
+apart from the layers inside a mixture of experts. One that *differs* gives other numbers without an error.
+An *unsettled* one does too, but has no one right answer: its own results move when something changes that
+torch leaves open.
 """
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import pickle
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -120,8 +121,8 @@ def _difference(results: Results, wanted: Results) -> str:
         return f"only one library gives {min(results.keys() ^ wanted.keys())}"
     for key, theirs in wanted.items():
         ours = results[key]
-        if key.startswith("layer") and "experts." in key:
-            continue  # Its tokens come from a sort whose ties may fall in any order.
+        if key.startswith("layer") and re.search(r"experts\.|\.(in|out)put_linear$", key):
+            continue  # An expert's tokens come from a sort whose ties may fall in any order.
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             return f"{key} is {ours.dtype} {ours.shape}, not {theirs.dtype} {theirs.shape}"
         # Masked scores are huge, and must not set the scale for the others.
