@@ -129,17 +129,19 @@ def _sigmoid(x: Lanes) -> Lanes:
     """`1 / (1 + exp(-x))`."""
     if x.type.dtype != types.float32:
         return 1 / (_exp(-x) + 1)
-    # Beyond these the power of two below is the least normal number, or infinity.
+    # Beyond these the result is 1 or 0, and the power of two below would leave a float's range.
     x = (x > 87).select(87, x)
     x = (x < -88.8).select(-88.8, x)
-    rounder = 1.5 * 2**_MANTISSA_BITS + _EXPONENT_BIAS
+    rounder = 1.5 * 2**_MANTISSA_BITS + (_EXPONENT_BIAS - 1)
     shifted = x * (-1 / math.log(2)) + rounder
     n = shifted - rounder
     rest = n * _LN2_LOW + (n * _LN2_HIGH + x)
-    power = (shifted.reinterpreted(types.int32) << _MANTISSA_BITS).reinterpreted(types.float32)
+    half_power = (shifted.reinterpreted(types.int32) << _MANTISSA_BITS).reinterpreted(types.float32)
     # exp(-rest) is (even - rest) / (even + rest), whose division merges with the sigmoid's own.
     even = _polynomial(rest * rest, _X_COTH_HALF_X)
-    return (even + rest) / (power * (even - rest) + (even + rest))
+    # Both sides of it are halved, so that the divisor overflows only where exp(-x) does.
+    above = (even + rest) * 0.5
+    return above / (half_power * (even - rest) + above)
 
 
 def _wave(x: Lanes, name: str, phase: float) -> Lanes:
