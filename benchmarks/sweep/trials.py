@@ -19,6 +19,8 @@ from sweep.packages import PACKAGES, arrays_in, call, sample
 
 # Of a result's largest value. Gradients jump where rounding puts a ReLU's input on the other side of zero.
 TOLERANCE, GRADIENT_TOLERANCE = 1e-3, 1e-2
+# What rounding leaves of the gradient of a constant, such as a softmax over one value.
+NOISE = 1e-7
 
 Results = dict[str, np.ndarray]
 
@@ -58,15 +60,16 @@ def record(package: str, name: str, folder: Path) -> tuple[str, str]:
 def compare(package: str, name: str, folder: Path) -> tuple[str, str]:
     plan, wanted = pickle.loads((folder / "reference").read_bytes())
     model = _package(package).load(name, folder, plan)
-    results = _outputs(model, plan["calls"], layers=True)
-    difference = _difference(results, wanted)
-    if not difference:
-        return "matches", ""
-    for reason, disturbance in DISTURBANCES.items():
-        with disturbance(model):
-            if _difference(_outputs(model, plan["calls"], layers=True), results):
-                return "unsettled", reason
-    return "differs", difference
+    for method, inputs in plan["calls"].items():
+        results = _outputs(model, {method: inputs}, layers=True)
+        kinds = ("forward", "layer") if method == "forward" else (method,)
+        if difference := _difference(results, {key: wanted[key] for key in wanted if key.startswith(kinds)}):
+            for reason, disturbance in DISTURBANCES.items():
+                with disturbance(model):
+                    if _difference(_outputs(model, {method: inputs}, layers=True), results):
+                        return "unsettled", reason
+            return "differs", difference
+    return "matches", ""
 
 
 def compare_frozen(package: str, name: str, folder: Path) -> tuple[str, str]:
@@ -131,6 +134,7 @@ def _difference(results: Results, wanted: Results) -> str:
             return f"{key} has other values"
         if ordinary.any():
             error, scale = np.abs(ours[ordinary] - theirs[ordinary]).max(), np.abs(theirs[ordinary]).max()
-            if not error <= scale * (GRADIENT_TOLERANCE if key.startswith("backward") else TOLERANCE):
+            is_gradient = key.startswith("backward")
+            if not error <= (max(GRADIENT_TOLERANCE * scale, NOISE) if is_gradient else TOLERANCE * scale):
                 return f"{key} is off by {error:.0e}, where the largest value is {scale:.0e}"
     return ""
