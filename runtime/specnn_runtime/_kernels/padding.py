@@ -1,9 +1,10 @@
 """Padding and cropping of the last three axes."""
 
-from specnn_runtime._kernels.loops import rolled
+from specnn_runtime._kernels.loops import element, rolled
 from specnn_runtime._kernels.rows import copy_run, fill_run, locate_row, next_row
 from specnn_runtime._kernels.streams import fetch_stream
 from specnn_runtime._native import Array, helper, kernel
+from specnn_runtime._native.cpu import VECTOR_BYTES
 from specnn_runtime._native.vector import (
     Vector,
     broadcast,
@@ -20,6 +21,8 @@ CONSTANT, REFLECT, REPLICATE, CIRCULAR = range(4)
 _BAND = 2048
 # Rows of up to this many vectors are faster written a column of vectors at a time.
 _SHORT_ROW = 3
+# Without mask registers, a margin of up to this many elements is faster copied one at a time.
+_NARROW_MARGIN = 0 if VECTOR_BYTES == 64 else 4
 
 
 @helper
@@ -107,9 +110,15 @@ def pad_with_copies(
         while column < count:
             length = min(lanes(x), (left if column < left else count) - column)
             copied = at + _source(mode, column, before[2], width, count)
-            for n in range(rows):
-                rolled(n)
-                store(out, to + n * count + column, _margin(mode, x, copied + n * width, length), length)
+            if length <= _NARROW_MARGIN:
+                length = 1
+                for n in range(rows):
+                    rolled(n)
+                    out.flat[to + n * count + column] = element(x, copied + n * width)
+            else:
+                for n in range(rows):
+                    rolled(n)
+                    store(out, to + n * count + column, _margin(mode, x, copied + n * width, length), length)
             column = right if column + length == left else column + length
         row, y = row + rows, y + rows
         if y == lines:
