@@ -1,5 +1,6 @@
 """A model's plans: when to make one, which to keep, and running them."""
 
+import math
 import statistics
 import threading
 from collections import OrderedDict
@@ -25,6 +26,8 @@ _MOST_BYTES = 256 * 2**20
 # Making a plan takes as long as several eager calls. Once the first plans are spent, it takes this many calls
 # to earn another, so that a stream of new shapes is never much slower than the model.
 _FIRST_PLANS, _CALLS_PER_PLAN = 128, 32
+# A model with more operations than this gets fewer first plans, which then take about as long in all.
+_SMALL_TRACE = 192
 _PROFILE_RUNS = 5
 # Whatever else than its arguments can change a model's result or its plan. Each value gets plans of its own.
 SETTINGS: tuple[Callable[[], Hashable], ...] = (
@@ -66,11 +69,11 @@ class Planner:
         self._recency: OrderedDict[Plan, Hashable] = OrderedDict()
         self._store = Store()
         self._idle: list[Workspace] = []
-        self._credit = _FIRST_PLANS * _CALLS_PER_PLAN
+        self._credit = self._most_credit = _FIRST_PLANS * _CALLS_PER_PLAN
 
     def find(self, signature: Hashable) -> Plan | None:
         """Return the plan for a call, if there is one, and count the call."""
-        self._credit = min(self._credit + 1, _FIRST_PLANS * _CALLS_PER_PLAN)
+        self._credit = min(self._credit + 1, self._most_credit)
         plan = self._plans.get(signature)
         if plan and plan is not self.latest:
             self.latest = plan
@@ -87,6 +90,8 @@ class Planner:
 
     def make(self, trace: Trace) -> Plan:
         """Return a new plan, with its kernels compiled. The caller holds `planning`, as for `keep`."""
+        plans = math.ceil(_FIRST_PLANS * min(1, _SMALL_TRACE / len(trace.calls)))
+        self._most_credit = plans * _CALLS_PER_PLAN
         plan = self.latest = quiet().run(Plan, trace, self._store, self._writes_back)
         with self._bound(plan):
             return plan

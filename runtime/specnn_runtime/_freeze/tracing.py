@@ -55,7 +55,7 @@ def trace(forward: Callable[..., Any], name: str, arguments: Flattened, tracer: 
             tracer.seal(value, is_array=arguments.is_live and isinstance(original, np.ndarray))
     returned = _run(forward, args, keywords, tracer)
 
-    changed = [place for place, value in enumerate(built) if not is_unchanged(value, before[place])]
+    changed = _changed(built, before)
     is_rebound = any(tensor._array is not array for tensor, array in zip(tensors, copies, strict=True))
     if is_rebound and arguments.is_live:
         raise tracer.note_refusal(name, "gives a tensor that it was passed another shape or other memory")
@@ -94,18 +94,23 @@ def _run(forward: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str,
 def agrees_untraced(forward: Callable[..., Any], arguments: Flattened, traced: Traced) -> bool:
     """Run a model that knew it was traced once more, on copies, and return whether it gives the same."""
     built: list[Any] = []
-    args, keywords = rebuild_call(arguments.description, map(replica, arguments.arrays), built)
-    results = Flattened(is_live=True, is_result=True, known=built)
+    copies = [*map(replica, arguments.arrays)]
+    args, keywords = rebuild_call(arguments.description, iter(copies), built)
+    before, results = [*map(contents_of, built)], Flattened(is_live=True, is_result=True, known=built)
     with no_grad():
-        description: Any = results.describe(forward(*args, **keywords))
-    expected: Any = traced.trace.outcome.result
-    is_alike = description[:2] == expected[:2] and len(description[3]) == len(expected[3])
-    return is_alike and all(map(_is_close, results.arrays, traced.results.arrays))
+        result = results.describe(forward(*args, **keywords))
+    edits = tuple([(place, results.describe_contents(built[place])) for place in _changed(built, before)])
+    is_alike = (result, edits) == (traced.trace.outcome.result, traced.trace.outcome.edits)
+    written = [(copies[place], traced.inputs[place]) for place in traced.trace.outcome.written]
+    pairs = [*zip(results.arrays, traced.results.arrays, strict=False), *written]
+    return is_alike and all(one.shape == other.shape and _is_close(one, other) for one, other in pairs)
+
+
+def _changed(objects: list[Any], before: list[list[Any]]) -> list[int]:
+    return [place for place, value in enumerate(objects) if not is_unchanged(value, before[place])]
 
 
 def _is_close(one: Array, other: Array) -> bool:
-    if (one.shape, one.dtype) != (other.shape, other.dtype):
-        return False
     if one.dtype.kind in "biu":
         return np.array_equal(one, other)
     tolerance = _HALF_TOLERANCE if one.itemsize < 4 else _TOLERANCE
