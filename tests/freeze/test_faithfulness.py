@@ -329,5 +329,6 @@ def test_a_write_to_an_argument_warns(write):
 
 def test_reading_arguments_does_not_warn():
     with warnings.catch_warnings(record=True, action="always") as caught:
+        warnings.simplefilter("ignore", ResourceWarning)  # from collecting an earlier test's garbage
         frozen(lambda m, x, scores: x.t().clone().add_(scores.best), normal(2, 3).T, Scores(specnn.ones(2)))
     assert caught == []

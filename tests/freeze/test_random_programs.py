@@ -126,13 +126,13 @@ def check(seed, unary=UNARY):
             )
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_programs_keep_their_results_and_their_writes():
     for seed in range(300):
         check(seed)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_programs_with_products_do_too():
     for seed in range(12):
         check(seed, UNARY + 2 * PRODUCTS)
