@@ -42,6 +42,19 @@ def near_ties_swapped(model: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def sorted_ties_reversed(model: Any) -> Iterator[None]:
+    argsort = torch.argsort
+
+    def from_the_end(input: torch.Tensor, dim: int = -1, *args: Any, **kwargs: Any) -> torch.Tensor:
+        if kwargs.get("stable"):
+            return argsort(input, dim, *args, **kwargs)
+        return input.shape[dim] - 1 - argsort(input.flip(dim), dim, *args, **kwargs)
+
+    with mock.patch("torch.argsort", from_the_end):
+        yield
+
+
+@contextlib.contextmanager
 def weights_rounded_otherwise(model: Any) -> Iterator[None]:
     """Move each weight by about one unit in its last place, for good."""
     for weight in model.parameters():
@@ -53,5 +66,6 @@ def weights_rounded_otherwise(model: Any) -> Iterator[None]:
 DISTURBANCES = {
     "it draws random numbers, and a seed gives others than in torch": another_seed,
     "`topk` meets equal values, whose order torch leaves open": ties_reversed,
+    "`argsort` meets equal values, whose order torch leaves open": sorted_ties_reversed,
     "changing the last bit of these random weights moves the results too": weights_rounded_otherwise,
 }
