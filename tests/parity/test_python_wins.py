@@ -102,8 +102,7 @@ def outcome(lib, script, wrap):
             result = plain(eval(last, names), wrap)
         except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
             result = type(error)
-    # Collecting an earlier test's garbage may warn of an open file.
-    return result, {warning.category for warning in warned} - {ResourceWarning}
+    return result, {warning.category for warning in warned}
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
