@@ -29,3 +29,10 @@ def without_detours_afterwards():
             function.__code__, function.__kwdefaults__ = original.__code__, original.__kwdefaults__
         overriding._overriding_types.clear()
         overriding._in_use = False
+
+
+@pytest.fixture(autouse=True)
+def with_subnormals():
+    """Loading what torch.compile has built can switch subnormal numbers off, for every test after it."""
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)

@@ -15,6 +15,7 @@ import specnn
 from specnn import nn
 from specnn.nn import functional as F
 from specnn_runtime._freeze import planner
+from specnn_runtime._nn.global_hooks import MaybeHooked
 from specnn_runtime._tensor.modes import state
 from support.side_by_side import assert_close, normal
 from support.unplannable import reads_a_numpy_alias, seeds, takes_a_gradient, works_in_a_thread
@@ -250,7 +251,8 @@ def test_changes_to_the_drop_in_take_effect_and_leave_the_model_alone(change):
     assert model(x).tolist() != changed(x).tolist()
 
 
-def test_a_hook_on_all_modules_takes_effect():
+def test_a_hook_on_all_modules_takes_effect(monkeypatch):
+    monkeypatch.setattr(MaybeHooked, "_hooked", False)  # so that later tests find it unset
     fast = specnn.freeze(nn.Sequential(nn.ReLU()).eval())
     assert [fast(specnn.ones(1)).item() for _ in range(CALLS)] == [1] * CALLS
     with nn.modules.module.register_module_forward_hook(lambda module, args, output: output + 1):

@@ -41,25 +41,31 @@ import os, sys, threading
 import numpy as np
 from specnn import nn
 
-layer, input, reached, forking = nn.ReLU(), np.float32([-1, 2]), threading.Event(), threading.Event()
+layer, input = nn.MaxPool1d(2), np.float32([[-1, 2]])  # Even so small a call needs a kernel.
+reached, forking = threading.Event(), threading.Event()
 os.register_at_fork(before=forking.set)
+
+def callers(frame):
+    return [frame.f_code.co_name, *callers(frame.f_back)] if frame else []
 
 def pause(frame, event, argument):
     if frame.f_code.co_name == sys.argv[1] and not reached.is_set():
+        if sys.argv[1] == "<module>" and "import_late" not in callers(frame):
+            return
         reached.set()
         forking.wait()
 
 threading.settrace(pause)
 threading.Thread(target=lambda: os.write(1, b"%d " % layer(input).numpy().sum())).start()
-reached.wait()
+assert reached.wait(120), "nothing was compiled"
 if child := os.fork():
     sys.exit(os.waitpid(child, 0)[1] != 0)
 os.write(1, b"%d " % layer(input).numpy().sum())
 """
 
 
-@pytest.mark.parametrize("stage", ["fingerprint", "define_pipelines"])
-def test_a_fork_while_another_thread_compiles(tmp_path, stage):
+@pytest.mark.parametrize("stage", ["fingerprint", "define_pipelines", "<module>"])
+def test_a_fork_while_another_thread_compiles_or_imports(tmp_path, stage):
     cache = {"SPECNN_CACHE_DIR": tmp_path} if stage == "define_pipelines" else {}
     assert output_of(start_python("-c", FORK_WHILE_COMPILING, stage, **cache)) == "2 2 "
 

@@ -57,7 +57,7 @@ def test_tiles_fit_the_registers_and_fill_them(monkeypatch, is_x86, vector_bytes
         "VECTOR_REGISTERS": registers,
     }.items():
         monkeypatch.setattr(cpu, name, value)
-    heights = runpy.run_path(tile.__file__)["_HEIGHTS"]
+    heights = runpy.run_path(tile.__file__)["HEIGHTS"]
     used = [height * width + width + temporaries for width, height in heights.items()]
     assert 0.75 * registers <= max(used) <= registers
     assert all(tile.ROW_MULTIPLE % height == 0 for height in heights.values())

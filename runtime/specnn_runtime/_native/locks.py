@@ -1,12 +1,19 @@
 """Locks that survive a fork. A child would otherwise inherit them held by threads that are gone."""
 
+import importlib
 import os
+import threading
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
 _Value = TypeVar("_Value")
 _freed: WeakSet[Any] = WeakSet()
+# A lock for each late import that is under way.
+_importing: set[Any] = set()
+# Seconds. An import that takes longer may be waiting for the thread that forks.
+_LONGEST_IMPORT = 10
 
 
 def hold_across_forks(lock: Any) -> None:
@@ -26,6 +33,27 @@ def free_in_children(lock: Any) -> None:
 
 
 run_in_children(lambda: [lock._at_fork_reinit() for lock in _freed])
+
+
+def import_late(name: str) -> ModuleType:
+    """Import on first use. A fork waits for that, or its child would wait for the module forever."""
+    lock = threading.RLock()
+    try:
+        with lock:
+            _importing.add(lock)
+            return importlib.import_module(name)
+    finally:
+        _importing.discard(lock)
+
+
+def _finish_imports() -> None:
+    for lock in [*_importing]:
+        if lock.acquire(timeout=_LONGEST_IMPORT):
+            lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_finish_imports, after_in_child=_importing.clear)
 
 
 class computed_once(Generic[_Value]):

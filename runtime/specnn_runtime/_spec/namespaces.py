@@ -1,12 +1,12 @@
 """What generated namespaces use to give public names to private definitions."""
 
-import importlib
 import inspect
 import sys
 import types
 from collections.abc import Callable, Collection
 from typing import Any
 
+from specnn_runtime._native.locks import import_late
 from specnn_runtime._nn.module import Module
 from specnn_runtime._tensor.functions.outputs import accepting_out
 from specnn_runtime._tensor.overriding import overridable
@@ -83,8 +83,8 @@ def lazy_names(
             raise AttributeError(f"module {namespace!r} has no attribute {name!r}")
         source, original = origins[name]
         if source == namespace:
-            return importlib.import_module(f"{namespace}.{name}")
-        value = getattr(importlib.import_module(source), original)
+            return import_late(f"{namespace}.{name}")
+        value = getattr(import_late(source), original)
         members[name] = value = accepting_out(value, namespace, name) if name in takes_out else value
         overridable(value)
         if getattr(value, "__name__", None) == name:

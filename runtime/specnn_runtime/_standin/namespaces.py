@@ -1,7 +1,6 @@
 """The modules called `torch` and `torch.*`, made from the table that `specs/torch` generates."""
 
 import contextlib
-import importlib
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from specnn_runtime._native.locks import import_late
 from specnn_runtime._standin.extensions import refuse_extensions_of_torch
 from specnn_runtime._standin.placeholders import placeholder
 from specnn_runtime._tensor import naming
@@ -36,10 +36,10 @@ class _Namespace(ModuleType):
     def __getattr__(self, name: str) -> Any:
         contents, dotted = _table[self.__name__], f"{self.__name__}.{name}"
         if dotted in _table:
-            return importlib.import_module(dotted)
+            return import_late(dotted)
         if name in contents.exports:
             source, original = contents.exports[name]
-            value = getattr(importlib.import_module(source), original)
+            value = getattr(import_late(source), original)
         elif name in contents.values:
             value = contents.values[name]
         elif name in contents.placeholders:
@@ -84,13 +84,13 @@ def _mirror_with(module: ModuleType, name: str) -> ModuleType | None:
     source = _table[module.__name__].mirrors
     if source is None or name.startswith("__"):
         return None
-    mirror = importlib.import_module(source)
+    mirror = import_late(source)
     return mirror if hasattr(mirror, name) else None
 
 
 def _names(module: ModuleType) -> list[str]:
     contents = _table[module.__name__]
-    mirrored = importlib.import_module(contents.mirrors).__all__ if contents.mirrors else ()
+    mirrored = import_late(contents.mirrors).__all__ if contents.mirrors else ()
     parts = (name.rpartition(".") for name in _table)
     children = [child for parent, _, child in parts if parent == module.__name__]
     return sorted({*mirrored, *children, *contents.exports, *contents.values, *contents.placeholders})

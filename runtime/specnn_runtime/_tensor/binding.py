@@ -3,12 +3,12 @@
 The functions import Tensor, so it knows them only by name: from the generated table in `methods`.
 """
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from specnn_runtime._native.locks import import_late
 from specnn_runtime._operators.arguments import is_from_torch, type_name
 from specnn_runtime._tensor.overriding import overridable
 
@@ -25,7 +25,7 @@ class _Unbound:
         self.owner, self.name, self.kind, self.source, self.original = owner, name, kind, source, original
 
     def _bind(self) -> Any:
-        module = importlib.import_module(self.source)
+        module = import_late(self.source)
         member = getattr(module, self.original)
         overridable(member)
         if self.kind == "properties":

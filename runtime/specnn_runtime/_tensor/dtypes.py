@@ -1,11 +1,11 @@
 """Element types, and torch's rules for combining them."""
 
 import builtins
-import importlib
 from functools import cached_property
 
 import numpy as np
 
+from specnn_runtime._native.locks import import_late
 from specnn_runtime._operators.kinds import CATEGORY, FLOAT32, NumpyDtype, float_limits, is_floating, is_half
 from specnn_runtime._tensor import naming
 
@@ -32,7 +32,7 @@ class dtype:
     @cached_property
     def _numpy(self) -> NumpyDtype:
         # Found on first use, since importing ml_dtypes slows start-up.
-        return np.dtype(getattr(importlib.import_module(self._library), self._name))
+        return np.dtype(getattr(import_late(self._library), self._name))
 
     def to_real(self) -> "dtype":
         """Return the dtype of the real part."""
