@@ -4,6 +4,7 @@ Run it twice, so that the kernels are compiled. It downloads two models, of 90 M
 """
 
 import itertools
+import math
 import os
 import resource
 import time
@@ -12,7 +13,8 @@ from typing import Any
 
 import specnn
 
-SHAPES = [*itertools.product(range(1, 26), range(1, 41))]
+# The thousand smallest batches, on which planning weighs most.
+SHAPES = sorted(itertools.product(range(1, 200), repeat=2), key=math.prod)[:1000]
 CHUNK = 50
 
 
