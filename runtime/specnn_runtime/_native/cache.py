@@ -80,7 +80,8 @@ class KernelCache(NullCache):
         self._name, self._identity = name, identity
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
+        # Code that `exec` ran has no module to import, and is compiled again.
+        with suppress(OSError, ModuleNotFoundError):
             path = self._path(signature, context.codegen())
             content = path.read_bytes()
             checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
