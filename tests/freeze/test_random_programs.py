@@ -9,9 +9,9 @@ import pytest
 import specnn
 from specnn.nn import functional as F
 from specnn_formula import interpreter
-from specnn_runtime._freeze import steps
 from specnn_runtime._freeze.graph import Op
 from specnn_runtime._freeze.rules.formulas import axis_names, named_inputs
+from specnn_runtime._freeze.steps import table as steps
 from support.wired import Wired
 
 

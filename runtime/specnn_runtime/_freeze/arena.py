@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from specnn_runtime._freeze.graph import Call, Op
 from specnn_runtime._freeze.rules.formulas import is_pointwise
-from specnn_runtime._freeze.steps import parts_of
+from specnn_runtime._freeze.steps.copies import parts_of
 from specnn_runtime._freeze.values import Buffer
 from specnn_runtime._operators.tensor.joining import cat
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from specnn_runtime._freeze.graph import Call, Op
 from specnn_runtime._freeze.rules import formulas
-from specnn_runtime._freeze.steps import Memory
+from specnn_runtime._freeze.steps.memory import Memory
 from specnn_runtime._native import Array, dense
 from specnn_runtime._native.memory import offer
 from specnn_runtime._operators.contract import Operator

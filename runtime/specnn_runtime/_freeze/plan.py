@@ -17,7 +17,8 @@ from specnn_runtime._freeze.packing import Store, pack
 from specnn_runtime._freeze.rules.copies import without_overwriting
 from specnn_runtime._freeze.rules.products import filter_axis
 from specnn_runtime._freeze.rules.table import rewrite
-from specnn_runtime._freeze.steps import Memory, launches_of
+from specnn_runtime._freeze.steps.memory import Memory
+from specnn_runtime._freeze.steps.table import launches_of
 from specnn_runtime._freeze.tracing import Trace
 from specnn_runtime._freeze.values import Value
 from specnn_runtime._native import Array
