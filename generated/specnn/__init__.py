@@ -324,6 +324,7 @@ __all__: list[str] = [
     "expand_copy",
     "expm1",
     "expm1_",
+    "export_library",
     "eye",
     "feature_alpha_dropout",
     "fft",
@@ -918,6 +919,7 @@ if _typing.TYPE_CHECKING:
     )
     from specnn.nn.functional import adaptive_max_pool1d_with_indices as adaptive_max_pool1d
     from specnn_runtime._checkpoint.files import load, save
+    from specnn_runtime._export.library import export_library
     from specnn_runtime._freeze.frozen import FrozenModel, freeze
     from specnn_runtime._func.mapping import vmap
     from specnn_runtime._functions.low_level import (
@@ -1529,6 +1531,7 @@ else:
                 "threshold_",
             ],
             "specnn_runtime._checkpoint.files": ["load", "save"],
+            "specnn_runtime._export.library": ["export_library"],
             "specnn_runtime._freeze.frozen": ["FrozenModel", "freeze"],
             "specnn_runtime._func.mapping": ["vmap"],
             "specnn_runtime._functions.low_level": [

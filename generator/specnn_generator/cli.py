@@ -16,6 +16,7 @@ COMMANDS = {
     "test": "check the specs' examples: shapes, gradients, dtypes, strides, sizes, threads, references",
     "bench": "time the specs' benchmark cases, beside torch and a plain copy",
     "warmup": "compile kernels ahead of time: all of them, or those that a script uses",
+    "export": "write a model as a library for C and Python that needs neither specnn nor Numba",
     "run": "run an unmodified program, with specnn standing in for torch",
     "torch-wheel": "write a small wheel called torch, which makes specnn stand in once installed",
     "schema": "print the JSON Schema of the spec format, for editors",

@@ -20,7 +20,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
-from specnn_runtime._native.cpu import CHECK_BOUNDS
+from specnn_runtime._native.cpu import CHECK_BOUNDS, PLANNED_FOR
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _HERE = Path(__file__).parent
@@ -30,6 +30,7 @@ _TOOLCHAIN = hashlib.sha256(
     b"".join(path.read_bytes() for path in _SOURCES)
     + repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, CHECK_BOUNDS)).encode()
     + repr((numba.config.OPT, numba.config.BOUNDSCHECK, numba.config.LOOP_VECTORIZE)).encode()
+    + PLANNED_FOR.encode()
 ).hexdigest()
 
 

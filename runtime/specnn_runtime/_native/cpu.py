@@ -17,15 +17,22 @@ define void @add(ptr %p) {
   ret void
 }"""
 
+# Set by an export for a wider processor than this one: kernels are shaped for that, and compiled for this.
+PLAN_FOR_VARIABLE = "_SPECNN_PLAN_FOR"
+PLANNED_FOR = os.environ.get(PLAN_FOR_VARIABLE, "")
+
 
 def _vector_bytes() -> int:
     # Asking the code generator also honours NUMBA_CPU_NAME, which implies features without listing them.
-    assembly = cpu_target.target_context.codegen()._tm.emit_assembly(binding.parse_assembly(_WIDE_ADD))
+    machine = cpu_target.target_context.codegen()._tm
+    if PLANNED_FOR:
+        machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(PLANNED_FOR)
+    assembly = machine.emit_assembly(binding.parse_assembly(_WIDE_ADD))
     return 64 if "zmm" in assembly else 32 if "ymm" in assembly else 16
 
 
 # The one that kernels are compiled for, which NUMBA_CPU_NAME may set.
-PROCESSOR: str = cpu_target.target_context.codegen().magic_tuple()[1]
+PROCESSOR: str = PLANNED_FOR or cpu_target.target_context.codegen().magic_tuple()[1]
 IS_X86: bool = binding.get_process_triple().startswith("x86")
 VECTOR_BYTES = _vector_bytes()
 VECTOR_REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32

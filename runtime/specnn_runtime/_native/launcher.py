@@ -17,6 +17,7 @@ from specnn_runtime._native.entry import LEAD
 from specnn_runtime._native.interrupts import uninterrupted
 from specnn_runtime._native.jit import Kernel, compile_cached
 from specnn_runtime._native.locks import run_in_children
+from specnn_runtime._native.recording import recorders
 from specnn_runtime._native.work_queue import THREADS, queue_size, take_part
 
 # Elements of simple work below which sharing a launch costs more than it saves.
@@ -148,6 +149,9 @@ def launch(kernel: Kernel, count: int, *args: Any, work: int | None = None) -> N
     """
     count = operator.index(count)
     if count <= 0:
+        return
+    if recorders and (recorder := recorders.get(threading.get_ident())):
+        recorder.launch(kernel, count, args, count if work is None else work)
         return
     team = _team
     try:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from specnn_runtime._native.pool import LARGEST, SMALLEST, aligned_block, borrow
+from specnn_runtime._native.recording import recorders
 
 Array: TypeAlias = NDArray[Any]
 
@@ -35,6 +36,8 @@ def offer(array: Array | None) -> None:
 
 def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
     """Return an uninitialised array. A large one starts on a cache line, so vectors do not straddle two."""
+    if recorders and (recorder := recorders.get(threading.get_ident())):
+        return recorder.empty(shape, dtype)
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     if nbytes < _WORTH_ALIGNING:
         return np.empty(shape, dtype)

@@ -26,7 +26,8 @@ _Lead = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 class Launch:
     """A call of `launch` that is made later.
 
-    A kernel may reach more arrays through a table of their `addresses`. The launch `keeps` those alive.
+    A kernel may reach more arrays through a table of their `addresses`. It `keeps` a list of those that
+    are only its step's scratch memory.
     """
 
     def __init__(

@@ -13,8 +13,8 @@ from numba.np.numpy_support import from_dtype
 from specnn_runtime._native.jit import compile_cached
 from specnn_runtime._native.vector.primitive import Argument, no_result, primitive
 
-# Kept alive, because nothing else shows that their code is in use.
-_routines: list[Any] = []
+# Numba's result of compiling each, by its address. Nothing else shows that their code is in use.
+routines: dict[int, Any] = {}
 
 
 def flat_array_of(dtype: Any) -> Any:
@@ -26,8 +26,9 @@ def routine_address(function: Any, *argument_types: Any) -> int:
     dispatcher = compile_cached(function)
     dispatcher.compile(argument_types)
     compiled = dispatcher.overloads[argument_types]
-    _routines.append(dispatcher)
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    address = int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    routines.setdefault(address, compiled)
+    return address
 
 
 def emit_call(context: Any, builder: Any, address: Any, given: Sequence[Any], values: Sequence[Any]) -> None:

@@ -1,0 +1,67 @@
+"""Compiled kernels as object files that need neither Python nor Numba.
+
+Numba keeps each one's optimised IR. That is emitted again for the target, without its Python wrapper.
+"""
+
+from typing import Any
+
+from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
+
+from specnn_runtime._export.targets import Target
+
+# Names that start like these are Python's or Numba's. All others are the C library's.
+_FOREIGN = ("Py", "_Py", "numba", "_numba", "NRT_", "nrt_")
+# What c/allocator.c has.
+_PROVIDED = {
+    "NRT_Allocate",
+    "NRT_Free",
+    "NRT_MemInfo_alloc",
+    "NRT_MemInfo_alloc_aligned",
+    "NRT_MemInfo_alloc_dtor",
+    "NRT_MemInfo_call_dtor",
+}
+
+
+class Objects:
+    """An object file for each function that is asked for. File n defines `exported_code_n` and no more."""
+
+    def __init__(self, target: Target) -> None:
+        self.files: list[bytes] = []
+        self._numbers: dict[str, int] = {}
+        self._machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+            target.processor, target.flags, opt=3, reloc="pic", codemodel="small"
+        )
+
+    def task(self, kernel: Any) -> int:
+        """Return the number of the function that runs a compiled kernel on a frame."""
+        return self._number(kernel, "task")
+
+    def routine(self, routine: Any) -> int:
+        return self._number(routine, routine.fndesc.llvm_func_name)
+
+    def _number(self, compiled: Any, function: str) -> int:
+        """Raises TypeError if the function needs Python."""
+        # It holds a digest of the source, and the types of the arguments.
+        name = compiled.fndesc.llvm_func_name
+        if name not in self._numbers:
+            with global_compiler_lock:
+                self.files.append(self._emit(compiled.library, function, f"exported_code_{len(self.files)}"))
+            self._numbers[name] = len(self.files) - 1
+        return self._numbers[name]
+
+    def _emit(self, library: Any, function: str, symbol: str) -> bytes:
+        module = library._get_module_for_linking().clone()
+        for member in (*module.functions, *module.global_variables):
+            if not member.is_declaration:
+                member.linkage = "internal"
+        root = module.get_function(function)
+        root.name, root.linkage, root.visibility = symbol, "external", "hidden"
+        passes = binding.create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(module, binding.create_pass_builder(self._machine, binding.PipelineTuningOptions()))
+        for member in (*module.functions, *module.global_variables):
+            is_missing = member.is_declaration and member.name not in _PROVIDED
+            if (is_missing and member.name.startswith(_FOREIGN)) or member.name.startswith("numba.dynamic"):
+                raise TypeError(f"its kernel uses {member.name}, which only a Python process has")
+        return bytes(self._machine.emit_object(module))
