@@ -6,19 +6,17 @@ It downloads two models, of 270 MB and 90 MB.
 
 import argparse
 import os
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from contenders import new_process
+from turns import set_up, take_turns
 
 TEXT = "the keeper of a lighthouse rowed ashore each spring to buy oil and hear what the town had done"
 SECONDS_PER_TURN = 0.3
-_call: Any = None
 
 
 def generating(dtype: str) -> Callable[[], Any]:
@@ -50,8 +48,7 @@ CASES = {
 }
 
 
-def _set_up(library: str, case: str, threads: int) -> Any:
-    global _call
+def prepare(library: str, case: str, threads: int) -> Callable[[], Any]:
     os.environ.update(TRANSFORMERS_VERBOSITY="error", TQDM_DISABLE="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     sys.modules["torchvision"] = None  # Unused here, and it may not load beside torch's CPU build.
     if library == "specnn":
@@ -61,16 +58,7 @@ def _set_up(library: str, case: str, threads: int) -> Any:
     import torch
 
     torch.set_num_threads(threads)
-    _call = CASES[case][0]()
-    return _call()
-
-
-def _turn() -> float:
-    marks = [time.perf_counter()]
-    while marks[-1] - marks[0] < SECONDS_PER_TURN:
-        _call()
-        marks.append(time.perf_counter())
-    return float(np.median(np.diff(marks)))
+    return CASES[case][0]()
 
 
 def main() -> None:
@@ -82,14 +70,12 @@ def main() -> None:
     processes = {library: new_process() for library in ("torch", "specnn")}
     print("| program | torch | specnn | speed |\n|---|--:|--:|--:|")
     for case in [case for case in CASES if arguments.word in case]:
-        started = [pool.submit(_set_up, name, case, arguments.threads) for name, pool in processes.items()]
+        started = [
+            pool.submit(set_up, prepare, name, case, arguments.threads) for name, pool in processes.items()
+        ]
         wanted, got = (future.result() for future in started)
         np.testing.assert_allclose(got, wanted, rtol=0, atol=CASES[case][1] * np.abs(wanted).max())
-        turns: dict[str, list[float]] = {library: [] for library in processes}
-        for library in [*processes] * arguments.rounds:
-            time.sleep(0.05)  # for the other's threads to stop spinning
-            turns[library].append(processes[library].submit(_turn).result())
-        theirs, ours = map(statistics.median, turns.values())
+        theirs, ours = take_turns(processes, arguments.rounds, SECONDS_PER_TURN).values()
         print(f"| {case} | {1e3 * theirs:.1f} ms | {1e3 * ours:.1f} ms | {theirs / ours:.2f}x |", flush=True)
 
 

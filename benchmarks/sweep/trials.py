@@ -2,17 +2,16 @@
 
 import contextlib
 import functools
-import importlib
 import pickle
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
+from contenders import import_torchvision
 
 from sweep.disturbances import DISTURBANCES, near_ties_swapped
 from sweep.packages import PACKAGES, arrays_in, call, sample
@@ -27,9 +26,7 @@ Results = dict[str, np.ndarray]
 
 @functools.cache
 def _package(package: str) -> Any:
-    # torchvision describes its compiled operators on import, which fails if torch could not load them.
-    with mock.patch("torch.library.register_fake"):
-        importlib.import_module("torchvision")
+    import_torchvision()
     return PACKAGES[package]()
 
 

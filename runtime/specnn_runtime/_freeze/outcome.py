@@ -48,12 +48,14 @@ class Outcome(NamedTuple):
             out.within((arguments.arrays if out.is_argument else copies)[out.place]) for out in self.outputs
         ]
 
-    def delivered(self, arrays: Sequence[Array], arguments: Flattened) -> Any:
-        """Change the caller's arguments as the model would, and return its result."""
+    def delivered(self, arrays: Sequence[Array], arguments: Flattened, made: list[Any] | None = None) -> Any:
+        """Change the arguments as the model would, and return its result. `made` gets the new objects."""
         remaining, known = iter(arrays), [*arguments.objects]
         result = rebuild(self.result, remaining, known)
         for place, description in self.edits:
             refill(known[place], description, remaining, known)
+        if made is not None:
+            made += known[len(arguments.objects) :]
         if self.written:
             holders = [holder for holder in arguments.objects if isinstance(holder, Tensor | np.ndarray)]
             for holder in map(holders.__getitem__, self.written):

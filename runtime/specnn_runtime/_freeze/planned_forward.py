@@ -4,15 +4,18 @@ A kind of call is traced twice before its plan is used. Each trace is a call tha
 runs more often than it was asked to only if a trace is given up, or if it asks whether it is being traced.
 """
 
-import gc
+import math
 import warnings
 from collections import OrderedDict
 from collections.abc import Hashable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial, update_wrapper
 from types import MethodType
 from typing import Any, NamedTuple
 
+from specnn_runtime._freeze.growth.family import Families, Family
+from specnn_runtime._freeze.growth.padded_plan import PaddedPlan
+from specnn_runtime._freeze.growth.spans import LEAST_LENGTH, NoCacheError, SpanSearch
 from specnn_runtime._freeze.interpreting import ShapeChangedError
 from specnn_runtime._freeze.memory import overlaps
 from specnn_runtime._freeze.plan import Plan
@@ -20,7 +23,7 @@ from specnn_runtime._freeze.planner import Planner, Profile, planning, signature
 from specnn_runtime._freeze.snapshot import OuterWeights
 from specnn_runtime._freeze.structure import Flattened
 from specnn_runtime._freeze.tracer import Tracer, frames_to_the_caller
-from specnn_runtime._freeze.tracing import Traced, agrees_untraced, require_same, trace
+from specnn_runtime._freeze.tracing import Traced, agrees_untraced, require_nothing_kept, require_same, trace
 from specnn_runtime._freeze.watch import Watch
 from specnn_runtime._nn.module import Module
 from specnn_runtime._operators.large.copying import copy_to
@@ -28,6 +31,8 @@ from specnn_runtime._tensor import Tensor, no_grad
 from specnn_runtime._tensor.modes import state
 
 _MOST_REMEMBERED = 4096
+# A plan for a span of lengths costs as much as so many others. After a failure, so many lengths go without.
+_CREDIT_PER_SPAN, _WAIT = 2, 16
 # What is known of a kind of call that has no plan.
 _SEEN, _CHANGED_THE_MODEL, _REFUSED = range(3)
 
@@ -56,6 +61,7 @@ class PlannedForward:
         self._outer = OuterWeights()
         # By the hash of the signature: a mistake can only cost time.
         self._history: OrderedDict[int, int] = OrderedDict()
+        self._families = Families()
         self._said: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -116,13 +122,48 @@ class PlannedForward:
             if copies is None:
                 return _NotRun()
             return plan.outcome.delivered(plan.outcome.arrays(copies, arguments), arguments)
+        found = None if plan else self._families.of(signature, arguments)
+        if found and (result := self._padded(*found, arguments)):
+            return result[0]
         with planning:
             # Most new shapes never come again, so only the very first is planned on sight.
             is_first = not self._history
             known = self._remember(signature)
             if known == _REFUSED or not (plan or ((is_first or known is not None) and self.planner.spend())):
-                return _NotRun()
+                return _NotRun(found[0].obstacle if found else None)
             return self._traced_call(signature, arguments, known)
+
+    def _padded(self, family: Family, length: int, arguments: Flattened) -> Any:
+        """Return the result in a tuple, if a plan for a growing cache gives it."""
+        padded = next((plan for lengths, plan in [*family.plans.items()] if length in lengths), None)
+        plan = self.planner.find(padded) if padded and self._is_current() else None
+        if not plan and length >= max(LEAST_LENGTH, family.barred_below):
+            padded = self._learn_span(family, length, arguments)
+            plan = self.planner.find(padded)
+        # The model itself must say whether an error comes from the padding.
+        with suppress(IndexError, RuntimeError):
+            return plan and padded and padded.run(self.planner, plan, arguments, length)
+
+    def _learn_span(self, family: Family, length: int, arguments: Flattened) -> PaddedPlan | None:
+        with planning:
+            if not self.planner.spend(_CREDIT_PER_SPAN):
+                return None
+            watch = self._current_watch()
+            search = SpanSearch(self._forward, self._name, self.planner, watch, family, arguments, length)
+            try:
+                lengths, padded, tracer = search.plan()
+            except NoCacheError:
+                family.barred_below = math.inf
+            except Exception as error:
+                # Perhaps only this part of a sequence is irregular.
+                family.barred_below = 2 * length + _WAIT
+                family.obstacle = self._explained(error)
+            else:
+                self._outer.watch(tracer.lasting())
+                family.obstacle = None
+                family.plans = {lengths: padded} | {k: p for k, p in family.plans.items() if k != lengths}
+                return padded
+        return None
 
     def _traced_call(self, signature: Hashable, arguments: Flattened, known: int | None) -> Any:
         watch, plan = self._current_watch(), self.planner.find(signature)
@@ -151,7 +192,7 @@ class PlannedForward:
             return _NotRun()
         result = _delivered(traced, arguments)
         try:
-            _require_nothing_kept(traced, tracer)
+            require_nothing_kept(traced, tracer)
             self._learn(signature, traced, tracer, plan)
         except Exception as error:  # The call itself has succeeded.
             self._give_up(signature, self._explained(error))
@@ -237,19 +278,3 @@ def _delivered(traced: Traced, arguments: Flattened) -> Any:
         for output, array in zip(outcome.outputs, traced.results.arrays, strict=True)
     ]
     return outcome.delivered(arrays, arguments)
-
-
-def _require_nothing_kept(traced: Traced, tracer: Tracer) -> None:
-    """A hook that collects features, for one, would get none from a plan."""
-    returned = [value for value in traced.results.objects if isinstance(value, Tensor)]
-    accounted = {id(tensor) for value in returned for tensor in (value, value._base)}
-    # Garbage in cycles is seldom the cause, and slow to collect.
-    for generation in (0, 1, 2):
-        if accounted.issuperset(map(id, tracer.survivors())):
-            return
-        gc.collect(generation)
-    for tensor in tracer.survivors():
-        if id(tensor) not in accounted:
-            raise tracer.note_refusal(
-                tracer.place_of(tensor), "computes a tensor that is kept after the call"
-            )

@@ -81,11 +81,12 @@ class Planner:
                 self._recency.move_to_end(plan)
         return plan
 
-    def spend(self) -> bool:
-        """Return whether another plan can be afforded now, and if so pay for it."""
-        if self._credit < _CALLS_PER_PLAN:
+    def spend(self, plans: int = 1) -> bool:
+        """Return whether more plans can be afforded now, and if so pay for them."""
+        price = min(plans * _CALLS_PER_PLAN, self._most_credit)
+        if self._credit < price:
             return False
-        self._credit -= _CALLS_PER_PLAN
+        self._credit -= price
         return True
 
     def make(self, trace: Trace) -> Plan:

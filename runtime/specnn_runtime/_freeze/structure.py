@@ -80,7 +80,7 @@ class Flattened:
             return (None, kind, value, (), ())
         if kind is not Tensor:
             if isinstance(value, _PLAIN) or (self.is_live and _is_stateless(value)):
-                return (None, kind, value, (), ())
+                return (None, value.__class__, value, (), ())
             if isinstance(value, Number) or (kind is slice and _is_plain_slice(value)):
                 return (_Literal, kind, _Literal(repr(value), value), (), ())
         if not isinstance(value, tuple):
@@ -233,6 +233,8 @@ def _fill(value: Any, description: Any, arrays: Iterator[Array], built: list[Any
     elif category is dict:
         for key, member in zip(keys, members, strict=True):
             value[key if type(key) is str else key.value] = rebuild(member, arrays, built)
+        if attributes:  # Setting an item may have set some, out of order.
+            getattr(value, "__dict__", {}).clear()
     for name, attribute in attributes:
         is_withheld = attribute[0] is Withheld
         item = (

@@ -7,7 +7,7 @@ other memory is therefore constant, however it was computed.
 import sys
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -51,11 +51,15 @@ def _array(value: Any) -> Array:
     return array
 
 
+def is_own(frame: Any) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_PACKAGES
+
+
 def _frames() -> tuple[Any, Any]:
     """Return the innermost frame of the model's own code, and the frame of ours that it called."""
     frame: Any = sys._getframe()
     called = frame
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_PACKAGES:
+    while frame.f_back and is_own(frame):
         frame, called = frame.f_back, frame
     return frame, called
 
@@ -86,6 +90,9 @@ class Tracer:
         """`earlier` traced a call just like this one. A call that `is_live` must give its true result."""
         self.calls: list[Call] = []
         self.places: list[str] = []
+        # The arguments' arrays, and what the plan is given: the same, unless a subclass changes the list.
+        self.arguments: list[Value] = []
+        self.inputs: list[Value] = []
         self.draws: dict[Generator, Draws] = {}
         # Constant memory that is not the model's state, and that NumPy may hold too.
         self.outer: MemoryMap[Sighting] = MemoryMap()
@@ -102,6 +109,16 @@ class Tracer:
         self._earlier, self._is_live = earlier, is_live
         self._arrays: set[int] = set()
         self._thread = threading.get_ident()
+
+    array_of = staticmethod(_array)
+
+    def receive(self, arrays: Sequence[Array]) -> None:
+        self.arguments = [*map(self.adopt, arrays)]
+        self.inputs = [*self.arguments]
+
+    def prepend(self, call: Call) -> None:
+        self.calls.insert(0, call)
+        self.places.insert(0, _place())
 
     def adopt(self, array: Array) -> Value:
         """Make a new buffer of the memory under `array`."""

@@ -3,6 +3,7 @@
 What differs from one call to the next cannot be planned, so no plan is trusted after a single trace.
 """
 
+import gc
 from collections.abc import Callable, Hashable
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -45,7 +46,7 @@ class Traced(NamedTuple):
 def trace(forward: Callable[..., Any], name: str, arguments: Flattened, tracer: Tracer) -> Traced:
     """A drop-in's arguments are `live`: the outcome then says how the model changes them."""
     copies = [*map(replica, arguments.arrays)]
-    inputs = [tracer.adopt(array) for array in copies]
+    tracer.receive(copies)
     built: list[Any] = []
     args, keywords = rebuild_call(arguments.description, iter(copies), built)
     before = [*map(contents_of, built)]
@@ -62,7 +63,7 @@ def trace(forward: Callable[..., Any], name: str, arguments: Flattened, tracer: 
     results = Flattened(is_live=arguments.is_live, is_result=True, known=built if arguments.is_live else ())
     result = results.describe(returned)
     edits = [(place, results.describe_contents(built[place])) for place in changed if arguments.is_live]
-    values = [*map(tracer.operand, results.arrays)]
+    inputs, values = tracer.inputs, [*map(tracer.operand, results.arrays)]
     leaving, outputs = as_laid_out(values, inputs) if arguments.is_live else separate(values)
     buffers = {buffer for call in tracer.calls for buffer in call.writes}
     written = [place for place, value in enumerate(inputs) if value.buffer in buffers]
@@ -103,14 +104,14 @@ def agrees_untraced(forward: Callable[..., Any], arguments: Flattened, traced: T
     is_alike = (result, edits) == (traced.trace.outcome.result, traced.trace.outcome.edits)
     written = [(copies[place], traced.inputs[place]) for place in traced.trace.outcome.written]
     pairs = [*zip(results.arrays, traced.results.arrays, strict=False), *written]
-    return is_alike and all(one.shape == other.shape and _is_close(one, other) for one, other in pairs)
+    return is_alike and all(one.shape == other.shape and is_close(one, other) for one, other in pairs)
 
 
 def _changed(objects: list[Any], before: list[list[Any]]) -> list[int]:
     return [place for place, value in enumerate(objects) if not is_unchanged(value, before[place])]
 
 
-def _is_close(one: Array, other: Array) -> bool:
+def is_close(one: Array, other: Array) -> bool:
     if one.dtype.kind in "biu":
         return np.array_equal(one, other)
     tolerance = _HALF_TOLERANCE if one.itemsize < 4 else _TOLERANCE
@@ -134,4 +135,20 @@ def require_same(one: list[tuple[int, str]], other: list[tuple[int, str]]) -> No
             place = (first if len(one) >= len(other) else second)[1]
             raise RuntimeError(
                 f"freeze: {place} differs between two calls of the same shapes; a plan cannot follow that"
+            )
+
+
+def require_nothing_kept(traced: Traced, tracer: Tracer) -> None:
+    """A hook that collects features, for one, would get none from a plan."""
+    returned = [value for value in traced.results.objects if isinstance(value, Tensor)]
+    accounted = {id(tensor) for value in returned for tensor in (value, value._base)}
+    # Garbage in cycles is seldom the cause, and slow to collect.
+    for generation in (0, 1, 2):
+        if accounted.issuperset(map(id, tracer.survivors())):
+            return
+        gc.collect(generation)
+    for tensor in tracer.survivors():
+        if id(tensor) not in accounted:
+            raise tracer.note_refusal(
+                tracer.place_of(tensor), "computes a tensor that is kept after the call"
             )

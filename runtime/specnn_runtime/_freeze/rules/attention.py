@@ -13,13 +13,12 @@ from specnn_runtime._freeze.rules.copies import computed_once
 from specnn_runtime._freeze.rules.formulas import axis_names, formula_call, is_pointwise, named_inputs
 from specnn_runtime._freeze.rules.products import ZERO, affine
 from specnn_runtime._freeze.values import Value, constant, through
+from specnn_runtime._kernels.attention.blocks import DROWNING
 from specnn_runtime._kernels.attention.passes import additive_mask
 from specnn_runtime._operators.attention import attention
 from specnn_runtime._operators.matmul import matmul
 from specnn_runtime._operators.softmax import softmax
 
-# A score that is added to this or less is lost in the rounding.
-_DROWNING = -1e30
 _PLAIN = {"is_causal": False, "enable_gqa": False, "heads_last": False, "dropout_p": 0.0}
 
 
@@ -142,7 +141,7 @@ def _masked_line(tree: Node, x: Node, numbers: dict[str, float]) -> tuple[Node, 
         return affine(tree, x)
     condition, *branches = tree.args
     is_filled = [
-        branch.op == "variable" and numbers.get(branch.payload, 0) <= _DROWNING for branch in branches
+        branch.op == "variable" and numbers.get(branch.payload, 0) <= DROWNING for branch in branches
     ]
     if sum(is_filled) != 1 or x.payload in variables_in([condition]):
         return None

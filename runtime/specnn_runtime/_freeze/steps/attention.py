@@ -15,4 +15,5 @@ def attention(call: Call, memory: Memory) -> Launches:
     scale = 1 / math.sqrt(query.shape[-1]) if settings["scale"] is None else settings["scale"]
     out = memory.locate(call.outputs[0])
     out = out.swapaxes(-2, -3) if settings["heads_last"] else out
-    return [prepare_attention(query, key, value, mask, out, Weighting(scale, bool(settings["is_causal"])))]
+    weighting = Weighting(scale, bool(settings["is_causal"]), skips_hidden=True)
+    return [prepare_attention(query, key, value, mask, out, weighting)]

@@ -15,6 +15,8 @@ from specnn_runtime._native.vector import lane_numbers, lanes, load, store, wher
 
 # What a mask varies with.
 NO_MASK, BY_KEY, BY_QUERY, BY_BOTH = range(4)
+# A score that is added to this or less is lost in the rounding.
+DROWNING = -1e30
 
 
 class Matrices(NamedTuple):
@@ -33,6 +35,7 @@ class Attention(NamedTuple):
     key_block: int
     mask_kind: int
     causal: int
+    skips_hidden: int  # whether to leave unread the last keys and values, where the mask hides them
     scale: float
     lowest: float  # the dtype's most negative finite number
     threshold: int  # a weight is dropped when its draw, out of 2**32, is below this
@@ -45,6 +48,24 @@ def scale_panel(panel: Array, rows: int, count: int, factor: float) -> None:
     for row in range(0, rows * panel_width(panel), panel_width(panel)):
         for at in range(row, row + count, lanes(panel)):
             store(panel, at, load(panel, at) * factor)
+
+
+@helper
+def keys_to_read(p: Attention, mask: Matrices, matrix: int, query0: int, count: int) -> int:
+    """Return how many keys some of these queries attend to. A cache is hidden beyond its filled part."""
+    keys, needed = visible_keys(p, query0 + count), 0
+    if not p.skips_hidden or p.mask_kind == NO_MASK or p.mask_kind == BY_QUERY:
+        return keys
+    for query in range(query0, query0 + count):
+        row = mask.starts[matrix] + (query * mask.step if p.mask_kind == BY_BOTH else 0)
+        last = visible_keys(p, query + 1)
+        while last and mask.data[row + last - 1] <= DROWNING:
+            last -= 1
+        # With all of them hidden, it is the mask's own values that weigh the keys.
+        needed = max(needed, last or keys)
+        if p.mask_kind == BY_KEY and not p.causal:
+            break
+    return needed
 
 
 @helper

@@ -3,10 +3,10 @@
 from specnn_runtime._kernels.attention.blocks import (
     Attention,
     Matrices,
+    keys_to_read,
     read_panel,
     scale_panel,
     score_block,
-    visible_keys,
     write_panel,
 )
 from specnn_runtime._kernels.dropout import random_bits, random_key
@@ -94,7 +94,7 @@ def attend_panels(
             # A finite start, so that a query that sees only -inf gets weights of 0 and not NaN.
             store(peaks, column, splat(like, p.lowest))
             store(totals, column, splat(like, 0))
-        keys = visible_keys(p, query0 + count)
+        keys = keys_to_read(p, mask, matrix, query0, count)
         for key0 in range(0, keys, p.key_block):
             rows = min(p.key_block, keys - key0)
             place = (matrix, query0, count, key0, rows)

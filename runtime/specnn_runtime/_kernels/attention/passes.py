@@ -38,6 +38,8 @@ class Weighting(NamedTuple):
     threshold: int = 0  # these three are dropout's, as in `Attention`
     kept_scale: float = 1.0
     seed: int = 0
+    # A NaN among the last keys or values then goes unnoticed, if the mask hides them.
+    skips_hidden: bool = False
 
 
 def with_contiguous_rows(array: Array) -> Array:
@@ -128,7 +130,7 @@ def _arguments(
     query: Array, key: Array, value: Array, mask: Array | None, out: Array, weighting: Weighting
 ) -> tuple[Any, ...]:
     batch, keys = out.shape[:-2], key.shape[-2]
-    scale, causal, threshold, kept_scale, seed = weighting
+    scale, causal, threshold, kept_scale, seed, skips_hidden = weighting
     queries = _matrices(query, batch)
     if mask is None:
         kind, masks = NO_MASK, queries
@@ -137,7 +139,15 @@ def _arguments(
         masks = _matrices(mask, batch)
     sizes = (query.shape[-2], keys, query.shape[-1], value.shape[-1], even_block(keys, _KEY_BLOCK))
     plan = Attention(
-        *sizes, kind, int(causal), float(scale), _LOWEST[out.itemsize], threshold, kept_scale, seed
+        *sizes,
+        kind,
+        int(causal),
+        int(skips_hidden),
+        float(scale),
+        _LOWEST[out.itemsize],
+        threshold,
+        kept_scale,
+        seed,
     )
     key_and_value = _matrices(key, batch), _matrices(value, batch)
     return engine_for(out.dtype), plan, queries, *key_and_value, masks, _matrices(out, batch)

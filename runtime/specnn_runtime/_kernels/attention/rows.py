@@ -11,7 +11,7 @@ from specnn_runtime._kernels.attention.blocks import (
     NO_MASK,
     Attention,
     Matrices,
-    visible_keys,
+    keys_to_read,
 )
 from specnn_runtime._kernels.matrix.engine import Engine
 from specnn_runtime._kernels.matrix.panel import ABSENT, multiples, multiply_panel, panel_width
@@ -55,7 +55,7 @@ def attend_rows(
     by_one, by_value = multiples(1, _VALUE_BLOCK), multiples(value.step, _VALUE_BLOCK)
     for item in range(start, stop):
         matrix, row = item // p.queries, item % p.queries
-        keys, query_at = visible_keys(p, row + 1), query.starts[matrix] + row * query.step
+        keys, query_at = keys_to_read(p, mask, matrix, row, 1), query.starts[matrix] + row * query.step
         for index in range(keys):
             at, products = key.starts[matrix] + index * key.step, splat(like, 0)
             for column in range(0, p.features, lanes(like)):

@@ -120,6 +120,8 @@ def multinomial(weights: Array, *, count: int, replacement: bool, generator: Str
     if not replacement:
         # An exponential race: the order of arrival is a draw without replacement.
         arrival = generator._numpy.standard_exponential(weights.shape) / np.abs(weights)
+        if count == 1:
+            return np.fmin(arrival, np.inf).argmin(-1, keepdims=True).astype(np.int64)
         return np.array(arrival.argsort(-1)[..., :count], np.int64, order="C")
     drawn = np.empty((*weights.shape[:-1], count), np.int64)
     for row in np.ndindex(weights.shape[:-1]):

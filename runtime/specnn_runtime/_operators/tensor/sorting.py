@@ -7,6 +7,21 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import operator
 
+_WORTH_PACKING = 256
+
+
+def _order_of_packed(rows: Array, descending: bool) -> Array:
+    """Sort integers that hold a value's rank above its position. Only unstable sorts are vectorised."""
+    # Adding 0 makes the two zeros one.
+    bits = np.where(np.isnan(rows), np.float32(np.nan), rows + np.float32(0)).view(np.int32)
+    ranks = bits ^ (bits >> 31 & 0x7FFFFFFF)
+    packed = (~ranks if descending else ranks).astype(np.int64, order="C")
+    packed <<= 32
+    packed |= np.arange(rows.shape[-1])
+    packed.sort(-1)
+    packed &= 0xFFFFFFFF
+    return packed
+
 
 def _positions(array: Array) -> Array:
     return np.asarray(array, np.int64, order="C")
@@ -21,6 +36,8 @@ def arg_extreme(input: Array, *, axis: int | None, keepdim: bool, largest: bool)
 @operator(strided=True)
 def argsort(input: Array, *, axis: int, descending: bool) -> Array:
     """A stable order in which NaN is the largest value."""
+    if input.dtype == np.float32 and _WORTH_PACKING <= input.shape[axis] < 2**32:
+        return _positions(np.moveaxis(_order_of_packed(np.moveaxis(input, axis, -1), descending), -1, axis))
     if not descending:
         return _positions(input.argsort(axis, kind="stable"))
     # Reversing before and after keeps ties in their first order.

@@ -34,7 +34,7 @@ def _item(item: Any) -> Any:
         if step is not None and step <= 0:
             raise ValueError(f"a slice's step must be positive, got {step}; use flip() to reverse")
         return slice(start, stop, step)
-    if isinstance(item, np.integer):
+    if isinstance(item, np.integer | int) and not isinstance(item, bool):
         return int(item)
     if not isinstance(item, Tensor | np.ndarray | list | tuple | range | bool | np.bool_):
         raise IndexError(
