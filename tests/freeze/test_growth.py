@@ -117,6 +117,15 @@ def test_a_mask_and_a_position_may_grow_with_the_cache():
     assert (type(cache.seen), cache.seen) == (int, 64) and len(runs) < 12
 
 
+def test_an_index_counts_from_the_true_end_and_may_not_pass_it():
+    model, fast, runs = both(lambda m, x, cache, index: cache.extend(x)[0][:, :, index])
+    cache = decode(model, fast, 9, lambda n: (specnn.tensor([-1, n - 1, -n]),))
+    assert len(runs) < 6
+    for index in (15, -16):
+        with pytest.raises(IndexError):
+            fast(token(0), copy.copy(cache), specnn.tensor([0, 0, index]))
+
+
 def test_a_longer_cache_gets_the_next_plan(monkeypatch):
     monkeypatch.setattr(spans, "_FIRST_STOP", 16)
     model, fast, runs = both(attends)
@@ -170,14 +179,13 @@ SCHEDULE = [1 + (n == 12) for n in range(1000)]
         lambda keys: keys.mean(),
         lambda keys: keys.flatten()[50],
         lambda keys: keys.flip(2)[0, 0, 0],
-        lambda keys: keys[0, 0, specnn.tensor([-1])],
         lambda keys: keys[:, :, ::2].sum(),
     ],
 )
 def test_what_padding_would_spoil_runs_eagerly_with_one_warning(factor):
     model, fast, _ = both(lambda m, x, cache: attends(m, x, cache) * factor(cache.keys))
     with pytest.warns(UserWarning, match="run eagerly") as said:
-        decode(model, fast, 12)
+        decode(model, fast, 24)
     assert len(said) == 1
 
 

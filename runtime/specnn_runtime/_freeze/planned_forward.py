@@ -31,7 +31,7 @@ from specnn_runtime._tensor import Tensor, no_grad
 from specnn_runtime._tensor.modes import state
 
 _MOST_REMEMBERED = 4096
-# A plan for a span of lengths costs as much as so many others. After a failure, so many lengths go without.
+# A plan for a span of lengths costs as much as so many others. After two failures, so many lengths go without.
 _CREDIT_PER_SPAN, _WAIT = 2, 16
 # What is known of a kind of call that has no plan.
 _SEEN, _CHANGED_THE_MODEL, _REFUSED = range(3)
@@ -155,9 +155,9 @@ class PlannedForward:
             except NoCacheError:
                 family.barred_below = math.inf
             except Exception as error:
-                # Perhaps only this part of a sequence is irregular.
-                family.barred_below = 2 * length + _WAIT
-                family.obstacle = self._explained(error)
+                # One length may be special, as where a window begins to slide. That is not worth a warning.
+                family.obstacle = self._explained(error) if family.barred_below else None
+                family.barred_below = length + (max(length, _WAIT) if family.barred_below else 2)
             else:
                 self._outer.watch(tracer.lasting())
                 family.obstacle = None

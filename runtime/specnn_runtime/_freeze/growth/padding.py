@@ -187,16 +187,26 @@ def _select(step: Step, padding: Padding) -> Operand:
     return Operand(result, step.result.shape)
 
 
-def _index(step: Step, padding: Padding) -> None:
-    """An index into a growing axis must be known never to name padding."""
+def _within_bounds(index: Operand, size: Any, padding: Padding) -> Tensor:
+    """Count negative indices from the true end, and move those beyond it out of the padding too."""
+    places = (
+        padding.filled(index, *growing_axes(index.shape), number=0) if varies(index.shape) else index.tensor
+    )
+    if type(size) is not Length:
+        return places
+    true_size = padding.provided(lambda n: np.array(at(size, n)))
+    places = places.where(places >= 0, places + true_size)
+    return places.where((places >= 0) & (places < true_size), padding.greatest(size))
+
+
+def _index(step: Step, padding: Padding) -> Operand:
     table, *indices = step.inputs
-    for size, index in zip(table.shape, indices, strict=False):
-        if index and type(size) is Length:
-            value, axes = padding.tracer.operand(index.tensor), growing_axes(index.shape)
-            _require(value.is_constant and len(axes) == 1 and value.array.min() >= 0)
-            largest = np.moveaxis(value.array, axes[0], 0).reshape(value.shape[axes[0]], -1).max(1)
-            counts, sizes = at((index.shape[axes[0]], size), padding.span.every)
-            _require((np.maximum.accumulate(largest)[counts - 1] < sizes).all())
+    _require(all(index.tensor._array.dtype == np.int64 for index in indices if index))
+    bounded = [
+        index and _within_bounds(index, size, padding)
+        for index, size in zip(indices, table.shape, strict=False)
+    ]
+    return Operand(padding.run(step, table.tensor, *bounded), step.result.shape)
 
 
 def _embedding(step: Step, padding: Padding) -> None:

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specnn_runtime._freeze.growth.length import Length, MismatchError, Span, at, varies
-from specnn_runtime._freeze.growth.padding import NoRuleError, Operand, Padding, Step, selected_ranges, with_padding
+from specnn_runtime._freeze.growth.padding import (
+    NoRuleError,
+    Operand,
+    Padding,
+    Step,
+    selected_ranges,
+    with_padding,
+)
 from specnn_runtime._freeze.memory import MemoryMap, checksum, owner_of
 from specnn_runtime._freeze.tracer import Tracer
 from specnn_runtime._native import Array
