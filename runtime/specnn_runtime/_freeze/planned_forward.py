@@ -31,7 +31,7 @@ from specnn_runtime._tensor import Tensor, no_grad
 from specnn_runtime._tensor.modes import state
 
 _MOST_REMEMBERED = 4096
-# A plan for a span of lengths costs as much as so many others. After two failures, so many lengths go without.
+# A plan for a span of lengths costs as much as so many others. Two failures bar so many lengths.
 _CREDIT_PER_SPAN, _WAIT = 2, 16
 # What is known of a kind of call that has no plan.
 _SEEN, _CHANGED_THE_MODEL, _REFUSED = range(3)

@@ -189,9 +189,8 @@ def _select(step: Step, padding: Padding) -> Operand:
 
 def _within_bounds(index: Operand, size: Any, padding: Padding) -> Tensor:
     """Count negative indices from the true end, and move those beyond it out of the padding too."""
-    places = (
-        padding.filled(index, *growing_axes(index.shape), number=0) if varies(index.shape) else index.tensor
-    )
+    axes = growing_axes(index.shape)
+    places = padding.filled(index, axes[0], 0) if axes else index.tensor
     if type(size) is not Length:
         return places
     true_size = padding.provided(lambda n: np.array(at(size, n)))

@@ -99,7 +99,7 @@ class LengthTracer(LoggingTracer):
         super().receive(arrays)
         for place, axis in self._axes.items():
             array, shape = arrays[place], [*arrays[place].shape]
-            shape[axis] = Length(1, shape[axis] - self._span.lengths[-1], self._span)  # type: ignore[call-overload]
+            shape[axis] = Length(1, shape[axis] - self._span.lengths[-1], self._span)
             strides = [array.itemsize * math.prod(shape[n + 1 :]) for n in range(array.ndim)]
             self._note(array, tuple(shape), tuple(strides), True)
         self._span.refuse = self._refuse
