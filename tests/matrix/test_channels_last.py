@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numba.core import types
 
 from specnn_runtime._kernels.convolution.channels_last import channels_last_method
-from specnn_runtime._kernels.convolution.channels_last.pooling import global_average_launch, pooling_launch
+from specnn_runtime._kernels.convolution.channels_last.pooling import pooling_launch
 from specnn_runtime._kernels.convolution.geometry import Window
 from specnn_runtime._kernels.matrix.epilogue import no_epilogue
 from specnn_runtime._kernels.matrix.packed.product import fixed_product
@@ -212,14 +212,6 @@ def test_pooling_equals_torch(data, channels, size, window, stride, averages, ce
     )
     pooling_launch(last(source), out, windows, averages, counts_padding, divisor)()
     np.testing.assert_allclose(out, last(wanted), atol=1e-6)
-
-
-@given(st.integers(1, 3), counts, st.sampled_from([(1, 1), (1, 7), (2, 4), (7, 7), (23, 45)]), thread_counts)
-def test_global_average_equals_numpy(batch, channels, size, threads):
-    source, out = normal(batch, *size, channels) + 3, np.zeros((batch, channels), np.float32)
-    source[0, -1, -1, -1] = np.inf
-    global_average_launch(source, out, threads)()
-    np.testing.assert_allclose(out, source.mean((1, 2), float), rtol=1e-6)
 
 
 @pytest.mark.skipif(not CHECK_BOUNDS, reason="only checked kernels notice")

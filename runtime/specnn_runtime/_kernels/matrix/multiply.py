@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
+from specnn_runtime._kernels import layouts
 from specnn_runtime._kernels.half import half_bits
-from specnn_runtime._kernels.layouts import memory_of
 from specnn_runtime._kernels.matrix.engine import STRIP_ROWS, engine_for, transpose_strips
 from specnn_runtime._kernels.matrix.product import Product, multiply_blocks
 from specnn_runtime._kernels.matrix.thin import dot_rows, mix_rows
@@ -54,20 +53,7 @@ def multiply(left: Array, right: Array, bias: Array | None = None) -> Array:
     if out.size == 0 or left.shape[-1] == 0:
         out[...] = 0 if bias is None else bias
         return out
-    (left, left_span), (right, right_span) = _readable(left), _readable(right)
-    kernel, items, starts, product = _plan(
-        left.shape, left.strides, right.shape[-1], right.strides, out.itemsize, get_num_threads()
-    )
-    flat = out.reshape(-1)
-    args = (engine_for(out.dtype), left_span, right_span, flat[:0] if bias is None else bias, flat)
-    launch(
-        kernel,
-        items,
-        *args,
-        starts,
-        product,
-        work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size,
-    )
+    _launch_of(_readable(left), _readable(right), bias, out.reshape(-1))()
     return out
 
 
@@ -75,17 +61,20 @@ def product_launch(left: Array, right: Array, out: Array) -> Launch | None:
     """Return the launch that does `multiply` into a contiguous `out`, unless an operand must be copied."""
     if not all(side.itemsize in side.strides[-2:] and is_spannable(side) for side in (left, right)):
         return None
+    return _launch_of((left, span_of(left)), (right, span_of(right)), None, out.ravel())
+
+
+def _launch_of(
+    one: tuple[Array, Array], other: tuple[Array, Array], bias: Array | None, out: Array
+) -> Launch:
+    """Each operand comes with the memory that it spans, and `out` is flat."""
+    (left, left_span), (right, right_span) = one, other
     kernel, items, starts, product = _plan(
         left.shape, left.strides, right.shape[-1], right.strides, out.itemsize, get_num_threads()
     )
-    spans = [
-        memory_of(side, 1 + np.dot(np.subtract(side.shape, 1), side.strides) // side.itemsize)
-        for side in (left, right)
-    ]
-    args = (engine_for(out.dtype), *spans, out.ravel()[:0], out.ravel(), starts, product)
-    return Launch(
-        kernel, items, *args, work=out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size
-    )
+    args = (engine_for(out.dtype), left_span, right_span, out[:0] if bias is None else bias, out)
+    work = out.size * product.depth // MULTIPLY_ADDS_PER_ELEMENT + right.size
+    return Launch(kernel, items, *args, starts, product, work=work)
 
 
 def multiply_by_half(left: Array, right: Array, bias: Array | None) -> Array:
@@ -149,8 +138,8 @@ def is_spannable(array: Array) -> bool:
 
 def span_of(array: Array) -> Array:
     """Return the memory from the array's first element to its last, as a flat array."""
-    last = sum((size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True))
-    return dense(as_strided(array, (last // array.itemsize + 1,), (array.itemsize,)))
+    steps = tuple([stride // array.itemsize for stride in array.strides])
+    return layouts.memory_of(array, layouts.span_of(array.shape, steps))
 
 
 def starts_of(batch: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> Array:
