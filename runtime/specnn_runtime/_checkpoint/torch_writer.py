@@ -95,8 +95,8 @@ class _Pickler(pickle._Pickler):
         return self._reduce_tensor(obj) if isinstance(obj, Tensor) else NotImplemented
 
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
-        tensor._read_out("save")
-        array, requires_grad, attributes = reduce(tensor)[2]
+        array = tensor._read_out("save")
+        _, requires_grad, attributes = reduce(tensor)[2]
         if isinstance(tensor, Parameter):
             arguments = Tensor._wrap(array), requires_grad, _no_hooks()
             if attributes:

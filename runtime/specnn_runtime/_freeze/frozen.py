@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from specnn_runtime._freeze.formats import chosen_format
 from specnn_runtime._freeze.planned_forward import PlannedForward
 from specnn_runtime._freeze.planner import Profile, signature_of
 from specnn_runtime._freeze.snapshot import private_copy
@@ -77,7 +78,12 @@ def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> A
     With examples, it is planned for their shapes now, and for other shapes when it is first called with them.
     It works on copies of its arguments, and warns if the model writes to one.
 
+    The keyword `weights` may be "int8", "bfloat16" or "float16". The weights of linear layers and embeddings
+    are then stored in that format alone, and are read-only. If the model's `forward` has an argument of that
+    name, the keyword is an example instead.
+
     Raises:
+        ValueError: `weights` names no format.
         RuntimeError: The model is in train mode. Or, with examples, it does something that a plan cannot
             follow, such as branching on a tensor's values. The message names the place.
     """
@@ -87,9 +93,11 @@ def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> A
         if module.training:
             where = f"{name} ({type(module).__name__})" if name else type(module).__name__
             raise RuntimeError(f"freeze: {where} is in train mode; call model.eval() first")
+    format = chosen_format(model, example_keywords)
     empty_cache()
-    twin = private_copy(model._model if isinstance(model, DropIn) else model)
+    twin = private_copy(model._model if isinstance(model, DropIn) else model, format)
     del model, module  # If the caller keeps no reference either, its weights are freed before planning.
+    empty_cache()
     if not example_inputs and not example_keywords:
         return DropIn(twin)
     frozen = FrozenModel(twin)

@@ -25,6 +25,7 @@ class Op(Enum):
     COPY = auto()  # between any two layouts of one shape and dtype
     FORMULA = auto()  # see rules/formulas.py
     PRODUCT = auto()  # see rules/products.py
+    ROUND = auto()  # a product's source, to the integers that int8 weights take
     LAYER_NORM = auto()  # of the sum of its inputs
     POOLING = auto()  # with the channels last
     TAKE = auto()  # see rules/indexing.py

@@ -8,14 +8,16 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from specnn_runtime._freeze.graph import Call
+from specnn_runtime._freeze.graph import Call, Op
 from specnn_runtime._freeze.rules.layout import CHANNELS_FIRST
 from specnn_runtime._freeze.rules.products import Product
 from specnn_runtime._kernels.convolution.channels_last import channels_last_method
 from specnn_runtime._kernels.convolution.passes import method_for
+from specnn_runtime._kernels.matrix.compact.product import compact_method
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.packed.product import fixed_product
 from specnn_runtime._native import Array, dense, get_num_threads
+from specnn_runtime._operators import compact
 
 # Weights as the kernels want them, for as long as some plan uses them.
 Store: TypeAlias = weakref.WeakValueDictionary[Hashable, Array]
@@ -57,8 +59,12 @@ def _weights(product: Product, scale: Array | None) -> Array:
 
 
 def pack(call: Call, store: Store) -> Packed:
-    product, dtype, method = call.settings["product"], call.inputs[0].dtype, _method(call)
-    scale = None if product.scale is None else product.scale.astype(dtype)
+    product, dtype = call.settings["product"], call.inputs[0].dtype
+    absent = np.empty(0, dtype)
+    bias = absent if product.bias is None else dense(product.bias)
+    if product.format:
+        return Packed(compact_method(product.weights), absent, bias, absent)
+    method, scale = _method(call), None if product.scale is None else product.scale.astype(dtype)
     folded = None if method.takes_scales else scale
     key = (
         method.name,
@@ -69,6 +75,12 @@ def pack(call: Call, store: Store) -> Packed:
     weights = store.get(key)
     if weights is None:
         weights = store[key] = method.prepare(_weights(product, folded))
-    absent = np.empty(0, dtype)
-    bias = absent if product.bias is None else dense(product.bias)
     return Packed(method, weights, bias, scale if scale is not None and method.takes_scales else absent)
+
+
+def weights_note(step: Call) -> str:
+    """Return how a step of a plan keeps its weights, if it has any to speak of."""
+    if step.op is Op.PRODUCT:
+        packed = step.settings["packed"]
+        return f"{packed.method.name}, {packed.weights.dtype}" if packed.weights.size else packed.method.name
+    return step.settings["table"].format if step.op is compact.embedding else ""

@@ -13,7 +13,7 @@ from specnn_runtime._freeze.arena import place_buffers
 from specnn_runtime._freeze.borrowing import Relocations, borrowable
 from specnn_runtime._freeze.graph import Call, Graph, Op
 from specnn_runtime._freeze.interpreting import Interpreted
-from specnn_runtime._freeze.packing import Store, pack
+from specnn_runtime._freeze.packing import Store, pack, weights_note
 from specnn_runtime._freeze.rules.copies import without_overwriting
 from specnn_runtime._freeze.rules.products import filter_axis
 from specnn_runtime._freeze.rules.table import rewrite
@@ -56,8 +56,11 @@ class Plan:
         # What keeping the plan costs. All plans share the weights and the arena.
         self.nbytes = copied + (1 + len(self.steps) + len(self.inputs)) * _STEP_BYTES
 
+    def packed_weights(self) -> list[Array]:
+        return [step.settings["packed"].weights for step in self.steps if step.op is Op.PRODUCT]
+
     def descriptions(self) -> list[str]:
-        notes = {step: step.settings["packed"].method.name for step in self.steps if step.op is Op.PRODUCT}
+        notes = {step: note for step in self.steps if (note := weights_note(step))}
         notes |= dict.fromkeys(self.interpreted, "in Python")
         return [f"{step}  [{notes[step]}]" if step in notes else str(step) for step in self.steps]
 

@@ -7,16 +7,21 @@ from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from specnn_runtime._freeze.formats import compact_arrays, without_gradients
 from specnn_runtime._freeze.memory import MemoryMap, checksum
 from specnn_runtime._native import Array
 from specnn_runtime._nn.module import Module
 from specnn_runtime._tensor import Tensor
 
 
-def private_copy(model: Module) -> Module:
-    """Return a deep copy, whose hooks and other closures refer to the copy instead of the model."""
-    copies: dict[int, Any] = {}
+def private_copy(model: Module, format: str | None = None) -> Module:
+    """Return a deep copy, whose hooks and other closures refer to the copy instead of the model.
+
+    With a `format`, the weights that it suits are rounded to it instead of being copied.
+    """
+    copies: dict[int, Any] = compact_arrays(model, format) if format else {}
     twin = copy.deepcopy(model, copies)
+    without_gradients(twin)
     originals = copies.pop(id(copies))  # Held, so that no other object takes one's id.
     relinker = _Relinker(copies)
     for part in [copies[id(original)] for original in originals]:

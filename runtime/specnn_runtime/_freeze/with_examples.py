@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from itertools import chain
 from typing import Any
 
+from specnn_runtime._freeze.formats import weights_summary
 from specnn_runtime._freeze.memory import overlapping_replicas
 from specnn_runtime._freeze.plan import Plan
 from specnn_runtime._freeze.planner import Planner, Profile, planning, signature_of
@@ -45,8 +46,10 @@ class FrozenModel:
         )
 
     def __repr__(self) -> str:
-        plan = str(self._planner.latest or "planned at the first call").replace("\n", "\n  ")
-        return f"FrozenModel of {type(self._model).__name__}(\n  {plan}\n)"
+        latest = self._planner.latest
+        plan = str(latest or "planned at the first call").replace("\n", "\n  ")
+        weights = weights_summary(self._model, latest.packed_weights() if latest else [])
+        return f"FrozenModel of {type(self._model).__name__}(\n  {weights}\n  {plan}\n)"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenModel, (self._model,)

@@ -21,13 +21,16 @@ def _integers(name: str, argument: str, array: Array) -> Array:
     return array.astype(np.int64).reshape(-1)
 
 
-def _picks(name: str, input: Array, weight: Array, error: type[Exception] = IndexError) -> Array:
-    if weight.ndim != 2:
-        raise RuntimeError(f"{name}: weight must have 2 axes, got shape {list(weight.shape)}")
+def checked_picks(
+    name: str, input: Array, shape: tuple[int, ...], error: type[Exception] = IndexError
+) -> Array:
+    """Return the flat indices into a table of this shape."""
+    if len(shape) != 2:
+        raise RuntimeError(f"{name}: weight must have 2 axes, got shape {list(shape)}")
     picks = _integers(name, "input", input)
-    outside = as_bits(picks) >= len(weight)
+    outside = as_bits(picks) >= shape[0]
     if outside.any():
-        raise error(f"{name}: input must hold indices from 0 to {len(weight) - 1}, got {picks[outside][0]}")
+        raise error(f"{name}: input must hold indices from 0 to {shape[0] - 1}, got {picks[outside][0]}")
     return picks
 
 
@@ -46,7 +49,7 @@ def _table_gradient(
 def embedding(
     input: Array, weight: Array, *, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> tuple[Array, Array]:
-    picks = _picks("embedding", input, weight)
+    picks = checked_picks("embedding", input, weight.shape)
     out = allocate("embedding", input.shape + weight.shape[1:], weight.dtype)
     rows = as_bits(out).reshape(picks.size, weight.shape[1])
     launch(take_rows, picks.size, as_bits(weight), picks, rows, work=out.size)
@@ -67,7 +70,7 @@ def _embedding_backward(
 @operator(mutates=("weight",))
 def limit_rows(input: Array, weight: Array, *, max_norm: float, norm_type: float) -> Array:
     """Scale down the rows that `input` names until their norm is at most `max_norm`."""
-    rows = np.unique(_picks("embedding", input, weight))
+    rows = np.unique(checked_picks("embedding", input, weight.shape))
     require_float("embedding", weight)
     if weight.size:
         norms = np.linalg.norm(weight[rows], norm_type, axis=1)
@@ -124,7 +127,7 @@ def embedding_bag(
             f"got {list(per_sample_weights.shape)}"
         )
     starts = _bag_starts(input, offsets, include_last_offset)
-    picks = _picks("embedding_bag", input, weight, RuntimeError)
+    picks = checked_picks("embedding_bag", input, weight.shape, RuntimeError)
     require_float("embedding_bag", weight)
     places = np.flatnonzero(picks[: starts[-1]] != (-1 if padding_idx is None else padding_idx))
     if places.size != picks.size:

@@ -14,6 +14,8 @@ from specnn_runtime._operators.kinds import FLOAT32, is_half
 from specnn_runtime._operators.large.copying import contiguous, copied
 from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._tensor import precision, writing
+from specnn_runtime._tensor.compact import is_compact, run_on_compact
+from specnn_runtime._tensor.compact_array import CompactArray
 from specnn_runtime._tensor.conjugation import for_complex, is_complex, run_by_parts
 from specnn_runtime._tensor.generator import default_generator
 from specnn_runtime._tensor.graph import Edge
@@ -27,6 +29,7 @@ from specnn_runtime._tensor.withheld import MetaArray
 _ndarray = np.ndarray
 # The dtypes that most calls have. Any other is looked at again, in case it is half precision or complex.
 _USUAL = frozenset(map(np.dtype, (np.float32, np.float64, np.int64, np.bool_)))
+_WITHOUT_MEMORY = {MetaArray: run_on_meta, CompactArray: run_on_compact}
 _SYMPTOMS = (AttributeError, MemoryError)
 
 
@@ -41,6 +44,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
         return run_by_parts(dispatch, op, inputs, settings)
     # The tracer must hear the call as it will run, so whatever converts the inputs comes before this.
     if state.tracer is not None:
+        if any(map(is_compact, (*inputs, into))):
+            return run_on_compact(dispatch, op, inputs, into, settings)
         if precision.needs_float32(op, inputs):
             return precision.run_in_float32(dispatch, op, inputs, into, settings)
         return _dispatch_traced(state.tracer, op, inputs, into, settings)
@@ -52,8 +57,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             if value._requires_grad or value._base is not None:
                 tracked = True
             value = value._array
-            if type(value) is MetaArray:
-                return run_on_meta(dispatch, op, inputs, into, settings)
+            if type(value) is not _ndarray and type(value) in _WITHOUT_MEMORY:
+                return _WITHOUT_MEMORY[type(value)](dispatch, op, inputs, into, settings)
         elif value is None:
             arrays.append(None)
             continue
@@ -63,7 +68,8 @@ def dispatch(op: Operator, /, *inputs: Any, into: Tensor | None = None, **settin
             if value.dtype.kind == "c":
                 op = for_complex(op)
             elif not op.takes_half and is_half(value.dtype):
-                return precision.run_in_float32(dispatch, op, inputs, into, settings)
+                run = run_on_compact if any(map(is_compact, inputs)) else precision.run_in_float32
+                return run(dispatch, op, inputs, into, settings)
         arrays.append(value if strided or value.flags.carray else contiguous(value))
 
     edges = None
@@ -187,6 +193,8 @@ def _run_writing(
             return run_on_meta(
                 dispatch, op, inputs, into, {name: settings[name] for name in op.settings if name in settings}
             )
+        elif is_compact(into):
+            return run_on_compact(dispatch, op, inputs, into, settings)
         writing.require_writable(op.name, into, edges is not None)
         if edges is not None and op.saves:
             _copy_saved(op, owners, arrays, [into._array])

@@ -46,7 +46,8 @@ def _common(floats: list[Tensor]) -> NumpyDtype:
 
 def _is_watched(tensor: Tensor) -> bool:
     """Whether a conversion must go through dispatch, for a tracer, for backward or for lack of values."""
-    return state.tracer is not None or tensor.is_meta or (state.grad_enabled and tensor.requires_grad)
+    is_real = isinstance(tensor._array, np.ndarray)
+    return state.tracer is not None or not is_real or (state.grad_enabled and tensor.requires_grad)
 
 
 def _cast(dispatch: Dispatch, tensor: Tensor, dtype: NumpyDtype) -> Tensor:

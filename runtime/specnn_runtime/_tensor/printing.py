@@ -121,7 +121,7 @@ def text(self: Tensor) -> str:
     if self.requires_grad:
         notes.append("requires_grad=True" if self.grad_fn is None else f"grad_fn={self.grad_fn}")
     result = prefix + (
-        _values(widened(array), len(prefix)) if has_values else "..." if self.is_meta else "[]"
+        _values(widened(np.asarray(array)), len(prefix)) if has_values else "..." if self.is_meta else "[]"
     )
     for note in notes:
         fits = len(result) - result.rfind("\n") + len(note) + 3 <= _options["linewidth"]

@@ -10,6 +10,7 @@ import numpy as np
 from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.tensor.strides import memory_of
 from specnn_runtime._tensor import dtypes
+from specnn_runtime._tensor.compact_array import CompactArray
 from specnn_runtime._tensor.graph import Clock
 from specnn_runtime._tensor.placement import CPU, META, DeviceLike, usable
 from specnn_runtime._tensor.sharing import is_in_shared_memory
@@ -177,6 +178,8 @@ def is_storage(obj: object) -> bool:
 def addressed(tensor: Tensor, how: str) -> Array:
     """Return an array that lies where the tensor does, even on the meta device."""
     array = tensor._handed_over(how)
+    if type(array) is CompactArray:
+        return array.pinned()
     return array.outline if type(array) is MetaArray else array
 
 

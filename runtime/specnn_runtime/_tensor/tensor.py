@@ -15,6 +15,7 @@ from specnn_runtime._operators.arguments import type_name
 from specnn_runtime._operators.kinds import is_inexact
 from specnn_runtime._tensor import dtypes, methods, placement
 from specnn_runtime._tensor.attributes import UsersAttributes
+from specnn_runtime._tensor.compact_array import CompactArray
 from specnn_runtime._tensor.graph import Clock, Edge, Node, ViewGeometry
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.overriding import overridable
@@ -135,18 +136,17 @@ class Tensor(methods.Methods, Subclassable):
         self._node, self._output, self._requires_grad = node, output, True
 
     def _handed_over(self, how: str) -> Array:
-        """Return the array, or a meta tensor's stand-in, to be kept elsewhere, unless a tracer objects."""
-        if state.tracer is not None:
+        """Return the array, or what stands in for it, to be kept elsewhere, unless a tracer objects."""
+        if state.tracer is not None and type(self._array) is not CompactArray:
             state.tracer.read_out(self, how)
         return self._array
 
     def _read_out(self, how: str) -> Array:
         """Return the values for use outside dispatch, unless there are none or a tracer objects."""
-        if state.tracer is not None:
-            state.tracer.read_out(self, how)
-        if type(self._array) is MetaArray:
+        array = self._handed_over(how)
+        if type(array) is MetaArray:
             refuse_meta(how)
-        return self._array
+        return array.values() if type(array) is CompactArray else array
 
     @property
     def requires_grad(self) -> bool:

@@ -13,8 +13,10 @@ from specnn_formula import tree as trees
 from specnn_formula.tree import Node, as_node, variables_in
 from specnn_runtime._freeze.graph import Call, Graph, Op, copy
 from specnn_runtime._freeze.rules.formulas import is_pointwise
-from specnn_runtime._freeze.values import Value, through
+from specnn_runtime._freeze.values import through
 from specnn_runtime._kernels.formula.epilogue import Varies
+from specnn_runtime._kernels.matrix.compact.product import left_pitch
+from specnn_runtime._kernels.matrix.compact.streaming import MOST_PARTS
 from specnn_runtime._native import Array
 from specnn_runtime._operators.convolution import convolution, layout_of
 from specnn_runtime._operators.matmul import matmul
@@ -25,7 +27,8 @@ ZERO, ONE = as_node(0), as_node(1)
 class Product(NamedTuple):
     """`epilogue(scale * (source x weights) + bias + addend, *operands)`, which is `settings["product"]`."""
 
-    weights: tuple[Value, ...]  # one after another, along the filters' axis
+    # Values or compact matrices, one after another along the filters' axis.
+    weights: tuple[Any, ...]
     bias: Array | None
     scale: Array | None = None
     # None for a linear layer.
@@ -36,6 +39,8 @@ class Product(NamedTuple):
     epilogue: Node | None = None
     # How each of the epilogue's variables varies.
     varies: tuple[Varies, ...] = ()
+    # That of compact weights.
+    format: str | None = None
 
 
 def takes_strides(call: Call) -> bool:
@@ -66,6 +71,23 @@ def with_fixed_weights(call: Call, graph: Graph) -> list[Call] | None:
         layout = layout_of(source.shape, weight.shape, **geometry)
         product = product._replace(geometry=layout, may_use_winograd=not is_exact)
     return [Call(Op.PRODUCT, (source, None), call.outputs, {"product": product}, call.names)]
+
+
+def with_compact_weights(call: Call, graph: Graph) -> list[Call] | None:
+    (source, bias), matrix = call.inputs, call.settings["weight"]
+    if source.is_constant or (bias and not bias.is_constant) or not source.size:
+        return None
+    product = Product((matrix,), bias and bias.array, format=matrix.format)
+    return [Call(Op.PRODUCT, (source, None), call.outputs, {"product": product}, call.names)]
+
+
+def round_the_source(call: Call, graph: Graph) -> list[Call] | None:
+    """Give int8 weights integers to multiply."""
+    product, source = call.settings["product"], call.inputs[0]
+    if product.format != "int8" or ((writer := graph.writer(source)) and writer.op is Op.ROUND):
+        return None
+    rounded = graph.new((*source.shape[:-1], left_pitch("int8", source.shape[-1])), source.dtype)
+    return [Call(Op.ROUND, (source,), (rounded,)), replace(call, inputs=(rounded, *call.inputs[1:]))]
 
 
 def filter_axis(call: Call) -> int:
@@ -207,7 +229,7 @@ def as_epilogue(formula: Call, graph: Graph) -> list[Call] | None:
 
 def join_siblings(call: Call, graph: Graph) -> list[Call] | None:
     """Make one product of the linear layers that read one source, such as query, key and value."""
-    source = call.inputs[0]
+    source, format = call.inputs[0], call.settings["product"].format
 
     def is_sibling(other: Call) -> bool:
         if other.op is not Op.PRODUCT or other.inputs != (source, None) or other.position < call.position:
@@ -215,9 +237,10 @@ def join_siblings(call: Call, graph: Graph) -> list[Call] | None:
         product, output = other.settings["product"], other.outputs[0]
         is_plain = product.geometry is None and len(product.weights) == 1 and graph.may_delay(call, other)
         # Other readers would need their part copied out again.
-        return is_plain and all(map(takes_strides, graph.readers(output)))
+        return is_plain and product.format == format and all(map(takes_strides, graph.readers(output)))
 
     siblings = [other for other in graph.readers(source) if is_sibling(other)] if is_sibling(call) else []
+    siblings = siblings[:MOST_PARTS] if format else siblings
     if len(siblings) < 2:
         return None
     products = [sibling.settings["product"] for sibling in siblings]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from specnn_runtime._freeze.graph import Call, Graph, Op
 from specnn_runtime._freeze.rules import attention as attending
 from specnn_runtime._freeze.rules import copies, formulas, images, indexing, layout, lifting, norms, products
+from specnn_runtime._operators import compact
 from specnn_runtime._operators.adaptive_pool import adaptive_avg_pool
 from specnn_runtime._operators.attention import attention, self_attention
 from specnn_runtime._operators.avg_pool import avg_pool
@@ -50,9 +51,10 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((batch_norm_inference,), lifting.batch_norm),
         Rule((rms_norm,), lifting.rms_norm),
         Rule((cat,), lifting.halves),
-        Rule((layer_norm, linear, matmul, convolution), copies.with_a_buffer_of_its_own),
+        Rule((layer_norm, linear, compact.linear, matmul, convolution), copies.with_a_buffer_of_its_own),
         Rule((layer_norm,), norms.layer_norm),
         Rule((linear, matmul, convolution), products.with_fixed_weights),
+        Rule((compact.linear,), products.with_compact_weights),
         Rule((Op.PRODUCT,), images.pad_in_the_convolution),
         Rule((embedding, index, gather), indexing.take),
         Rule((index_put, scatter), indexing.put),
@@ -88,6 +90,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((attention,), attending.readable_operands),
         Rule(ANY, layout.dense_operands),
     ),
+    (Rule((Op.PRODUCT,), products.round_the_source),),
 )
 
 

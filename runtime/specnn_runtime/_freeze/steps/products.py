@@ -1,9 +1,13 @@
-"""The launches of a product with fixed weights."""
+"""The launches of a product with fixed weights, and of the other steps that compact weights bring."""
+
+import numpy as np
 
 from specnn_runtime._freeze.graph import Call
 from specnn_runtime._freeze.steps.copies import copies
 from specnn_runtime._freeze.steps.memory import Launches, Memory
 from specnn_runtime._kernels.formula.epilogue import epilogue_routine, epilogue_table
+from specnn_runtime._kernels.matrix.compact.product import rounding_launch
+from specnn_runtime._kernels.matrix.compact.rows import rows_launch
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 
 
@@ -18,3 +22,15 @@ def product(call: Call, memory: Memory) -> Launches:
     for launch in launches:
         launch.addresses = table
     return [*((addend and copies([(addend, output)], memory)) or ()), *launches]
+
+
+def rounding(call: Call, memory: Memory) -> Launches:
+    [source], [output] = call.inputs, call.outputs
+    return [rounding_launch(memory.flat(source), memory.flat(output), source.shape[-1])]
+
+
+def embedding(call: Call, memory: Memory) -> Launches:
+    [picks], [output] = call.inputs, call.outputs
+    if picks.dtype != np.int64 or not picks.size:
+        return None
+    return [rows_launch(call.settings["table"], memory.flat(picks), memory.flat(output), memory.doubt)]

@@ -20,6 +20,7 @@ from specnn_runtime._kernels.matrix.multiply import product_launch
 from specnn_runtime._kernels.residual_norm import normalize_sums
 from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native.replay import Launch
+from specnn_runtime._operators import compact
 from specnn_runtime._operators.attention import attention
 from specnn_runtime._operators.contract import Operator
 from specnn_runtime._operators.matmul import matmul
@@ -98,6 +99,8 @@ _BINDERS: dict[Operator | Op, Callable[[Call, Memory], Launches]] = {
     Op.COPY: copies.copy,
     Op.FORMULA: _formula,
     Op.PRODUCT: products.product,
+    Op.ROUND: products.rounding,
+    compact.embedding: products.embedding,
     Op.LAYER_NORM: _layer_norm,
     Op.POOLING: _pooling,
     Op.TAKE: _indexed,

@@ -11,6 +11,7 @@ from specnn_runtime._tensor.functions.operands import axis_of
 from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.overriding import notice_instance
 from specnn_runtime._tensor.placement import Size
+from specnn_runtime._tensor.storage import addressed
 from specnn_runtime._tensor.tensor import OWN_STATE, Tensor
 
 
@@ -148,7 +149,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
 
 def data_ptr(self: Tensor) -> int:
     """Return the address of the first element, or 0 for a meta tensor."""
-    return 0 if self.is_meta else self._read_out("data_ptr()").ctypes.data
+    return 0 if self.is_meta else addressed(self, "data_ptr()").ctypes.data
 
 
 def dlpack(self: Tensor, **options: Any) -> Any:

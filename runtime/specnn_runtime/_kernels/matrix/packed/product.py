@@ -1,11 +1,14 @@
 """`source @ weight.T` with packed weights: its kernel, and the choice of its blocks."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from specnn_runtime._kernels.matrix.compact.streaming import FEW_ROWS, Operands, streaming_launch
+from specnn_runtime._kernels.matrix.compact.tile import FloatTile
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
+from specnn_runtime._kernels.matrix.lasting import lasting_bytes
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.multiply import (
     CACHE_BYTES,
@@ -28,6 +31,8 @@ PANEL_BYTES = PANEL_VECTORS * VECTOR_BYTES
 _DEEPEST_SLICE, _MOST_ROWS = 1024, 1024
 # A thread's share is cut into so many pieces that others may take over, of at least so many multiply-adds.
 _PIECES, _SMALLEST_PIECE = 8, 200_000
+# Bytes of weights. Fewer are likely to be in cache.
+_WORTH_STREAMING = 128 * 1024
 
 
 class Product(NamedTuple):
@@ -124,7 +129,18 @@ def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: i
     def launches(
         source: Array, weight: Array, bias: Array, out: Array, epilogue: Epilogue, _: Array
     ) -> list[Launch]:
+        if rows <= FEW_ROWS and itemsize == 4 and weight.nbytes >= _WORTH_STREAMING:
+            sizes = Operands(rows, columns, depth, depth, depth * PANEL_BYTES, 0)
+            arrays = source, [weight.view(np.uint8)], bias, out
+            return [streaming_launch(FloatTile, arrays, (columns,), sizes, s.depth_block, epilogue)]
         args = (block_routine(out.dtype), source, weight, bias, out, tables, p, s, epilogue)
         return [Launch(multiply_packed, items, *args, work=work)]
 
-    return Method("packed", launches, partial(in_panels, width=PANEL_BYTES // itemsize))
+    return Method("packed", launches, _packed)
+
+
+def _packed(weight: Array) -> Array:
+    panels = in_panels(weight, PANEL_BYTES // weight.itemsize)
+    kept = lasting_bytes(panels.nbytes).view(panels.dtype)
+    kept[:] = panels
+    return kept

@@ -1,0 +1,66 @@
+"""Weights in 8 or 16 bits: making them, reading them back, and the operators that take them as a setting."""
+
+import math
+
+import numpy as np
+
+from specnn_runtime._kernels.half import half_bits
+from specnn_runtime._kernels.matrix.compact.product import compact_launch, left_pitch, rounding_launch
+from specnn_runtime._kernels.matrix.compact.quantizing import in_int8
+from specnn_runtime._kernels.matrix.compact.rows import rows_launch
+from specnn_runtime._kernels.matrix.compact.storage import WIDTH, CompactMatrix, from_rows, panel_bytes
+from specnn_runtime._kernels.matrix.epilogue import no_epilogue
+from specnn_runtime._kernels.matrix.multiply import blocks_of
+from specnn_runtime._native import Array, dense, empty
+from specnn_runtime._native.locks import import_late
+from specnn_runtime._operators.allocation import allocate
+from specnn_runtime._operators.contract import operator
+from specnn_runtime._operators.embedding import checked_picks
+from specnn_runtime._operators.kinds import FLOAT32
+from specnn_runtime._operators.large.copying import contiguous, converted
+
+# Where a matrix's largest magnitude must lie for the format to keep its precision.
+FORMATS = {"int8": (1e-25, 1e30), "bfloat16": (1e-25, 1e38), "float16": (2.0**-10, 65504.0)}
+
+
+def compacted(weights: Array, format: str) -> CompactMatrix | None:
+    """Round a matrix with a row for each filter, unless the format cannot hold it or would take more room."""
+    filters, depth = weights.shape
+    if not weights.size or blocks_of(filters, WIDTH) * panel_bytes(format, depth) >= 4 * weights.size:
+        return None
+    with np.errstate(over="ignore"):
+        weights = dense(converted(contiguous(weights), FLOAT32))
+    least, most = FORMATS[format]
+    if not least <= np.maximum(weights.max(), -weights.min()) <= most:
+        return None
+    if format == "int8":
+        return in_int8(weights)
+    import_late("ml_dtypes")  # which teaches NumPy the name of bfloat16
+    return from_rows(format, (filters, depth), half_bits(converted(weights, np.dtype(format))))
+
+
+def expanded(matrix: CompactMatrix) -> Array:
+    """Return the values in float32."""
+    out: Array = embedding.forward(np.arange(matrix.shape[0]), table=matrix)
+    return out
+
+
+@operator()
+def linear(input: Array, bias: Array | None, *, weight: CompactMatrix) -> Array:
+    """The caller has checked that the arrays are float32, and fit the weight."""
+    (filters, depth), left = weight.shape, dense(input).reshape(-1)
+    out, epilogue = empty((*input.shape[:-1], filters), FLOAT32), no_epilogue(FLOAT32)
+    if out.size:
+        if weight.format == "int8":
+            source, left = left, empty((math.prod(input.shape[:-1]) * left_pitch("int8", depth),), FLOAT32)
+            rounding_launch(source, left, depth)()
+        compact_launch(left, [weight], left[:0] if bias is None else dense(bias), out.reshape(-1), epilogue)()
+    return out
+
+
+@operator()
+def embedding(input: Array, *, table: CompactMatrix) -> Array:
+    picks = checked_picks("embedding", input, table.shape)
+    out = allocate("embedding", (*input.shape, table.shape[1]), FLOAT32)
+    rows_launch(table, picks, out.reshape(-1), np.zeros(1, np.int64))()
+    return out
