@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from specnn_runtime._freeze.graph import Call, Op
+from specnn_runtime._freeze.memory import address_of
 from specnn_runtime._native import Array
 
 _WORTH_BORROWING = 16 * 1024
@@ -46,6 +47,6 @@ class Relocations:
     def point_at(self, arrays: Sequence[Array]) -> None:
         """The caller keeps the arrays alive. They are laid out as the first ones were."""
         if self._entries:
-            starts = np.array([array.ctypes.data for array in arrays], np.int64)
+            starts = np.array([*map(address_of, arrays)], np.int64)
             for table, found, owners, offsets in self._entries:
                 table[found] = starts[owners] + offsets

@@ -1,9 +1,10 @@
 """Telling which memory an array lies in, and making other memory that is laid out the same way."""
 
+import ctypes
 import weakref
 import zlib
 from collections.abc import Collection, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._operators.large.copying import copy_to
 
 _Note = TypeVar("_Note")
+_word_at, _HEADER_BYTES = ctypes.c_ssize_t.from_address, object.__basicsize__
 _OVERLAP_EFFORT: Any = 1000  # Enough for NumPy to see that interleaved slices do not touch.
 
 
@@ -28,7 +30,9 @@ def owner_of(array: Array) -> Array:
 
 
 def address_of(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    """In NumPy's ABI it follows the object's header. Asking the array takes five times as long."""
+    assert isinstance(array, np.ndarray)
+    return _word_at(id(array) + _HEADER_BYTES).value
 
 
 def checksum(array: Array) -> int:
@@ -56,7 +60,11 @@ class MemoryMap(Generic[_Note]):
 
 def overlaps(arrays: Sequence[Array], written: Collection[int]) -> bool:
     """Return whether an array at one of these places shares memory with another."""
-    spans = sorted((*_bounds(array), place) for place, array in enumerate(arrays) if written and array.size)
+    if not written:
+        return False
+    spans = sorted([(*_bounds(array), place) for place, array in enumerate(arrays) if array.size])
+    if all(one[1] <= other[0] for one, other in pairwise(spans)):
+        return False
     for start, (_, high, place) in enumerate(spans, 1):
         for low, _, other in islice(spans, start, None):
             if low >= high:
@@ -70,7 +78,7 @@ def overlaps(arrays: Sequence[Array], written: Collection[int]) -> bool:
 def _bounds(array: Array) -> tuple[int, int]:
     if not array.flags.c_contiguous:
         return byte_bounds(array)
-    return (low := array.ctypes.data), low + array.nbytes
+    return (low := address_of(array)), low + array.nbytes
 
 
 def replicas(arrays: Sequence[Array]) -> list[Array]:

@@ -40,6 +40,7 @@ class Plan:
         rewrite(graph)
         given, *calls, returned = graph.calls
         self.inputs, self.outputs, self.outcome = given.outputs, returned.inputs, trace.outcome
+        self.rooms = trace.rooms
         self.borrowed = borrowable(graph.calls, self.outcome.written, writes_back)
         # The inputs whose new contents are computed elsewhere.
         pairs = zip(self.outcome.written, self.outputs, strict=False)
@@ -162,8 +163,11 @@ class Workspace:
         inputs, outputs = [*map(locate, plan.inputs)], [*map(locate, plan.outputs)]
         runs = _joined(chain.from_iterable(steps), memory.doubt)
         replays = [run for run in runs if isinstance(run, Replay)]
-        # Steps in Python hold on to the arena's own arrays.
-        borrowed = plan.borrowed if len(replays) == len(runs) else []
+        # Steps in Python hold on to the arena's own arrays. They may also leave the call to the model, which
+        # must then find its arguments as they were.
+        held = {buffer for call in plan.interpreted for buffer in call.reads + call.writes}
+        kept = set(plan.outcome.written).difference(plan.rooms) if plan.interpreted else ()
+        borrowed = [n for n in plan.borrowed if plan.inputs[n].buffer not in held and n not in kept]
         tables = [table for replay in replays for table in replay.tables]
         relocations = Relocations(tables, [inputs[place] for place in borrowed])
         return Bound(inputs, steps, runs, outputs, memory.doubt, borrowed, relocations)

@@ -24,6 +24,7 @@ from specnn_runtime._tensor.dtypes import dtype
 from specnn_runtime._tensor.functions.inspection import _users_attributes
 from specnn_runtime._tensor.placement import Size, device
 from specnn_runtime._tensor.sealing import Withheld
+from specnn_runtime._tensor.tensor import OWN_STATE
 
 _PLAIN = (
     type(None),
@@ -40,7 +41,7 @@ _PLAIN = (
     np.dtype,
     type,
 )
-_COMMON = frozenset({type(None), bool, int, str})
+_COMMON = frozenset({type(None), bool, int, str, device, dtype})
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Flattened:
         if kind in _COMMON or (kind is float and value and value == value):
             # The class tells 1 from True and from 1.0.
             return (None, kind, value, (), ())
-        if kind is not Tensor:
+        if kind is not Tensor and kind is not list:
             if isinstance(value, _PLAIN) or (self.is_live and _is_stateless(value)):
                 return (None, value.__class__, value, (), ())
             if isinstance(value, Number) or (kind is slice and _is_plain_slice(value)):
@@ -90,7 +91,13 @@ class Flattened:
             self.objects.append(value)
         if isinstance(value, Tensor):
             layout = self._layout(value._read_out("calling a frozen model"), value._requires_grad)
-            return (Tensor, kind, layout, (), self._attributes(value) if len(value._stored) > 1 else ())
+            return (
+                Tensor,
+                kind,
+                layout,
+                (),
+                () if OWN_STATE.issuperset(value._stored) else self._attributes(value),
+            )
         if isinstance(value, np.ndarray):
             layout = self._layout(as_operand(value)._array, False)
             if self._is_result:
@@ -130,7 +137,13 @@ class Flattened:
 
     def _attributes(self, holder: Any) -> Hashable:
         describe = self.describe if self.is_live else self._describe_or_withhold
-        return tuple([(name, describe(value)) for name, value in _state(holder).items()])
+        # A cache has hundreds of plain attributes, and this runs for every token.
+        return tuple(
+            [
+                (name, (None, kind, value, (), ()) if (kind := type(value)) in _COMMON else describe(value))
+                for name, value in _state(holder).items()
+            ]
+        )
 
     def _describe_or_withhold(self, value: Any) -> Hashable:
         """An attribute that cannot be described stops only a program that uses it."""
@@ -167,7 +180,8 @@ def _state(value: Any) -> dict[str, Any]:
         return _users_attributes(value)
     slots = copyreg._slotnames(type(value))  # type: ignore[attr-defined]
     names = [*slots, "default_factory"] if isinstance(value, defaultdict) else slots
-    return getattr(value, "__dict__", {}) | {n: getattr(value, n) for n in names if hasattr(value, n)}
+    attributes: dict[str, Any] = getattr(value, "__dict__", {})
+    return attributes | {n: getattr(value, n) for n in names if hasattr(value, n)} if names else attributes
 
 
 def contents_of(value: Any) -> list[Any]:

@@ -4,7 +4,7 @@ What differs from one call to the next cannot be planned, so no plan is trusted 
 """
 
 import gc
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class Trace(NamedTuple):
     outcome: Outcome
     places: list[str]
     changes_arguments: bool
+    # The places of inputs that are written only where the caller does not look: see growth/rooms.py.
+    rooms: Sequence[int] = ()
 
     def fingerprint(self) -> list[tuple[int, str]]:
         """Return a number and the place for each call, which is all that `require_same` needs."""

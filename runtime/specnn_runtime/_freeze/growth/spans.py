@@ -90,7 +90,7 @@ class SpanSearch(NamedTuple):
             raise MismatchError
         require_nothing_kept(greatest, second)
         padded = PaddedPlan(self.family, span, second, least, greatest)
-        plan = self.planner.make(greatest.trace)
+        plan = self.planner.make(greatest.trace._replace(rooms=second.padding.extended))
         if not self._agrees(padded, plan):
             raise second.note_refusal(self.name, "gives another result when it is traced")
         self.planner.keep(padded, plan)

@@ -35,7 +35,8 @@ def full(value: Array, *, shape: Shape) -> Array:
 
 @operator()
 def arange(*, start: float, step: float, count: int, dtype: Dtype) -> Array:
-    return (start + step * np.arange(count)).astype(dtype, copy=False)
+    places = np.arange(count)
+    return (places if (start, step) == (0, 1) else start + step * places).astype(dtype, copy=False)
 
 
 @operator()

@@ -1,5 +1,6 @@
 """Operators that find positions. Values are then gathered from them, which gives the gradients."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from specnn_runtime._native.memory import Array
 from specnn_runtime._operators.contract import operator
 
 _WORTH_PACKING = 256
+# Comparing with so many values one by one beats the table that NumPy would make.
+_FEW = 8
 
 
 def _order_of_packed(rows: Array, descending: bool) -> Array:
@@ -88,7 +91,10 @@ def unique(input: Array, *, axis: int | None) -> tuple[Array, Array, Array]:
 
 @operator(strided=True)
 def isin(elements: Array, test_elements: Array, *, invert: bool) -> Array:
-    return np.isin(elements, test_elements, invert=invert)
+    if not 0 < test_elements.size <= _FEW:
+        return np.isin(elements, test_elements, invert=invert)
+    found = reduce(np.logical_or, (elements == one for one in test_elements.flat))
+    return np.asarray(~found if invert else found, order="C")
 
 
 @operator(strided=True)
