@@ -352,3 +352,17 @@ def test_indexing_stays_in_compiled_code_and_checks_its_indices(wiring):
 def test_an_operator_without_launches_is_marked():
     fast = specnn.freeze(Wired(lambda m, x: x.cumsum(0)).eval(), normal(3))
     assert "cumsum(%0[3])  [in Python]" in str(fast)
+
+
+@pytest.mark.parametrize("dtype", [specnn.bfloat16, specnn.float16])
+def test_a_model_in_16_bits_runs_natively_and_rounds_where_it_would(dtype):
+    def wiring(m, x):
+        gated = F.silu(m.first(x)) * m.second(x)
+        return gated @ m.second.weight, (x + 4096) - 4096
+
+    model = Wired(wiring, first=nn.Linear(24, 40), second=nn.Linear(24, 40, bias=False)).to(dtype).eval()
+    x = specnn.tensor(normal(3, 24)).to(dtype)
+    fast = specnn.freeze(model, x)
+    (got, rounded), (wanted, exact) = fast(-x), model(-x)
+    assert "in Python" not in str(fast) and rounded.equal(exact)
+    assert got.dtype == dtype and (got - wanted).abs().max() <= wanted.abs().max() / 128

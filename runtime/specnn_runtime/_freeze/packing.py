@@ -4,23 +4,26 @@ import hashlib
 import math
 import weakref
 from collections.abc import Hashable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from specnn_runtime._freeze.graph import Call, Op
 from specnn_runtime._freeze.rules.layout import CHANNELS_FIRST
 from specnn_runtime._freeze.rules.products import Product
+from specnn_runtime._freeze.values import Value
 from specnn_runtime._kernels.convolution.channels_last import channels_last_method
 from specnn_runtime._kernels.convolution.passes import method_for
+from specnn_runtime._kernels.half import half_bits
 from specnn_runtime._kernels.matrix.compact.product import compact_method
+from specnn_runtime._kernels.matrix.compact.storage import CompactMatrix, from_rows
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.packed.product import fixed_product
 from specnn_runtime._native import Array, dense, get_num_threads
 from specnn_runtime._operators import compact
 
 # Weights as the kernels want them, for as long as some plan uses them.
-Store: TypeAlias = weakref.WeakValueDictionary[Hashable, Array]
+Store: TypeAlias = weakref.WeakValueDictionary[Hashable, Any]
 
 
 class Packed(NamedTuple):
@@ -58,12 +61,26 @@ def _weights(product: Product, scale: Array | None) -> Array:
     return dense((grouped * scale.reshape(groups, 1, -1, 1)).reshape(weight.shape))
 
 
+def _compact(weight: Value | CompactMatrix, store: Store) -> CompactMatrix:
+    """Lay out a weight that the model itself has in 16 bits."""
+    if isinstance(weight, CompactMatrix):
+        return weight
+    key, (filters, depth) = (weight.buffer.key, *weight[1:]), weight.shape
+    matrix: CompactMatrix = store.get(key) or from_rows(
+        weight.dtype.name, (filters, depth), half_bits(dense(weight.array))
+    )
+    store[key] = matrix
+    return matrix
+
+
 def pack(call: Call, store: Store) -> Packed:
     product, dtype = call.settings["product"], call.inputs[0].dtype
     absent = np.empty(0, dtype)
     bias = absent if product.bias is None else dense(product.bias)
     if product.format:
-        return Packed(compact_method(product.weights), absent, bias, absent)
+        return Packed(
+            compact_method([_compact(part, store) for part in product.weights]), absent, bias, absent
+        )
     method, scale = _method(call), None if product.scale is None else product.scale.astype(dtype)
     folded = None if method.takes_scales else scale
     key = (

@@ -16,6 +16,7 @@ from specnn_runtime._freeze.outcome import Outcome, as_laid_out, separate
 from specnn_runtime._freeze.structure import Flattened, contents_of, is_unchanged, rebuild_call
 from specnn_runtime._freeze.tracer import Tracer
 from specnn_runtime._native import Array
+from specnn_runtime._operators.kinds import is_half
 from specnn_runtime._operators.large.copying import widened
 from specnn_runtime._tensor import Tensor, no_grad, tracing
 
@@ -106,17 +107,22 @@ def agrees_untraced(forward: Callable[..., Any], arguments: Flattened, traced: T
     is_alike = (result, edits) == (traced.trace.outcome.result, traced.trace.outcome.edits)
     written = [(copies[place], traced.inputs[place]) for place in traced.trace.outcome.written]
     pairs = [*zip(results.arrays, traced.results.arrays, strict=False), *written]
-    return is_alike and all(one.shape == other.shape and is_close(one, other) for one, other in pairs)
+    return is_alike and are_close(pairs)
+
+
+def are_close(pairs: Sequence[tuple[Array, Array]]) -> bool:
+    """Whether results differ only by rounding, which is that of the narrowest floats among them."""
+    tolerance = _HALF_TOLERANCE if any(is_half(one.dtype) for one, _ in pairs) else _TOLERANCE
+    return all(one.shape == other.shape and _is_close(one, other, tolerance) for one, other in pairs)
 
 
 def _changed(objects: list[Any], before: list[list[Any]]) -> list[int]:
     return [place for place, value in enumerate(objects) if not is_unchanged(value, before[place])]
 
 
-def is_close(one: Array, other: Array) -> bool:
+def _is_close(one: Array, other: Array, tolerance: float) -> bool:
     if one.dtype.kind in "biu":
         return np.array_equal(one, other)
-    tolerance = _HALF_TOLERANCE if one.itemsize < 4 else _TOLERANCE
     one, other = widened(one), widened(other)
     # Masked scores are huge, and must not set the scale for the others.
     scale = np.abs(one).max(initial=0, where=np.abs(one) < 1e30)

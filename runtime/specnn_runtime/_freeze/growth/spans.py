@@ -13,7 +13,7 @@ from specnn_runtime._freeze.plan import Plan
 from specnn_runtime._freeze.planner import Planner
 from specnn_runtime._freeze.structure import Flattened, rebuild_call
 from specnn_runtime._freeze.tracer import Tracer
-from specnn_runtime._freeze.tracing import Traced, is_close, require_nothing_kept, trace
+from specnn_runtime._freeze.tracing import Traced, are_close, require_nothing_kept, trace
 from specnn_runtime._freeze.watch import Watch
 from specnn_runtime._operators.tensor.joining import cat
 from specnn_runtime._tensor import no_grad
@@ -119,9 +119,8 @@ class SpanSearch(NamedTuple):
             return (self.forward(*args, **keywords),)
 
         one, other = map(partial(_aftermath, self.arguments), (planned, eager))
-        pairs = zip(one.arrays, other.arrays, strict=False)
         is_alike = one.description == other.description and self.watch.is_unchanged()
-        return is_alike and all(a.shape == b.shape and is_close(a, b) for a, b in pairs)
+        return is_alike and are_close([*zip(one.arrays, other.arrays, strict=True)])
 
 
 def _aftermath(arguments: Flattened, forward: Callable[..., Any]) -> Flattened:

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 from specnn_runtime._freeze.graph import Call, Graph, Op
 from specnn_runtime._freeze.rules import attention as attending
-from specnn_runtime._freeze.rules import copies, formulas, images, indexing, layout, lifting, norms, products
+from specnn_runtime._freeze.rules import (
+    copies,
+    formulas,
+    halves,
+    images,
+    indexing,
+    layout,
+    lifting,
+    norms,
+    products,
+)
 from specnn_runtime._operators import compact
 from specnn_runtime._operators.adaptive_pool import adaptive_avg_pool
 from specnn_runtime._operators.attention import attention, self_attention
@@ -46,6 +56,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((PointwiseFunction,), lifting.function),
         Rule((FormulaOperator,), lifting.formula),
         Rule((convert,), lifting.conversion),
+        Rule((convert,), halves.conversion),
         Rule((reductions.sum, reductions.mean, reductions.amax, reductions.amin), lifting.reduction),
         Rule((adaptive_avg_pool,), lifting.global_average),
         Rule((batch_norm_inference,), lifting.batch_norm),
@@ -54,6 +65,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((layer_norm, linear, compact.linear, matmul, convolution), copies.with_a_buffer_of_its_own),
         Rule((layer_norm,), norms.layer_norm),
         Rule((linear, matmul, convolution), products.with_fixed_weights),
+        Rule((linear, matmul), halves.product),
         Rule((compact.linear,), products.with_compact_weights),
         Rule((Op.PRODUCT,), images.pad_in_the_convolution),
         Rule((embedding, index, gather), indexing.take),
