@@ -13,7 +13,7 @@ WITHOUT_TORCH = """
 import runpy, sys
 sys.argv.pop(0)
 runpy.run_path(sys.argv[0], run_name="__main__")
-assert "torch" not in sys.modules, "the example imported torch"
+assert hasattr(sys.modules.get("torch", sys.modules["specnn"]), "freeze"), "the example imported torch"
 """
 
 
@@ -60,3 +60,9 @@ def test_embed_sentences():
     ranking = [line.split(maxsplit=1) for line in run("embed_sentences.py").stdout.splitlines()]
     assert [sentence.split()[1] for _, sentence in ranking] == ["cat", "kitten", "dog", "central"]
     assert float(ranking[1][0]) > 0.6 and abs(float(ranking[3][0])) < 0.1
+
+
+def test_chat():
+    turns = "What is the capital of France?", "And of Italy?"
+    reply = run("chat.py", "HuggingFaceTB/SmolLM2-135M-Instruct", *turns, "--tokens", "16")
+    assert re.search("Paris.*Rome", reply.stdout, re.DOTALL) and "eagerly" not in reply.stderr

@@ -189,6 +189,16 @@ def test_what_padding_would_spoil_runs_eagerly_with_one_warning(factor):
     assert len(said) == 1
 
 
+def test_inputs_that_are_no_cache_get_plans_of_their_own_without_a_warning():
+    _, fast, runs = both(lambda m, x, last: specnn.cat([x, last]).mean(0))
+    for _ in range(4):
+        runs.clear()
+        for length in (5, 6, 7):
+            mean = fast(specnn.ones(length), specnn.zeros(1)).item()
+            assert mean == pytest.approx(length / (length + 1))
+    assert not runs
+
+
 def test_a_write_to_the_new_cache_leaves_the_old_alone():
     def wiring(m, x, cache):
         cache.extend(x)[1].mul_(0.5)
@@ -199,13 +209,15 @@ def test_a_write_to_the_new_cache_leaves_the_old_alone():
         decode(model, fast, 6)
 
 
-def test_the_cache_is_extended_where_it_lies():
+def test_the_cache_is_extended_where_it_lies(tmp_path):
     model, fast, _ = both(attends)
     cache = decode(model, fast, 3)
     address = cache.keys.data_ptr()
     fast(token(0), cache)
     assert cache.keys.data_ptr() == address
     assert pickle.loads(pickle.dumps(cache.keys)).equal(cache.keys)
+    specnn.save({"keys": cache.keys}, tmp_path / "cache.pt")
+    assert specnn.load(tmp_path / "cache.pt")["keys"].equal(cache.keys)
 
 
 @pytest.mark.parametrize("keep", [lambda keys: keys, lambda keys: keys[0], lambda keys: keys.numpy()[0]])

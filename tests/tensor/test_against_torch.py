@@ -229,3 +229,24 @@ def test_second_order(statements, expression):
     for actual, desired in zip(ours, theirs, strict=True):
         tolerance = 1e-5 if ".float()" in expression else 1e-10
         np.testing.assert_allclose(actual.numpy(), desired.numpy(), tolerance, tolerance)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("shape", [(2, 255), (2, 256), (700, 3)])
+def test_a_long_sort_is_stable_among_zeros_infinities_and_nans(shape, descending):
+    values = np.array([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1e-40, -1e-40, 1.5, -1.5, -2], np.float32)
+    x, axis = np.random.default_rng(0).choice(values, shape), int(np.argmax(shape))
+    ours, theirs = (
+        lib.tensor(x).sort(dim=axis, descending=descending, stable=True) for lib in (specnn, torch)
+    )
+    assert ours.indices.tolist() == theirs.indices.tolist()
+
+
+@pytest.mark.parametrize("invert", [False, True])
+@pytest.mark.parametrize("count", [0, 1, 8, 9])
+def test_isin_with_few_values_and_with_many(count, invert):
+    elements, values = [[0.0, -0.0, 3, 8, math.nan], [1, 2, 4, 7, 9]], [*range(count - 1), math.nan][:count]
+    ours, theirs = (
+        lib.isin(lib.tensor(elements).T, lib.tensor(values), invert=invert) for lib in (specnn, torch)
+    )
+    assert ours.tolist() == theirs.tolist()

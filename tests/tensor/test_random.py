@@ -79,6 +79,7 @@ N = 40_000
         (lambda: specnn.empty(N).bernoulli_(0.2), 0.2, 0.4),
         (lambda: specnn.bernoulli(specnn.full((N,), 0.8)), 0.8, 0.4),
         (lambda: specnn.multinomial(specnn.tensor([0.0, 4, 1, 0]), N, True), 1.2, 0.4),
+        (lambda: specnn.multinomial(specnn.tensor([0.0, 4, 1]).expand(N, 3), 1), 1.2, 0.4),
         (lambda: specnn.multinomial(specnn.tensor([0.0, 4, 1]).expand(N, 3), 2)[:, 1], 1.8, 0.4),
     ],
 )

@@ -122,27 +122,32 @@ class PlannedForward:
             if copies is None:
                 return _NotRun()
             return plan.outcome.delivered(plan.outcome.arrays(copies, arguments), arguments)
-        found = None if plan else self._families.of(signature, arguments)
-        if found and (result := self._padded(*found, arguments)):
-            return result[0]
+        if not plan and (found := self._families.of(signature, arguments)):
+            result = self._padded(*found, arguments)
+            if result is not None:
+                return result[0]
         with planning:
             # Most new shapes never come again, so only the very first is planned on sight.
             is_first = not self._history
             known = self._remember(signature)
             if known == _REFUSED or not (plan or ((is_first or known is not None) and self.planner.spend())):
-                return _NotRun(found[0].obstacle if found else None)
+                return _NotRun()
             return self._traced_call(signature, arguments, known)
 
-    def _padded(self, family: Family, length: int, arguments: Flattened) -> Any:
-        """Return the result in a tuple, if a plan for a growing cache gives it."""
+    def _padded(self, family: Family, length: int, arguments: Flattened) -> tuple[Any] | None:
+        """Return the result for a cache that grows, or None if this length needs a plan of its own."""
         padded = next((plan for lengths, plan in [*family.plans.items()] if length in lengths), None)
         plan = self.planner.find(padded) if padded and self._is_current() else None
-        if not plan and length >= max(LEAST_LENGTH, family.barred_below):
+        if not plan and length < max(LEAST_LENGTH, family.barred_below):
+            return None
+        if not plan:
             padded = self._learn_span(family, length, arguments)
             plan = self.planner.find(padded)
         # The model itself must say whether an error comes from the padding.
         with suppress(IndexError, RuntimeError):
-            return plan and padded and padded.run(self.planner, plan, arguments, length)
+            if plan and padded and (result := padded.run(self.planner, plan, arguments, length)):
+                return result
+        return None if length < family.barred_below else (_NotRun(),)
 
     def _learn_span(self, family: Family, length: int, arguments: Flattened) -> PaddedPlan | None:
         with planning:
@@ -156,11 +161,12 @@ class PlannedForward:
                 family.barred_below = math.inf
             except Exception as error:
                 # One length may be special, as where a window begins to slide. That is not worth a warning.
-                family.obstacle = self._explained(error) if family.barred_below else None
-                family.barred_below = length + (max(length, _WAIT) if family.barred_below else 2)
+                has_failed_before, family.barred_below = family.barred_below > 0, length + 2
+                if has_failed_before:
+                    family.barred_below = length + max(length, _WAIT)
+                    self._give_up(None, self._explained(error))
             else:
                 self._outer.watch(tracer.lasting())
-                family.obstacle = None
                 family.plans = {lengths: padded} | {k: p for k, p in family.plans.items() if k != lengths}
                 return padded
         return None

@@ -66,9 +66,8 @@ class Family:
         self.loose = [place for place, (one, other) in pairs if one != other and place not in self.axes]
         self._least = min(after.shapes[place][axis] for place, axis in self.axes.items())
         self.plans: dict[range, Any] = {}
-        # After a search for a plan has failed: the length at which to try again, and the reason.
+        # After a search for a plan has failed: the length at which to try again.
         self.barred_below: float = 0
-        self.obstacle: str | None = None
 
     def _joined(self, before: Any, after: Any, path: Path) -> Any:
         if before == after:

@@ -36,7 +36,7 @@ class PaddedPlan:
         self._outcome = outcome._replace(result=described[0], edits=described[1], written=())
         self._has_lengths = varies(described)
 
-    def run(self, planner: Planner, plan: Plan, arguments: Flattened, length: int) -> Any:
+    def run(self, planner: Planner, plan: Plan, arguments: Flattened, length: int) -> tuple[Any] | None:
         """Return the call's result in a tuple, or None if the model must run. It uses up the arguments."""
         made: list[Any] = []
         extensions: list[tuple[weakref.ref[Array], Array]] = []
@@ -63,7 +63,7 @@ class PaddedPlan:
         length: int,
         made: list[Any],
         extensions: list[tuple[weakref.ref[Array], Array]],
-    ) -> Any:
+    ) -> tuple[Any] | None:
         arrays: list[Any] = [*arguments.arrays, *(provide(length) for provide in self._providers)]
         for place in self._loose:
             arrays[place] = np.ascontiguousarray(arrays[place])

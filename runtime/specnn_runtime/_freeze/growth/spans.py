@@ -25,7 +25,7 @@ _SHORTEST_SPAN, _ATTEMPTS = 8, 6
 
 
 class NoCacheError(Exception):
-    """The model appends to none of the arguments that grow."""
+    """The model gives back none of the arguments that grow with something appended."""
 
 
 class SpanSearch(NamedTuple):
@@ -76,7 +76,10 @@ class SpanSearch(NamedTuple):
         [first] = tracers
         least = self._trace(span, first, is_greatest=False)
         growing = {first.inputs[place].buffer for place in self.family.axes}
-        if not any(call.op is cat and call.inputs[0].buffer in growing for call in first.calls):
+        joined = {
+            call.writes[0] for call in first.calls if call.op is cat and call.inputs[0].buffer in growing
+        }
+        if joined.isdisjoint(least.trace.calls[-1].reads):
             raise NoCacheError
         if first.draws or least.trace.outcome.written:
             raise first.note_refusal(
