@@ -116,6 +116,9 @@ class Length:
             raise AttributeError(name)
         return getattr(int(self), name)
 
+    def __deepcopy__(self, memo: Any) -> "Length":
+        return self
+
     def __repr__(self) -> str:
         return repr(int(self))
 

@@ -45,6 +45,7 @@ class SpanSearch(NamedTuple):
         """
         stop = max(_FIRST_STOP, 1 << self.length.bit_length())
         lengths = range(LEAST_LENGTH if stop == _FIRST_STOP else stop // 2, stop)
+        reason = "works in another way every few positions of its cache"
         for _ in range(_ATTEMPTS):
             if len(lengths) < _SHORTEST_SPAN:
                 break
@@ -56,6 +57,8 @@ class SpanSearch(NamedTuple):
             except Exception as error:
                 if span.kept == lengths and error is tracers[-1].refusal:
                     raise
+                if span.kept == lengths and type(error) is not MismatchError:
+                    reason = f"gives {error!r} when it is traced for a cache that grows"
             finally:
                 for tracer in tracers[::-1]:
                     tracer.undo_draws()
@@ -70,7 +73,7 @@ class SpanSearch(NamedTuple):
                 lengths = range(
                     lengths.start, half if half > self.length else (self.length + lengths.stop + 1) // 2
                 )
-        raise RuntimeError(f"freeze: {self.name} works in another way every few positions of its cache")
+        raise RuntimeError(f"freeze: {self.name} {reason}")
 
     def _attempt(self, span: Span, tracers: list[Any]) -> PaddedPlan:
         [first] = tracers
