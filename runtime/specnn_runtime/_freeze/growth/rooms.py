@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import weakref
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ class Room(np.ndarray[Any, Any]):
 
     def tenant(self, shape: Shape) -> Array:
         """Return the part in use, which the next call may extend where it lies."""
-        vars(self)["vacancy"] = shape
-        return np.ndarray(shape, self.dtype, self, 0, self.strides)
+        tenant: Array = np.ndarray(shape, self.dtype, self, 0, self.strides)
+        vars(self)["let_to"] = weakref.ref(tenant)
+        return tenant
 
 
 def padded(array: Array, shape: Shape) -> Room:
@@ -34,7 +36,6 @@ def padded(array: Array, shape: Shape) -> Room:
 
 def claimed(array: Array, shape: Shape) -> Room | None:
     """Return the room that an array is the tenant of, but only once, and only to one thread."""
-    room = array.base
-    if type(room) is Room and room.shape == shape and vars(room).pop("vacancy", None) == array.shape:
-        return room
-    return None
+    room: Any = array.base
+    let_to = vars(room).pop("let_to", None) if type(room) is Room and room.shape == shape else None
+    return room if let_to and let_to() is array else None
