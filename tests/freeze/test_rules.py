@@ -350,8 +350,8 @@ def test_indexing_stays_in_compiled_code_and_checks_its_indices(wiring):
 
 
 def test_an_operator_without_launches_is_marked():
-    fast = specnn.freeze(Wired(lambda m, x: x.cumsum(0)).eval(), normal(3))
-    assert "cumsum(%0[3])  [in Python]" in str(fast)
+    fast = specnn.freeze(Wired(lambda m, x: x.cumprod(0)).eval(), normal(3))
+    assert "cumprod(%0[3])  [in Python]" in str(fast)
 
 
 @pytest.mark.parametrize("dtype", [specnn.bfloat16, specnn.float16])

@@ -41,14 +41,15 @@ def build(order: Order, folder: Path) -> None:
     """Write the library's files into an empty folder, which has the library's name."""
     calls = [(number, *example.arrays) for number, example in enumerate(order.examples)]
     arguments = [Flattened.of_call(call, {}, is_live=False) for call in calls]
-    options = {} if order.weights is None else {"weights": order.weights}
-    frozen = freeze(Exported(order.model, order.examples), *calls[0], **options)
+    frozen = freeze(Exported(order.model, order.examples), *calls[0], weights=order.weights)
     plans = [frozen._plan(signature_of(given.description), given) for given in arguments]
     ports = [_ports(plan, example) for plan, example in zip(plans, order.examples, strict=True)]
     _require_one_interface(ports)
     objects = Objects(order.target)
     try:
         pairs = [(Binding(plan), Binding(plan)) for plan in plans]
+        for (_, binding), example in zip(pairs, order.examples, strict=True):
+            binding.rehearse(example.arrays)
         weights, sections = lay_out(pairs, objects)
     except NotNativeError as error:
         given = next(

@@ -240,8 +240,10 @@ class _SectionWriter:
 
 
 def _described(call: Call | None) -> tuple[str, str]:
-    is_indexing = call and call.op in (Op.TAKE, Op.PUT, Op.CHECK_SIGNS)
-    return "BAD_INDEX" if is_indexing else "NOT_FINITE", " + ".join(call.names) if call else "copy"
+    """Return the status if a step sets the doubt, and its name. Only products and indexing do."""
+    return "NOT_FINITE" if call and call.op is Op.PRODUCT else "BAD_INDEX", " + ".join(
+        call.names
+    ) if call else "copy"
 
 
 def lay_out(pairs: Sequence[tuple[Binding, Binding]], objects: Objects) -> tuple[Weights, list[Section]]:

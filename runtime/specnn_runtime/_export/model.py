@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from specnn_runtime._export.image import Relocation, Section, Space, Weights
 from specnn_runtime._export.interface import Port, identifiers
+from specnn_runtime._export.objects import ObjectFile
 from specnn_runtime._export.targets import Target
 
 
@@ -35,12 +36,8 @@ class Library:
     target: Target
     plans: list[LibraryPlan]
     weights: Weights
-    objects: list[bytes]
+    objects: list[ObjectFile]
     take_part: int  # the work queue's place among the objects
-
-    @property
-    def functions(self) -> int:
-        return len(self.objects)
 
     @property
     def weights_name(self) -> str:

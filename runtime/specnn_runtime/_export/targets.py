@@ -53,7 +53,9 @@ class Target(NamedTuple):
     @property
     def flags(self) -> str:
         """As LLVM takes them. Whatever else the processor's name implies is switched off."""
-        others = binding.get_host_cpu_features().keys() - self.extensions - _IMPLIED if IS_X86 else ()
+        if not IS_X86:
+            return str(binding.get_host_cpu_features().flatten())
+        others = binding.get_host_cpu_features().keys() - self.extensions - _IMPLIED
         return ",".join([*(f"-{name}" for name in sorted(others)), *(f"+{f.name}" for f in self.features)])
 
     @property
@@ -69,8 +71,6 @@ def _host_extensions() -> frozenset[str]:
 
 def own_target() -> Target:
     """Return what this process compiles its kernels for."""
-    if not IS_X86:
-        return Target("generic", frozenset())
     _, processor, flags = cpu_target.target_context.codegen().magic_tuple()
     listed = frozenset(name for name in _FEATURES if f"+{name}" in flags.split(","))
     return Target(processor, listed or _LEVELS.get(processor, _host_extensions()))

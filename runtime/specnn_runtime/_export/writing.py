@@ -79,7 +79,7 @@ def _link(library: Library, path: Path) -> None:
             "exported.h": _render("header.h", library, "exported").encode(),
             "plans.c": _render("plans.c", library, "exported").encode(),
             **{file.name: file.read_bytes() for file in sorted((_HERE / "c").iterdir())},
-            **{f"code_{number}.o": code for number, code in enumerate(library.objects)},
+            **{f"{symbol}.o": code for symbol, code in library.objects},
         }
         for name, content in sources.items():
             Path(scratch, name).write_bytes(content)

@@ -28,6 +28,7 @@ class Op(Enum):
     ROUND = auto()  # a product's source, to the integers that int8 weights take
     LAYER_NORM = auto()  # of the sum of its inputs
     POOLING = auto()  # with the channels last
+    LINES = auto()  # see rules/lines.py
     TAKE = auto()  # see rules/indexing.py
     PUT = auto()
     CHECK_SIGNS = auto()  # that no index is negative

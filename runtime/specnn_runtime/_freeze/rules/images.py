@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from specnn_runtime._freeze.graph import Call, Graph, copy
+from specnn_runtime._freeze.values import constant
 from specnn_runtime._operators.padding import pad
+from specnn_runtime._operators.tensor.indexing import index
 
 _IMAGE_AXES = 4
 # The nearest pixel is found in float32, which is exact for these.
@@ -52,3 +56,18 @@ def repeat_pixels(call: Call, graph: Graph) -> list[Call] | None:
         source._replace(shape=shape, strides=read), result._replace(shape=shape, strides=written)
     )
     return [replace(repeating, origins=call.names), copy(result, output)]
+
+
+def flip_by_indexing(call: Call, graph: Graph) -> list[Call] | None:
+    """No kernel walks backwards, so each flipped axis is indexed by its positions in reverse."""
+    [source], [output], calls = call.inputs, call.outputs, []
+    for axis in call.settings["axes"] if source.shape else ():
+        backwards, result = (
+            constant(np.arange(source.shape[axis])[::-1]),
+            graph.new(source.shape, source.dtype),
+        )
+        calls.append(
+            Call(index, (source, *[None] * (axis % len(source.shape)), backwards), (result,), {}, call.names)
+        )
+        source = result
+    return [*calls, copy(source, output)] if output.size else None

@@ -1,37 +1,50 @@
 """Rules that say an operator's call as a formula, which can then be fused."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from specnn_formula import tree as trees
 from specnn_formula.formula import UNIT, Axes, names_of
-from specnn_formula.numpy_code import simplified
 from specnn_formula.shapes import Extents
 from specnn_formula.tree import Node, variable
 from specnn_runtime._freeze.graph import Call, Graph, copy
 from specnn_runtime._freeze.rules.formulas import axis_names, formula_call
+from specnn_runtime._freeze.rules.translating import tree_of
 from specnn_runtime._freeze.values import Value, constant
 from specnn_runtime._kernels.layouts import Shape
 from specnn_runtime._operators.arguments import integers
+from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.tensor.copies import convert
+from specnn_runtime._operators.tensor.indexing import gather, index, index_put, scatter
 from specnn_runtime._tensor.pointwise import PointwiseFunction
 
-_INT64 = np.dtype(np.int64)
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 _READABLE = "?bBhHiIqlfd"
-# What kernels can do with integers, and what they have no exact formula for.
-_INTEGRAL = {"variable", "add", "sub", "mul", "neg", "abs", "where", *trees.COMPARISONS, *trees.LOGIC}
-_UNFUSED = {"foreign", "pow"}
+# What kernels can do with integers.
+_INTEGRAL = {"variable", "constant", "helper", "add", "sub", "mul", "neg", "abs", "where"}
+_INTEGRAL |= {*trees.COMPARISONS, *trees.LOGIC}
 _INPUT, _OTHER = variable("input"), variable("other")
 _ON_MASKS = {"bitwise_and": _INPUT & _OTHER, "bitwise_or": _INPUT | _OTHER, "bitwise_not": ~_INPUT}
+_ON_MASKS["bitwise_xor"] = _INPUT != _OTHER
 # A kernel takes these powers by multiplying and by square roots.
 _EXACT_EXPONENTS = (-2, -1, -0.5, 0.5, 1, 2, 3, 4)
 
+_Reducer = Callable[[str, Node], Node]
+
 
 def _lifted(
-    call: Call, graph: Graph, tree: Node, inputs: Mapping[str, Value], axes: Sequence[str], kept: Shape
+    call: Call,
+    graph: Graph,
+    tree: Node,
+    inputs: Mapping[str, Value],
+    axes: Sequence[str],
+    kept: Shape,
+    truncates: bool = False,
 ) -> list[Call] | None:
     """The output has the shape `kept`, but for axes of size 1. A write in place becomes a copy."""
     [target] = call.outputs
@@ -40,7 +53,9 @@ def _lifted(
         return None
     dtypes = {value.dtype for value in values} - {np.dtype(np.bool_)}
     working = max((dtype for dtype in dtypes if dtype.kind == "f"), default=_INT64 if dtypes else None)
-    if not _can_compute(tree, working) or (working is not _INT64 and target.dtype.kind in "iu"):
+    if not _can_compute(tree, working) or (
+        working is not _INT64 and target.dtype.kind in "iu" and not truncates
+    ):
         return None
     if target.dtype == np.bool_ and not tree.is_mask:
         tree = tree != 0
@@ -53,8 +68,11 @@ def _lifted(
 
 @lru_cache(maxsize=4096)
 def _can_compute(tree: Node, working: np.dtype[Any] | None) -> bool:
-    ops = {node.op for node in trees.walk([tree])}
-    return "variable" in ops and (ops <= _INTEGRAL or (working is not None and working.kind == "f"))
+    nodes = trees.walk([tree])
+    is_integral = all(node.op in _INTEGRAL and not isinstance(node.payload, float) for node in nodes)
+    # Without a dtype, masks are computed as floats.
+    is_integral &= working is not None or not any(node.op == "helper" for node in nodes)
+    return bool(trees.variables_in([tree])) and (is_integral or (working is not None and working.kind == "f"))
 
 
 def _number(number: float, like: Value) -> Value:
@@ -67,24 +85,18 @@ def function(call: Call, graph: Graph) -> list[Call] | None:
     kinds = {dtype.kind for dtype in dtypes}
     if len(dtypes) > 1 or (kinds != {"f"} and target.dtype.kind == "f"):
         return None
-    tree = _tree_of(op, "kernel" if kinds == {"f"} else "integers")
+    tree = tree_of(op, kinds == {"f"})
     if not dtypes:
         tree = _ON_MASKS.get(op.name, tree)
     last = call.inputs[-1]
     if op.name == "pow" and kinds == {"f"} and last.is_constant and last.size == 1:
-        tree = _INPUT**exponent if (exponent := last.array.item()) in _EXACT_EXPONENTS else None
+        tree = _INPUT**exponent if (exponent := last.array.item()) in _EXACT_EXPONENTS else tree
     if tree is None:
         return None
     inputs = {
         name: value.broadcast_to(target.shape) for name, value in zip(op.inputs, call.inputs, strict=True)
     }
     return _lifted(call, graph, tree, inputs, axis_names(len(target.shape)), target.shape)
-
-
-@lru_cache(maxsize=1024)
-def _tree_of(op: PointwiseFunction, variant: str) -> Node | None:
-    tree = simplified(op._tree(variant))
-    return tree if _UNFUSED.isdisjoint(node.op for node in trees.walk([tree])) else None
 
 
 def formula(call: Call, graph: Graph) -> list[Call] | None:
@@ -118,30 +130,98 @@ def _dims(name: str, extents: Extents) -> range:
 
 
 def conversion(call: Call, graph: Graph) -> list[Call] | None:
-    [source] = call.inputs
+    [source], [target] = call.inputs, call.outputs
     axes = axis_names(len(source.shape))
-    return _lifted(call, graph, variable("x", axes), {"x": source}, axes, source.shape)
+    x = variable("x", axes)
+    if source.dtype.kind != "f" or target.dtype.kind not in "iu":
+        return _lifted(call, graph, x, {"x": source}, axes, source.shape)
+    if target.dtype.itemsize < _INT32.itemsize:  # These wrap around.
+        wide = graph.new(source.shape, _INT32)
+        return [replace(call, outputs=(wide,)), replace(call, inputs=(wide,))]
+    # What does not fit, NaN included, gives the least integer, as x86 has it.
+    limit = -float(np.iinfo(target.dtype).min)
+    tree = trees.call("where", trees.call("abs", x) < limit, x, -limit)
+    return _lifted(call, graph, tree, {"x": source}, axes, source.shape, truncates=True) if limit else None
 
 
-def _reduced(call: Call, graph: Graph, op: str, removed: Sequence[int]) -> list[Call] | None:
+def long_indices(call: Call, graph: Graph) -> list[Call] | None:
+    """The kernels that index take int64 alone."""
+    first = {index: 1, gather: 1, index_put: 2, scatter: 2}.get(cast(Operator, call.op))
+    inputs, widening = [*call.inputs], []
+    for place in range(first, len(inputs)) if first else [0]:
+        if (value := inputs[place]) and value.dtype == _INT32 and value.size:
+            inputs[place] = graph.new(value.shape, _INT64)
+            if value.is_constant:
+                inputs[place] = constant(value.array.astype(_INT64))
+            else:
+                widening.append(Call(convert, (value,), (inputs[place],), {"dtype": _INT64}))
+    return None if tuple(inputs) == call.inputs else [*widening, replace(call, inputs=tuple(inputs))]
+
+
+def _reduced(
+    call: Call,
+    graph: Graph,
+    removed: Sequence[int],
+    reduced: Callable[[Node, _Reducer], Node],
+    **numbers: float,
+) -> list[Call] | None:
+    """`reduced` takes the input, and a function that reduces a tree over the removed axes."""
     [source] = call.inputs
     if source.dtype != call.outputs[0].dtype or source.dtype.kind != "f":
         return None
     axes = axis_names(len(source.shape))
-    tree = trees.reduce(op, variable("x", axes), [axes[axis] for axis in removed])
+    gone = [name for axis, name in enumerate(axes) if axis in removed]
+    tree = reduced(variable("x", axes), lambda op, value: trees.reduce(op, value, gone))
+    inputs = {"x": source} | {name: _number(number, source) for name, number in numbers.items()}
     kept = tuple([1 if axis in removed else size for axis, size in enumerate(source.shape)])
-    return _lifted(call, graph, tree, {"x": source}, axes, kept)
+    return _lifted(call, graph, tree, inputs, axes, kept)
 
 
 def reduction(call: Call, graph: Graph) -> list[Call] | None:
-    return _reduced(call, graph, call.op.name, call.settings["axes"] if call.inputs[0].shape else ())
+    return _reduced(call, graph, call.settings["axes"], lambda x, reduce: reduce(call.op.name, x))
+
+
+def variance(call: Call, graph: Graph) -> list[Call] | None:
+    def reduced(x: Node, reduce: _Reducer) -> Node:
+        centred = x - reduce("mean", x)
+        spread = reduce("sum", centred * centred) / variable("freedom")
+        return trees.call("sqrt", spread) if call.settings["root"] else spread
+
+    count = call.inputs[0].size // max(call.outputs[0].size, 1)
+    freedom = max(count - call.settings["correction"], 0)
+    return _reduced(call, graph, call.settings["axes"], reduced, freedom=freedom)
+
+
+def norm(call: Call, graph: Graph) -> list[Call] | None:
+    def reduced(x: Node, reduce: _Reducer) -> Node:
+        return trees.call("sqrt", reduce("sum", x * x)) if power == 2 else reduce("sum", trees.call("abs", x))
+
+    power = call.settings["p"]
+    return _reduced(call, graph, call.settings["axes"], reduced) if power in (1, 2) else None
+
+
+def logsumexp(call: Call, graph: Graph) -> list[Call] | None:
+    def reduced(x: Node, reduce: _Reducer) -> Node:
+        peak = reduce("amax", x)
+        peak = trees.call("where", trees.call("abs", peak) == math.inf, 0, peak)
+        return trees.call("log", reduce("sum", trees.call("exp", x - peak))) + peak
+
+    return _reduced(call, graph, call.settings["axes"], reduced)
+
+
+def triangle(call: Call, graph: Graph) -> list[Call] | None:
+    [source], op = call.inputs, cast(Operator, call.op)
+    kept = constant(op.forward(np.ones(source.shape[-2:], np.bool_), **call.settings))
+    inputs = {"kept": kept.broadcast_to(source.shape), "x": source, "zero": _number(0, source)}
+    tree = trees.call("where", variable("kept"), variable("x"), variable("zero"))
+    return _lifted(call, graph, tree, inputs, axis_names(len(source.shape)), source.shape)
 
 
 def global_average(call: Call, graph: Graph) -> list[Call] | None:
     shape, dims = call.outputs[0].shape, call.settings["dims"]
     if math.prod(shape[-dims:]) != 1:
         return None
-    return _reduced(call, graph, "mean", range(len(shape) - dims, len(shape)))
+    return _reduced(call, graph, range(len(shape) - dims, len(shape)), lambda x, reduce: reduce("mean", x))
 
 
 def batch_norm(call: Call, graph: Graph) -> list[Call] | None:

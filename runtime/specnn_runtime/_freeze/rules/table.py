@@ -13,6 +13,7 @@ from specnn_runtime._freeze.rules import (
     indexing,
     layout,
     lifting,
+    lines,
     norms,
     products,
 )
@@ -34,7 +35,8 @@ from specnn_runtime._operators.tensor import reductions
 from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._operators.tensor.copies import assign, convert, overwrite
 from specnn_runtime._operators.tensor.indexing import gather, index, index_put, scatter
-from specnn_runtime._operators.tensor.joining import cat, stack
+from specnn_runtime._operators.tensor.joining import cat, flip, stack, triangle
+from specnn_runtime._operators.tensor.sorting import arg_extreme
 from specnn_runtime._tensor.pointwise import PointwiseFunction
 
 
@@ -58,6 +60,15 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((convert,), lifting.conversion),
         Rule((convert,), halves.conversion),
         Rule((reductions.sum, reductions.mean, reductions.amax, reductions.amin), lifting.reduction),
+        Rule((reductions.sum, reductions.amax, reductions.amin), lines.integer_reduction),
+        Rule((reductions.any, reductions.all), lines.truth),
+        Rule((reductions.cumsum,), lines.running_sum),
+        Rule((arg_extreme,), lines.extreme_position),
+        Rule((reductions.var,), lifting.variance),
+        Rule((reductions.norm,), lifting.norm),
+        Rule((reductions.logsumexp,), lifting.logsumexp),
+        Rule((triangle,), lifting.triangle),
+        Rule((flip,), images.flip_by_indexing),
         Rule((adaptive_avg_pool,), lifting.global_average),
         Rule((batch_norm_inference,), lifting.batch_norm),
         Rule((rms_norm,), lifting.rms_norm),
@@ -68,6 +79,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((linear, matmul), halves.product),
         Rule((compact.linear,), products.with_compact_weights),
         Rule((Op.PRODUCT,), images.pad_in_the_convolution),
+        Rule((embedding, compact.embedding, index, gather, index_put, scatter), lifting.long_indices),
         Rule((embedding, index, gather), indexing.take),
         Rule((index_put, scatter), indexing.put),
         Rule((check,), indexing.check_signs),

@@ -19,6 +19,18 @@ def copy(call: Call, memory: Memory) -> Launches:
     return copies([(call.inputs[0], call.outputs[0])], memory)
 
 
+def roll(call: Call, memory: Memory) -> Launches:
+    """Along each axis, the two ends trade places."""
+    [source], [target] = call.inputs, call.outputs
+    pairs = [(source, target)]
+    for axis, size in enumerate(source.shape if source.size else ()):
+        shifts = zip(call.settings["shifts"], call.settings["axes"], strict=True)
+        if shift := sum(shift for shift, along in shifts if along % len(source.shape) == axis) % size:
+            runs = (0, shift, size - shift), (size - shift, 0, shift)
+            pairs = [(a.sliced(axis, at, n), b.sliced(axis, to, n)) for a, b in pairs for at, to, n in runs]
+    return copies(pairs, memory) if source.buffer is not target.buffer else None
+
+
 def parts_of(call: Call) -> list[tuple[Value, Value]]:
     """Return each input of a `cat` with its place in the result."""
     axis, start, parts = call.settings["axis"], 0, []

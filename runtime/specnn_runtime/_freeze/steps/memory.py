@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from specnn_runtime._freeze.values import Value
-from specnn_runtime._kernels.layouts import memory_of
+from specnn_runtime._kernels.layouts import memory_of, span_of
 from specnn_runtime._native import Array
 from specnn_runtime._native.replay import Launch
 
@@ -20,9 +20,9 @@ class Memory(NamedTuple):
         """Return all that a value with forward strides spans, as a kernel takes it."""
         if value is None:
             return None
-        last = sum((size - 1) * step for size, step in zip(value.shape, value.steps, strict=True))
         itemsize = value.dtype.itemsize
-        return memory_of(self.locate(value._replace(shape=(last // itemsize + 1,), strides=(itemsize,))), 0)
+        span = span_of(value.shape, tuple([step // itemsize for step in value.steps]))
+        return memory_of(self.locate(value._replace(shape=(span,), strides=(itemsize,))), span)
 
 
 Launches: TypeAlias = Sequence[Launch] | None

@@ -11,7 +11,7 @@ from specnn_runtime._freeze.rules.layout import CHANNELS_LAST
 from specnn_runtime._freeze.steps import attention as attending
 from specnn_runtime._freeze.steps import copies, products
 from specnn_runtime._freeze.steps.memory import Launches, Memory
-from specnn_runtime._kernels import softmax as softmaxes
+from specnn_runtime._freeze.steps.recorded import recorded
 from specnn_runtime._kernels.convolution.channels_last.pooling import pooling_launch
 from specnn_runtime._kernels.indexed import MOST_INDICES, copy_indexed, doubt_negatives
 from specnn_runtime._kernels.layer_norm import normalize_rows
@@ -20,12 +20,18 @@ from specnn_runtime._kernels.matrix.multiply import product_launch
 from specnn_runtime._kernels.residual_norm import normalize_sums
 from specnn_runtime._kernels.rows import as_bits
 from specnn_runtime._native.replay import Launch
-from specnn_runtime._operators import compact
+from specnn_runtime._operators import adaptive_pool, compact, fold, group_norm, max_pool, shuffling
 from specnn_runtime._operators.attention import attention
+from specnn_runtime._operators.avg_pool import avg_pool
 from specnn_runtime._operators.contract import Operator
-from specnn_runtime._operators.matmul import matmul
+from specnn_runtime._operators.gating import glu
+from specnn_runtime._operators.interpolation import interpolate
+from specnn_runtime._operators.layer_norm import layer_norm
+from specnn_runtime._operators.local_response_norm import local_response_norm
+from specnn_runtime._operators.matmul import linear, matmul
+from specnn_runtime._operators.padding import pad
 from specnn_runtime._operators.softmax import softmax
-from specnn_runtime._operators.tensor.joining import cat
+from specnn_runtime._operators.tensor.joining import cat, roll
 
 
 def _formula(call: Call, memory: Memory) -> Launches:
@@ -45,24 +51,17 @@ def _layer_norm(call: Call, memory: Memory) -> Launches:
 def _matmul(call: Call, memory: Memory) -> Launches:
     left, right, out = map(memory.locate, (*call.inputs, *call.outputs))
     if min(left.ndim, right.ndim) < 2 or out.dtype.char not in "fd" or not (out.size and left.size):
-        return None
+        return recorded(call, memory)
     left, right = (np.broadcast_to(side, out.shape[:-2] + side.shape[-2:]) for side in (left, right))
     launch = product_launch(left, right, out)
-    return None if launch is None else [launch]
+    return recorded(call, memory) if launch is None else [launch]
 
 
-def _softmax(call: Call, memory: Memory) -> Launches:
-    shape, axis = call.inputs[0].shape, call.settings["axis"]
-    if not call.inputs[0].size or not call.outputs[0].is_dense():
-        return None
-    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-    kernel, items, folded = (
-        (softmaxes.softmax_rows, outer, [outer, -1])
-        if inner == 1
-        else (softmaxes.softmax_columns, outer * -(-inner // softmaxes.STRIP), [outer, -1, inner])
-    )
-    x, out = (memory.flat(value).reshape(folded) for value in (*call.inputs, *call.outputs))
-    return [Launch(kernel, items, x, out, call.settings.get("logarithm", False), work=3 * out.size)]
+def _lines(call: Call, memory: Memory) -> Launches:
+    shape, (first, stop) = call.inputs[0].shape, call.settings["axes"]
+    outer, inner = math.prod(shape[:first]), math.prod(shape[stop:])
+    x, out = (memory.flat(value).reshape(outer, -1, inner) for value in (*call.inputs, *call.outputs))
+    return [Launch(call.settings["kernel"], outer * inner, x, out, call.settings["argument"], work=x.size)]
 
 
 def _pooling(call: Call, memory: Memory) -> Launches:
@@ -95,6 +94,14 @@ def _check_signs(call: Call, memory: Memory) -> Launches:
     return [Launch(doubt_negatives, indices.size, indices, memory.doubt, work=0)]
 
 
+# Operators whose own forward function launches kernels and is done.
+_RECORDED = (
+    *(adaptive_pool.adaptive_avg_pool, adaptive_pool.adaptive_max_pool, avg_pool),
+    *(max_pool.max_pool, max_pool.max_pool_with_indices),
+    *(group_norm.group_norm, group_norm.instance_norm, layer_norm, local_response_norm),
+    *(shuffling.channel_shuffle, shuffling.pixel_shuffle, shuffling.pixel_unshuffle),
+    *(fold.fold, fold.unfold, glu, interpolate, linear, pad, softmax),
+)
 _BINDERS: dict[Operator | Op, Callable[[Call, Memory], Launches]] = {
     Op.COPY: copies.copy,
     Op.FORMULA: _formula,
@@ -103,13 +110,15 @@ _BINDERS: dict[Operator | Op, Callable[[Call, Memory], Launches]] = {
     compact.embedding: products.embedding,
     Op.LAYER_NORM: _layer_norm,
     Op.POOLING: _pooling,
+    Op.LINES: _lines,
     Op.TAKE: _indexed,
     Op.PUT: _indexed,
     Op.CHECK_SIGNS: _check_signs,
     attention: attending.attention,
     cat: copies.cat,
     matmul: _matmul,
-    softmax: _softmax,
+    roll: copies.roll,
+    **dict.fromkeys(_RECORDED, recorded),
 }
 
 

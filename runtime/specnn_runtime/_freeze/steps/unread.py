@@ -10,7 +10,7 @@ from specnn_runtime._operators.large.copying import copy_launch
 
 _LAYOUT = {"dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides", "base", "ctypes"}
 _VIEWS = {"T", "mT", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"}
-_ALLOWED = _LAYOUT | _VIEWS | {"copy", "fill"}
+_ALLOWED = _LAYOUT | _VIEWS | {"astype", "copy", "fill"}
 _FUNCTIONS = {"expand_dims", "may_share_memory", "moveaxis", "ndim", "result_type", "shape", "size", *_VIEWS}
 
 
@@ -19,7 +19,7 @@ class NeedsPythonError(Exception):
 
 
 def refuse(how: str) -> NoReturn:
-    raise NeedsPythonError(f"it computes with NumPy ({how}), and not only with kernels")
+    raise NeedsPythonError(f"it needs NumPy for {how}")
 
 
 class Unread(np.ndarray[Any, Any]):
@@ -68,6 +68,9 @@ class Unread(np.ndarray[Any, Any]):
         new = empty(self.shape, self.dtype) if order == "C" else refuse("copy")
         new[...] = self
         return new
+
+    def astype(self, dtype: Any, *_: Any, copy: bool = True, **__: Any) -> Any:  # type: ignore[override]
+        return refuse("astype") if dtype != self.dtype else self.copy() if copy else self
 
     def __bool__(self) -> NoReturn:
         refuse("a number")
