@@ -21,7 +21,7 @@ from support.integer_tiles import using
 
 # "bytes" and "offset bytes" are the NEON and VNNI tiles, with portable code for their one instruction.
 KINDS = ["int8", "bytes", "offset bytes", "bfloat16", "float16"]
-ROWS = [*range(1, TILE_ROWS + 2), *range(FEW_ROWS, FEW_ROWS + TILE_ROWS + 1), 300]
+ROWS = [*range(1, 2 * TILE_ROWS + 2), 300]
 FILTERS = [1, LANES - 1, LANES + 1, WIDTH, WIDTH + 1, 14 * WIDTH - 1]
 DEPTHS = [1, 3, 4, BLOCK - 1, BLOCK, BLOCK + 1, 7 * BLOCK + 5]
 
@@ -77,12 +77,12 @@ def test_streamed_float32_gives_the_bits_of_a_larger_batch(filters, depth):
         [launch] = method.launches(
             x[:rows].ravel(), method.prepare(weights), bias, out.ravel(), epilogue, None
         )
-        assert ("stream" in repr(launch.kernel.__name__)) == (rows <= FEW_ROWS)
+        assert ("stream" in launch.kernel.__name__) == (rows <= FEW_ROWS)
         launch()
         return out
 
     whole = packed(FEW_ROWS + 1)
-    for rows in (1, 2, 3, TILE_ROWS + 1, FEW_ROWS):
+    for rows in (1, 2, 3, FEW_ROWS - 1, FEW_ROWS):
         np.testing.assert_array_equal(packed(rows), whole[:rows])
 
 

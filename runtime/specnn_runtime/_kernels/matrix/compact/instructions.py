@@ -55,6 +55,12 @@ def pairs_of_bytes(unsigned: Lanes, signed: Lanes) -> Lanes:
     return signed.holding(signed.builder.bitcast(result, signed.type.llvm))
 
 
+def odd_bytes(signed: Lanes) -> Lanes:
+    """Each word's high byte, widened."""
+    words = Lanes(signed.builder, VectorType(types.int16, 2 * signed.type.lanes), _as(signed, 16)) >> 8
+    return signed.holding(signed.builder.bitcast(words.value, signed.type.llvm))
+
+
 def pairs_of_words(one: Lanes, other: Lanes) -> Lanes:
     """In each lane, the sum of two products of words."""
     name = _x86("pmaddw.d" if one.type.lanes == 16 else "pmadd.wd", one)

@@ -10,10 +10,14 @@ from typing import Any
 from numba.core import types
 
 from specnn_runtime._kernels.formula.control import loop
-from specnn_runtime._kernels.matrix.compact.instructions import add_quads, pairs_of_bytes, pairs_of_words
+from specnn_runtime._kernels.matrix.compact.instructions import (
+    add_quads,
+    odd_bytes,
+    pairs_of_bytes,
+    pairs_of_words,
+)
 from specnn_runtime._kernels.matrix.compact.storage import BLOCK, WIDTH
-from specnn_runtime._kernels.matrix.compact.tile import COLUMNS, Tile, opaque, plus, viewed
-from specnn_runtime._kernels.matrix.panel import operands_of
+from specnn_runtime._kernels.matrix.compact.tile import COLUMNS, Slots, Tile, opaque, placed, plus, viewed
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
 
@@ -24,14 +28,14 @@ def _blocks(builder: Any, depth: Any) -> Any:
     return builder.udiv(plus(builder, depth, BLOCK - 1), INT64(BLOCK))
 
 
-def _multipliers(header: Memory, at: Any, block: Any) -> list[Lanes]:
-    row = viewed(header, plus(header.builder, at, 4 * WIDTH, (block, WIDTH)), types.uint8)
+def _multipliers(panel: Memory, at: Any, block: Any) -> list[Lanes]:
+    row = viewed(panel, plus(panel.builder, at, 4 * WIDTH, (block, WIDTH)), types.uint8)
     return [row.load(INT64(column)).converted(types.int32) for column in COLUMNS]
 
 
-def _vectors(numbers: Memory, at: Any, index: Any) -> list[Lanes]:
+def _vectors(numbers: Memory, index: Any) -> list[Lanes]:
     """A lane for each filter: one quad of its bytes, or one pair of its words."""
-    row = viewed(numbers, plus(numbers.builder, at, (index, 4 * WIDTH)), types.int32)
+    row = viewed(numbers, plus(numbers.builder, (index, 4 * WIDTH)), types.int32)
     return [row.load(INT64(column)) for column in COLUMNS]
 
 
@@ -39,21 +43,38 @@ def _factor(like: Lanes, left: Memory, index: Any) -> Lanes:
     return like.filled(viewed(left, index, like.type.dtype).element(INT64(0)))
 
 
-def _selectors(multipliers: list[Lanes]) -> list[list[Lanes]]:
-    """What `pairs_of_bytes` takes to widen and multiply bytes 0 and 2 of each quad, and bytes 1 and 3."""
-    evens = [multiplier | (multiplier << 16) for multiplier in multipliers]
-    return [evens, [even << 8 for even in evens]]
-
-
 class IntegerTile(Tile):
-    def blocks(self, begin: Any, end: Any) -> Any:
-        return loop(self.builder, _blocks(self.builder, begin), _blocks(self.builder, end))
+    """A block's sums start afresh. Times their multipliers, they then join the totals."""
 
-    def quads(self, block: Any) -> Any:
-        return loop(self.builder, self.plus((block, _QUADS)), self.plus((block, _QUADS), _QUADS))
+    def first_integers(self, left: Memory, block: Any) -> Lanes:
+        return Lanes(self.builder, self.blank.type.integers, None).like(0)
+
+    def add_quad(self, integers: Slots, lefts: list[Memory], quad: Any) -> None:
+        raise NotImplementedError
+
+    def weighted(self, integers: Lanes, multipliers: Lanes, left: Memory, block: Any) -> Lanes:
+        raise NotImplementedError
+
+    def accumulate(self, sums: dict[Any, Slots], lefts: list[Memory], begin: Any, end: Any) -> None:
+        builder = self.builder
+        with loop(builder, _blocks(builder, begin), _blocks(builder, end)) as block:
+            firsts = [self.first_integers(left, block) for left in lefts]
+            integers = {tile: [self.slots([first] * len(COLUMNS)) for first in firsts] for tile in sums}
+            with loop(builder, self.plus((block, _QUADS)), self.plus((block, _QUADS), _QUADS)) as quad:
+                for tile in sums:
+                    tile.fetch(4 * WIDTH)
+                    tile.add_quad(integers[tile], lefts, quad)
+            for tile in sums:
+                multipliers = _multipliers(tile.panel, tile.panel_at, block)
+                for left, slots, totals in zip(lefts, integers[tile], sums[tile], strict=True):
+                    for slot, total, multiplier in zip(slots, totals, multipliers, strict=True):
+                        self.add(
+                            total,
+                            self.weighted(multiplier.holding(builder.load(slot)), multiplier, left, block),
+                        )
 
     def finished(self, total: Lanes, left: Memory, column: int) -> Lanes:
-        scales = viewed(self.header, self.header_at, types.float32).load(INT64(column))
+        scales = viewed(self.panel, self.panel_at, types.float32).load(INT64(column))
         return self.scaled(total, left, scales) + self.biases(column)
 
     def scaled(self, total: Lanes, left: Memory, scales: Lanes) -> Lanes:
@@ -66,17 +87,13 @@ class WordTile(IntegerTile):
     def summed(self) -> Any:
         return types.int32
 
-    def accumulate(self, sums: list[list[Any]], lefts: list[Memory], begin: Any, end: Any) -> None:
-        with self.blocks(begin, end) as block:
-            selectors = _selectors(_multipliers(self.header, self.header_at, block))
-            with self.quads(block) as quad:
-                self.fetch(4 * WIDTH)
-                quads = _vectors(self.numbers, self.numbers_at, quad)
-                for half in range(2):
-                    words = [*map(pairs_of_bytes, selectors[half], quads)]
-                    self.add_pair(sums, lefts, self.plus((quad, 2), half), words)
+    def add_quad(self, integers: Slots, lefts: list[Memory], quad: Any) -> None:
+        quads = _vectors(self.numbers, quad)
+        evens = [pairs_of_bytes(vector.like(0x10001), vector) for vector in quads]
+        self.add_pair(integers, lefts, self.plus((quad, 2)), evens)
+        self.add_pair(integers, lefts, self.plus((quad, 2), 1), [*map(odd_bytes, quads)])
 
-    def add_pair(self, sums: list[list[Any]], lefts: list[Memory], pair: Any, words: list[Lanes]) -> None:
+    def add_pair(self, sums: Slots, lefts: list[Memory], pair: Any, words: list[Lanes]) -> None:
         builder = self.builder
         for left, slots in zip(lefts, sums, strict=True):
             factor = _factor(self.blank, left, pair)
@@ -84,6 +101,9 @@ class WordTile(IntegerTile):
                 # Sums of integers may be reordered, and LLVM's order needs more registers than there are.
                 total = builder.add(builder.load(slot), pairs_of_words(factor, vector).value)
                 builder.store(opaque(builder, total, "v"), slot)
+
+    def weighted(self, integers: Lanes, multipliers: Lanes, left: Memory, block: Any) -> Lanes:
+        return integers * multipliers
 
     def scaled(self, total: Lanes, left: Memory, scales: Lanes) -> Lanes:
         at = self.plus((_blocks(self.builder, self.depth), BLOCK // 2))
@@ -94,35 +114,40 @@ _PAIRS = 4
 
 
 class WidenedTile(WordTile):
-    """For many rows. Its numbers are what `widen_panel` has stored."""
+    """For many rows. Its numbers are what `widen_panel` has stored, multipliers included."""
 
-    def accumulate(self, sums: list[list[Any]], lefts: list[Memory], begin: Any, end: Any) -> None:
-        bounds = [self.plus((_blocks(self.builder, bound), BLOCK // 2)) for bound in (begin, end)]
-        with loop(self.builder, bounds[0], bounds[1], _PAIRS) as first:
+    def accumulate(self, sums: dict[Any, Slots], lefts: list[Memory], begin: Any, end: Any) -> None:
+        low, high = (self.plus((_blocks(self.builder, bound), BLOCK // 2)) for bound in (begin, end))
+        with loop(self.builder, low, high, _PAIRS) as first:
             self.fetch(2 * _PAIRS * WIDTH)
             for pair in (self.plus(first, index) for index in range(_PAIRS)):
-                self.add_pair(sums, lefts, pair, _vectors(self.numbers, self.numbers_at, pair))
+                self.add_pair(sums[self], lefts, pair, _vectors(self.numbers, pair))
 
 
 @primitive(no_result)
 def widen_panel(depth: Argument, panel: Argument, target: Argument) -> None:
     """Store the words of `panel`, which is `(bytes, at, header_bytes)`, in `target`: `(bytes, at)`."""
-    builder, (source, at, header_bytes), (words, to) = depth.builder, operands_of(panel), operands_of(target)
-    blocks = _blocks(builder, depth.integer)
+    builder, (source, at, header_bytes), (words, to) = depth.builder, placed(panel), placed(target)
+    blocks, numbers = (
+        _blocks(builder, depth.integer),
+        viewed(source, plus(builder, at, header_bytes), types.uint8),
+    )
     source.require(at, plus(builder, header_bytes, (blocks, BLOCK * WIDTH)))
     words.require(to, plus(builder, (blocks, 2 * BLOCK * WIDTH)))
     with loop(builder, INT64(0), blocks) as block:
-        selectors = _selectors(_multipliers(source, at, block))
+        # With zeros beside the multipliers, one instruction picks, widens and multiplies half of the bytes.
+        evens = [multiplier | (multiplier << 16) for multiplier in _multipliers(source, at, block)]
+        halves = evens, [even << 8 for even in evens]
         out = viewed(words, plus(builder, to, (block, 2 * BLOCK * WIDTH)), types.int32)
         for quad in range(_QUADS):
-            quads = _vectors(source, plus(builder, at, header_bytes), plus(builder, (block, _QUADS), quad))
-            for half in range(2):
-                for column, vector in zip(COLUMNS, map(pairs_of_bytes, selectors[half], quads), strict=True):
+            quads = _vectors(numbers, plus(builder, (block, _QUADS), quad))
+            for half, multipliers in enumerate(halves):
+                for column, vector in zip(COLUMNS, map(pairs_of_bytes, multipliers, quads), strict=True):
                     out.store(INT64((2 * quad + half) * WIDTH + column), vector)
 
 
 class ByteTile(IntegerTile):
-    """A block's sums are integers. Scaled for both sides, they then join the totals."""
+    """Each block of a left row has a scale of its own, so the totals are floats."""
 
     def instruction(self) -> str:
         return ""
@@ -130,37 +155,29 @@ class ByteTile(IntegerTile):
     def add_quads(self, sums: Lanes, weights: Lanes, factors: Lanes) -> Lanes:
         return add_quads(self.instruction(), sums, weights, factors)
 
-    def accumulate(self, sums: list[list[Any]], lefts: list[Memory], begin: Any, end: Any) -> None:
-        builder, zero = self.builder, Lanes(self.builder, self.blank.type.integers, None).like(0)
-        with self.blocks(begin, end) as block:
-            scale_at, is_offset = (
-                self.plus((_blocks(builder, self.depth), _QUADS), (block, 2)),
-                self.instruction() == "vpdpbusd",
-            )
-            starts = [_factor(zero, left, self.plus(scale_at, 1)) if is_offset else zero for left in lefts]
-            integers = [self.slots([start] * len(COLUMNS)) for start in starts]
-            with self.quads(block) as quad:
-                self.fetch(4 * WIDTH)
-                quads = _vectors(self.numbers, self.numbers_at, quad)
-                for left, slots in zip(lefts, integers, strict=True):
-                    factor = _factor(zero, left, quad)
-                    for slot, vector in zip(slots, quads, strict=True):
-                        total = self.add_quads(zero.holding(builder.load(slot)), vector, factor)
-                        builder.store(total.value, slot)
-            multipliers = [
-                m.converted(types.float32) for m in _multipliers(self.header, self.header_at, block)
-            ]
-            for left, slots, totals in zip(lefts, integers, sums, strict=True):
-                scale = _factor(self.blank, left, scale_at)
-                for slot, total, multiplier in zip(slots, totals, multipliers, strict=True):
-                    self.add(
-                        total, zero.holding(builder.load(slot)).converted(types.float32) * multiplier * scale
-                    )
+    def scale_at(self, block: Any) -> Any:
+        return self.plus((_blocks(self.builder, self.depth), _QUADS), (block, 2))
+
+    def add_quad(self, integers: Slots, lefts: list[Memory], quad: Any) -> None:
+        quads = _vectors(self.numbers, quad)
+        for left, slots in zip(lefts, integers, strict=True):
+            factor = _factor(quads[0], left, quad)
+            for slot, vector in zip(slots, quads, strict=True):
+                total = self.add_quads(vector.holding(self.builder.load(slot)), vector, factor)
+                self.builder.store(total.value, slot)
+
+    def weighted(self, integers: Lanes, multipliers: Lanes, left: Memory, block: Any) -> Lanes:
+        scale = _factor(self.blank, left, self.scale_at(block))
+        return integers.converted(types.float32) * multipliers.converted(types.float32) * scale
 
 
 class VnniTile(ByteTile):
     def instruction(self) -> str:
         return "vpdpbusd"
+
+    def first_integers(self, left: Memory, block: Any) -> Lanes:
+        """The correction for weights that are stored 128 higher."""
+        return _factor(super().first_integers(left, block), left, self.plus(self.scale_at(block), 1))
 
 
 class NeonTile(ByteTile):

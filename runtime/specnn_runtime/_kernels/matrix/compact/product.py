@@ -12,7 +12,7 @@ from specnn_runtime._kernels.matrix.compact.integer_tiles import (
 )
 from specnn_runtime._kernels.matrix.compact.quantizing import round_to_bytes, round_to_words, row_pitch
 from specnn_runtime._kernels.matrix.compact.storage import CompactMatrix, header_bytes, panel_bytes
-from specnn_runtime._kernels.matrix.compact.streaming import FEW_ROWS, Operands, streaming_launch
+from specnn_runtime._kernels.matrix.compact.streaming import FEW_ROWS, Operands, arrays_of, streaming_launch
 from specnn_runtime._kernels.matrix.compact.sweeping import sweeping_launch
 from specnn_runtime._kernels.matrix.compact.tile import BFloat16Tile, Float16Tile, Tile
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
@@ -54,7 +54,7 @@ def compact_launch(
     tile, widths = _tile(format), tuple([matrix.shape[0] for matrix in matrices])
     layout = left_pitch(format, depth), panel_bytes(format, depth), header_bytes(format, depth)
     p = Operands(out.size // sum(widths), sum(widths), depth, *layout)
-    arrays = left, [matrix.panels for matrix in matrices], bias, out
+    arrays = arrays_of(left, [matrix.panels for matrix in matrices], bias, out)
     if p.rows <= FEW_ROWS:
         return streaming_launch(tile, arrays, widths, p, depth, epilogue)
     return sweeping_launch(WidenedTile if tile is WordTile else tile, arrays, widths, p, epilogue)

@@ -1,19 +1,19 @@
 """Products of many rows, which sweep a block of weights in the L2 cache while the next is fetched."""
 
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from specnn_runtime._kernels.matrix.compact.integer_tiles import WidenedTile, widen_panel
+from specnn_runtime._kernels.matrix.compact.primitives import bytes_of, primitives_of
 from specnn_runtime._kernels.matrix.compact.storage import LINE, WIDTH
-from specnn_runtime._kernels.matrix.compact.streaming import Operands, runs_of_panels, side_by_side
-from specnn_runtime._kernels.matrix.compact.tile import TILE_ROWS, Tile, primitives_of
+from specnn_runtime._kernels.matrix.compact.streaming import Arrays, Operands, runs_of_panels
+from specnn_runtime._kernels.matrix.compact.tile import TILE_ROWS, Tile
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.multiply import CACHE_BYTES, blocks_of, even_block, rounds
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
-from specnn_runtime._native import Array, Kernel, get_num_threads, kernel
+from specnn_runtime._native import Array, Kernel, get_num_threads, helper, kernel
 from specnn_runtime._native.replay import Launch
 from specnn_runtime._native.vector import prefetch, scratch
 
@@ -29,50 +29,66 @@ class Blocks(NamedTuple):
 
 @cache
 def _sweeping_kernel(tile: type[Tile]) -> Kernel:
-    (sum_slice, deliver), widens = primitives_of(tile), tile is WidenedTile
+    (sum_slice, _, deliver), widens = primitives_of(tile), tile is WidenedTile
 
-    @kernel
-    def sweep_blocks(
-        start: int,
-        stop: int,
-        source: Array,
-        parts: tuple[Array, ...],
-        bias: Array,
-        out: Array,
+    @helper
+    def sweep_block(
+        arrays: Arrays,
+        scratches: tuple[Array, Array],
         runs: Array,
+        item: int,
         p: Operands,
         b: Blocks,
         epilogue: Epilogue,
     ) -> None:
+        (source, parts, bias, out), (totals, widened) = arrays, scratches
+        row, run, following = item // len(runs) * b.rows, item % len(runs), (item + 1) % len(runs)
+        weights, at, column, columns = bytes_of(parts, runs[run, 0]), runs[run, 1], runs[run, 2], runs[run, 3]
+        stream, ahead, words = (
+            bytes_of(parts, runs[following, 0]),
+            runs[following, 1],
+            bytes_of((widened,), 0),
+        )
+        panels, end, size = -(-columns // WIDTH), min(row + b.rows, p.rows), p.panel_bytes - p.header_bytes
+        if widens:
+            for n in range(panels):
+                widen_panel(p.depth, (weights, at + n * p.panel_bytes, p.header_bytes), (words, 2 * n * size))
+        while row < end:
+            rows, to = min(b.sweep_rows, end - row), row * p.columns
+            sizes = rows, p.depth, p.header_bytes, p.panel_bytes
+            product, span = (
+                (sizes, (source, row * p.pitch, p.pitch), (bias, bias.size), totals),
+                (0, p.depth, 0),
+            )
+            for n in range(panels):
+                panel = (
+                    weights,
+                    at + n * p.panel_bytes,
+                    column + n * WIDTH,
+                    min(WIDTH, columns - n * WIDTH),
+                    0,
+                )
+                for index in range(rows):
+                    for line in range(0, WIDTH, LINE // 4):
+                        prefetch(out, to + index * p.columns + panel[2] + line)
+                numbers = (
+                    (words, 2 * n * size, 2 * size) if widens else (weights, panel[1] + p.header_bytes, size)
+                )
+                ahead = sum_slice(product, panel, span, (stream, ahead, b.pace), numbers)
+                deliver(product, panel, (out, to, p.columns, epilogue.accumulates))
+            activate(epilogue, out, to + column, p.columns, rows, columns, 0)
+            row += rows
+
+    @kernel
+    def sweep_blocks(
+        start: int, stop: int, arrays: Arrays, runs: Array, p: Operands, b: Blocks, epilogue: Epilogue
+    ) -> None:
         """An item is a block of rows by one of the `runs` of panels."""
-        size = (p.panel_bytes - p.header_bytes) * (2 if widens else 1)
-        words = scratch(parts[0], b.most_panels * size) if widens else parts[0]
-        totals, mode = scratch(out, (b.sweep_rows + 1) * WIDTH), flush_subnormals(out)
+        totals = scratch(arrays[0], (b.sweep_rows + 1) * WIDTH)
+        widened = scratch(arrays[1][0], 2 * b.most_panels * p.panel_bytes if widens else 0)
+        mode = flush_subnormals(totals)
         for item in range(start, stop):
-            row0, run, following = item // len(runs) * b.rows, item % len(runs), (item + 1) % len(runs)
-            weights, at, column, columns = parts[runs[run, 0]], runs[run, 1], runs[run, 2], runs[run, 3]
-            stream, ahead, panels = parts[runs[following, 0]], runs[following, 1], -(-columns // WIDTH)
-            if widens:
-                for n in range(panels):
-                    widen_panel(p.depth, (weights, at + n * p.panel_bytes, p.header_bytes), (words, n * size))
-            for row in range(row0, min(row0 + b.rows, p.rows), b.sweep_rows):
-                rows, to = min(b.sweep_rows, row0 + b.rows - row, p.rows - row), row * p.columns + column
-                for n in range(panels):
-                    header, done = at + n * p.panel_bytes, n * WIDTH
-                    for index in range(rows):
-                        for line in range(0, WIDTH, LINE // 4):
-                            prefetch(out, to + index * p.columns + done + line)
-                    panel = (
-                        (rows, min(WIDTH, columns - done), p.depth),
-                        (source, row * p.pitch, p.pitch),
-                        (weights, header, p.header_bytes),
-                        (bias, column + done, bias.size),
-                        (totals, 0),
-                    )
-                    numbers = (words, n * size, size) if widens else (weights, header + p.header_bytes, size)
-                    ahead = sum_slice(*panel, (0, p.depth, 0), numbers, (stream, ahead, b.pace))
-                    deliver(*panel, (out, to + done, p.columns, epilogue.accumulates))
-                activate(epilogue, out, to, p.columns, rows, columns, 0)
+            sweep_block(arrays, (totals, widened), runs, item, p, b, epilogue)
         restore_subnormals(mode)
 
     return sweep_blocks
@@ -96,14 +112,12 @@ def _blocks(widths: tuple[int, ...], p: Operands, cached_bytes: int, threads: in
 
 def sweeping_launch(
     tile: type[Tile],
-    arrays: tuple[Array, Sequence[Array], Array, Array],
+    arrays: Arrays,
     widths: tuple[int, ...],
     p: Operands,
     epilogue: Epilogue,
 ) -> Launch:
-    """The arrays are those of `streaming_launch`."""
-    left, parts, bias, out = arrays
     runs, b = _blocks(widths, p, p.panel_bytes * (2 if tile is WidenedTile else 1), get_num_threads())
-    args = (left, side_by_side(parts), bias, out, runs, p, b, epilogue)
+    args = (arrays, runs, p, b, epilogue)
     items = blocks_of(p.rows, b.rows) * len(runs)
-    return Launch(_sweeping_kernel(tile), items, *args, work=out.size * p.depth // 8)
+    return Launch(_sweeping_kernel(tile), items, *args, work=p.rows * p.columns * p.depth // 8)

@@ -5,8 +5,7 @@ any height and with any slices, so a row's result does not depend on the others.
 """
 
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -14,15 +13,17 @@ from numba.core import cgutils, types
 from specnn_runtime._kernels.formula.control import loop, smaller
 from specnn_runtime._kernels.half import emit_widen
 from specnn_runtime._kernels.matrix.compact.storage import LANES, LINE, WIDTH
-from specnn_runtime._kernels.matrix.panel import operands_of
+from specnn_runtime._kernels.matrix.panel import members, operands_of
 from specnn_runtime._kernels.matrix.tile import HEIGHTS, PANEL_VECTORS, Unchecked
 from specnn_runtime._native.vector.emit import Lanes
-from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, Memory
 from specnn_runtime._native.vector.types import VectorType, llvm_scalar
 
 TILE_ROWS = HEIGHTS[PANEL_VECTORS]
 # Where each of a panel's vectors begins.
 COLUMNS = range(0, WIDTH, LANES)
+# A variable for each left row and each vector of a panel.
+Slots: TypeAlias = list[list[Any]]
 
 
 def plus(builder: Any, *terms: Any) -> Any:
@@ -41,6 +42,14 @@ def viewed(memory: Memory, at: Any, dtype: Any) -> Memory:
     return Unchecked(**vars(replace(memory, vector=VectorType(dtype, LANES), data=data)))
 
 
+def placed(group: Argument) -> list[Any]:
+    """Do `operands_of` for a tuple that starts with what `bytes_of` gave."""
+    builder, (span, *rest) = group.builder, members(group)
+    (address, size), vector = operands_of(span), VectorType(types.uint8, LANES)
+    memory = Memory(group.context, builder, vector, builder.inttoptr(address, cgutils.voidptr_t), size)
+    return [memory, *(member.integer for member in rest)]
+
+
 def opaque(builder: Any, value: Any, register: str) -> Any:
     """Hide where a value came from, at no cost, so that LLVM keeps it in a register as it is."""
     signature = ir.FunctionType(value.type, [value.type])
@@ -48,19 +57,20 @@ def opaque(builder: Any, value: Any, register: str) -> Any:
 
 
 class Tile:
-    """Emits the primitives below. A subclass says how its weights and its left operand are multiplied."""
+    """Emits the `Primitives`. A subclass says how its weights and its left operand are multiplied."""
 
-    def __init__(self, size: Argument, *operands: Argument) -> None:
-        self.builder = builder = size.builder
-        self.rows, self.columns, self.depth = operands_of(size)
-        left, header, bias, totals = map(operands_of, operands)
-        self.left, self.left_at, self.pitch = left
-        self.header, self.header_at, header_bytes = header
-        self.bias, self.bias_at, self.has_bias = bias
+    def __init__(self, product: Argument, panel: Argument) -> None:
+        self.builder = builder = product.builder
+        sizes, left, bias, totals = members(product)
+        self.rows, self.depth, header_bytes, panel_bytes = operands_of(sizes)
+        self.left, self.left_at, self.pitch = operands_of(left)
+        self.bias, self.has_bias = operands_of(bias)
+        self.panel, self.panel_at, self.column, self.columns, totals_at = placed(panel)
         self.left.require(self.left_at, builder.mul(self.rows, self.pitch))
-        self.header.require(self.header_at, header_bytes)
-        totals[0].require(totals[1], self.plus((self.plus(self.rows, 1), WIDTH)))
-        self.totals = viewed(*totals, self.summed())
+        self.panel.require(self.panel_at, panel_bytes)
+        totals.memory.require(totals_at, self.plus((self.rows, WIDTH), WIDTH))
+        self.numbers = viewed(self.panel, self.plus(self.panel_at, header_bytes), types.uint8)
+        self.totals = viewed(totals.memory, totals_at, self.summed())
         self.blank = Lanes(builder, self.totals.vector, None)
 
     def summed(self) -> Any:
@@ -70,8 +80,8 @@ class Tile:
     def first_totals(self) -> list[Lanes]:
         return [self.blank.like(0)] * PANEL_VECTORS
 
-    def accumulate(self, sums: list[list[Any]], lefts: list[Memory], begin: Any, end: Any) -> None:
-        """Add a slice's products to the slots that `sums` has for each left row."""
+    def accumulate(self, sums: dict[Any, Slots], lefts: list[Memory], begin: Any, end: Any) -> None:
+        """Add a slice's products to the sums of this tile and any others like it, which take turns."""
         raise NotImplementedError
 
     def finished(self, total: Lanes, left: Memory, column: int) -> Lanes:
@@ -90,9 +100,12 @@ class Tile:
     def biases(self, column: int) -> Lanes:
         [slot] = self.slots([Lanes(self.builder, self.bias.vector, None).like(0)])
         with self.builder.if_then(self.builder.icmp_signed("!=", self.has_bias, INT64(0))):
-            vector = self.bias.load_first(self.plus(self.bias_at, column), self.plus(self.columns, -column))
+            vector = self.bias.load_first(self.plus(self.column, column), self.plus(self.columns, -column))
             self.builder.store(vector.value, slot)
         return Lanes(self.builder, self.bias.vector, self.builder.load(slot))
+
+    def start_fetching(self, stream: Memory, at: Any, pace: Any) -> None:
+        self.stream, self.fetched, self.pace = stream, cgutils.alloca_once_value(self.builder, at), pace
 
     def fetch(self, nbytes: int) -> None:
         """Prefetch once for each line in so many bytes of stored weights."""
@@ -106,61 +119,61 @@ class Tile:
         memory = viewed(self.left, self.plus(self.left_at, (row, self.pitch)), types.float32)
         return replace(memory, data=opaque(self.builder, memory.data, "r"))
 
-    def sum_slice(self, span: Argument, numbers: Argument, stream: Argument) -> Any:
-        builder, (self.begin, self.end, self.continues) = self.builder, operands_of(span)
-        self.numbers, self.numbers_at, numbers_bytes = operands_of(numbers)
-        self.numbers.require(self.numbers_at, numbers_bytes)
-        self.stream, ahead, self.pace = operands_of(stream)
-        self.fetched = cgutils.alloca_once_value(builder, ahead)
+    def sum_slice(self, span: list[Any]) -> None:
+        builder = self.builder
         with loop(builder, INT64(0), self.rows, TILE_ROWS) as first:
             count = smaller(builder, builder.sub(self.rows, first), INT64(TILE_ROWS))
-            self._shortest_tile([*range(TILE_ROWS, 0, -2), 1], first, count)
-        return builder.load(self.fetched)
+            self._shortest_tile([*range(TILE_ROWS, 0, -2), 1], first, count, span)
 
-    def _shortest_tile(self, heights: list[int], first: Any, count: Any) -> None:
+    def _shortest_tile(self, heights: list[int], first: Any, count: Any, span: list[Any]) -> None:
+        """With a row to spare, a tile does its last one twice."""
         builder = self.builder
         if len(heights) == 1:
-            self._tile(heights[0], first, count)
+            rows = [self.plus(first, index) for index in range(heights[0] - 1)]
+            sum_together([self], [*rows, self.plus(first, count, -1)], span)
             return
         with builder.if_else(builder.icmp_signed(">", count, INT64(heights[1]))) as (tall, short):
             with tall:
-                self._tile(heights[0], first, count)
+                self._shortest_tile(heights[:1], first, count, span)
             with short:
-                self._shortest_tile(heights[1:], first, count)
-
-    def _tile(self, height: int, first: Any, count: Any) -> None:
-        """With a row to spare, it does the last one twice."""
-        builder, sums = (
-            self.builder,
-            [self.slots([self.blank.like(0)] * PANEL_VECTORS) for _ in range(height)],
-        )
-        places = [
-            (slot, self.plus((first, WIDTH), row * WIDTH + column))
-            for row, slots in enumerate(sums)
-            for slot, column in zip(slots, COLUMNS, strict=True)
-        ]
-        with builder.if_else(builder.icmp_signed("!=", self.continues, INT64(0))) as (continuing, starting):
-            with continuing:
-                for slot, at in places:
-                    builder.store(self.totals.load(at).value, slot)
-            with starting:
-                for (slot, _), vector in zip(places, self.first_totals() * height, strict=True):
-                    builder.store(vector.value, slot)
-        rows = [self.plus(first, index) for index in range(height - 1)] + [self.plus(first, count, -1)]
-        self.accumulate(sums, [*map(self.left_row, rows)], self.begin, self.end)
-        for slot, at in places:
-            self.totals.store(at, self.blank.holding(builder.load(slot)))
+                self._shortest_tile(heights[1:], first, count, span)
 
     def deliver(self, out: Argument) -> None:
         builder, (memory, at, step, adds) = self.builder, operands_of(out)
         with loop(builder, INT64(0), self.rows) as row:
             for column in COLUMNS:
-                to, count = self.plus(at, (row, step), column), self.plus(self.columns, -column)
+                to, count = self.plus(at, (row, step), self.column, column), self.plus(self.columns, -column)
                 total = self.totals.load(self.plus((row, WIDTH), column))
                 [result] = self.slots([total := self.finished(total, self.left_row(row), column)])
                 with builder.if_then(builder.icmp_signed("!=", adds, INT64(0))):
                     self.add(result, memory.load_first(to, count))
                 memory.store_first(to, total.holding(builder.load(result)), count)
+
+
+def sum_together(tiles: list[Tile], rows: list[Any], span: list[Any]) -> None:
+    """Sum some rows by each tile's panel, with all the sums in registers."""
+    builder, zeros, (begin, end, continues) = tiles[0].builder, [tiles[0].blank.like(0)] * PANEL_VECTORS, span
+    sums = {tile: [tile.slots(zeros) for _ in rows] for tile in tiles}
+    places = [
+        (tile, slot, tile.plus((rows[0], WIDTH), row * WIDTH + column))
+        for tile in tiles
+        for row, slots in enumerate(sums[tile])
+        for slot, column in zip(slots, COLUMNS, strict=True)
+    ]
+    with builder.if_else(builder.icmp_signed("!=", continues, INT64(0))) as (continuing, starting):
+        with continuing:
+            for tile, slot, at in places:
+                builder.store(tile.totals.load(at).value, slot)
+        with starting:
+            firsts = [vector for tile in tiles for vector in tile.first_totals() * len(rows)]
+            for (_, slot, _), vector in zip(places, firsts, strict=True):
+                builder.store(vector.value, slot)
+    lefts = [*map(tiles[0].left_row, rows)]
+    tiles[0].accumulate(sums, lefts, begin, end)
+    for tile, slot, at in places:
+        tile.totals.store(at, tile.blank.holding(builder.load(slot)))
+    # Or LLVM merges these stores of all heights, and short tiles then spill what the tallest has to.
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
 
 _UNROLL = 4
@@ -175,20 +188,24 @@ class FloatTile(Tile):
     def first_totals(self) -> list[Lanes]:
         return [*map(self.biases, COLUMNS)]
 
-    def accumulate(self, sums: list[list[Any]], lefts: list[Memory], begin: Any, end: Any) -> None:
-        builder, element = self.builder, self.element()
-        middle, row_bytes = builder.and_(end, INT64(-_UNROLL)), WIDTH * element.bitwidth // 8
-        for low, high, steps in ((begin, middle, _UNROLL), (middle, end, 1)):
-            with loop(builder, low, high, steps) as k:
-                self.fetch(steps * row_bytes)
-                weights = viewed(self.numbers, self.plus(self.numbers_at, (k, row_bytes)), element)
-                for step in range(steps):
-                    vectors = [weights.load(INT64(step * WIDTH + column)) for column in COLUMNS]
-                    vectors = [vector if vector.is_float else emit_widen(vector) for vector in vectors]
-                    for left, slots in zip(lefts, sums, strict=True):
-                        factor = self.blank.filled(left.element(self.plus(k, step)))
-                        for slot, vector in zip(slots, vectors, strict=True):
-                            self.add(slot, factor * vector)
+    def accumulate(self, sums: dict[Any, Slots], lefts: list[Memory], begin: Any, end: Any) -> None:
+        middle = self.builder.and_(end, INT64(-_UNROLL))
+        for low, high, count in ((begin, middle, _UNROLL), (middle, end, 1)):
+            with loop(self.builder, low, high, count) as k:
+                for tile, own in sums.items():
+                    tile.multiply(own, lefts, k, count)
+
+    def multiply(self, sums: Slots, lefts: list[Memory], k: Any, count: int) -> None:
+        row_bytes = WIDTH * self.element().bitwidth // 8
+        self.fetch(count * row_bytes)
+        weights = viewed(self.numbers, self.plus((k, row_bytes)), self.element())
+        for index in range(count):
+            vectors = [weights.load(INT64(index * WIDTH + column)) for column in COLUMNS]
+            vectors = [vector if vector.is_float else emit_widen(vector) for vector in vectors]
+            for left, slots in zip(lefts, sums, strict=True):
+                factor = self.blank.filled(left.element(self.plus(k, index)))
+                for slot, vector in zip(slots, vectors, strict=True):
+                    self.add(slot, factor * vector)
 
 
 class BFloat16Tile(FloatTile):
@@ -199,42 +216,3 @@ class BFloat16Tile(FloatTile):
 class Float16Tile(FloatTile):
     def element(self) -> Any:
         return types.int16
-
-
-@cache
-def primitives_of(tile: type[Tile]) -> tuple[Any, Any]:
-    """Return `sum_slice` and `deliver`, whose first arguments describe some rows and one panel.
-
-    Those are `size`: `(rows, columns, depth)`; `left`: `(array, at, pitch)`; `header`: `(bytes, at, count)`;
-    `bias`: `(array, at, is_present)`; and `totals`: `(array, at)`, with `WIDTH` for each row and one more.
-    """
-    lineage = tile.__mro__[:-1]  # The kernel cache follows only a class's own methods.
-
-    @primitive(lambda *args: types.int64)
-    def sum_slice(
-        size: Argument,
-        left: Argument,
-        header: Argument,
-        bias: Argument,
-        totals: Argument,
-        span: Argument,
-        numbers: Argument,
-        stream: Argument,
-    ) -> Any:
-        """Sum a slice of the depth into the totals, and return how far the stream has been fetched.
-
-        Args:
-            span: `(begin, end, continues)`. It begins at a multiple of 4, and in int8 of `BLOCK`.
-            numbers: `(bytes, at, count)`, for the whole depth.
-            stream: `(bytes, at, pace)`: what to fetch meanwhile, so many bytes for each line of weights read.
-        """
-        return lineage[0](size, left, header, bias, totals).sum_slice(span, numbers, stream)
-
-    @primitive(no_result)
-    def deliver(
-        size: Argument, left: Argument, header: Argument, bias: Argument, totals: Argument, out: Argument
-    ) -> None:
-        """Store the product in `out`, or add it to that: `(array, at, step, adds)`."""
-        lineage[0](size, left, header, bias, totals).deliver(out)
-
-    return sum_slice, deliver

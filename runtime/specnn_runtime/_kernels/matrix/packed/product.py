@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specnn_runtime._kernels.matrix.compact.streaming import FEW_ROWS, Operands, streaming_launch
+from specnn_runtime._kernels.matrix.compact.streaming import FEW_ROWS, Operands, arrays_of, streaming_launch
 from specnn_runtime._kernels.matrix.compact.tile import FloatTile
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.lasting import lasting_bytes
@@ -131,7 +131,7 @@ def fixed_product(rows: int, columns: int, depth: int, itemsize: int, threads: i
     ) -> list[Launch]:
         if rows <= FEW_ROWS and itemsize == 4 and weight.nbytes >= _WORTH_STREAMING:
             sizes = Operands(rows, columns, depth, depth, depth * PANEL_BYTES, 0)
-            arrays = source, [weight.view(np.uint8)], bias, out
+            arrays = arrays_of(source, [weight.view(np.uint8)], bias, out)
             return [streaming_launch(FloatTile, arrays, (columns,), sizes, s.depth_block, epilogue)]
         args = (block_routine(out.dtype), source, weight, bias, out, tables, p, s, epilogue)
         return [Launch(multiply_packed, items, *args, work=work)]
