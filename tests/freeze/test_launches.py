@@ -78,6 +78,19 @@ def test_images(wiring):
     assert_native(wiring, normal(2, 4, 6, 10), groups=nn.GroupNorm(2, 4))
 
 
+@pytest.mark.parametrize(("length", "size"), [(5, 8), (1, 8), (3, 400)])
+def test_recurrent_layers(length, size):
+    def wiring(m, x):
+        output, (hidden, cell) = m.lstm(x)
+        return *m.gru(output, hidden[:1]), cell
+
+    layers = {
+        "lstm": nn.LSTM(6, size, bidirectional=True, batch_first=True),
+        "gru": nn.GRU(2 * size, size, bias=False, batch_first=True),
+    }
+    assert_native(wiring, normal(3, length, 6), **layers)
+
+
 def test_a_result_may_overwrite_the_input():
     def wiring(m, x):
         y = x * 2

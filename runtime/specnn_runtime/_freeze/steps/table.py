@@ -30,6 +30,7 @@ from specnn_runtime._operators.layer_norm import layer_norm
 from specnn_runtime._operators.local_response_norm import local_response_norm
 from specnn_runtime._operators.matmul import linear, matmul
 from specnn_runtime._operators.padding import pad
+from specnn_runtime._operators.recurrence import recurrence
 from specnn_runtime._operators.softmax import softmax
 from specnn_runtime._operators.tensor.joining import cat, roll
 
@@ -100,7 +101,7 @@ _RECORDED = (
     *(max_pool.max_pool, max_pool.max_pool_with_indices),
     *(group_norm.group_norm, group_norm.instance_norm, layer_norm, local_response_norm),
     *(shuffling.channel_shuffle, shuffling.pixel_shuffle, shuffling.pixel_unshuffle),
-    *(fold.fold, fold.unfold, glu, interpolate, linear, pad, softmax),
+    *(fold.fold, fold.unfold, glu, interpolate, linear, pad, recurrence, softmax),
 )
 _BINDERS: dict[Operator | Op, Callable[[Call, Memory], Launches]] = {
     Op.COPY: copies.copy,

@@ -10,7 +10,7 @@ from specnn_runtime._operators.large.copying import copy_launch
 
 _LAYOUT = {"dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides", "base", "ctypes"}
 _VIEWS = {"T", "mT", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"}
-_ALLOWED = _LAYOUT | _VIEWS | {"astype", "copy", "fill"}
+_ALLOWED = _LAYOUT | _VIEWS | {"astype", "copy", "fill", "take"}
 _FUNCTIONS = {"expand_dims", "may_share_memory", "moveaxis", "ndim", "result_type", "shape", "size", *_VIEWS}
 
 
@@ -71,6 +71,13 @@ class Unread(np.ndarray[Any, Any]):
 
     def astype(self, dtype: Any, *_: Any, copy: bool = True, **__: Any) -> Any:  # type: ignore[override]
         return refuse("astype") if dtype != self.dtype else self.copy() if copy else self
+
+    def take(self, indices: Any, axis: Any = None) -> Any:  # type: ignore[override]
+        """Only a run of rows, which is what a recurrent layer's last states are."""
+        is_run = axis == 0 and type(indices) is np.ndarray and indices.ndim == 1 and indices.size
+        if not (is_run and 0 <= indices[0] <= indices[-1] < len(self) and (np.diff(indices) == 1).all()):
+            refuse("take")
+        return self[indices[0] : indices[-1] + 1].copy()
 
     def __bool__(self) -> NoReturn:
         refuse("a number")

@@ -30,7 +30,8 @@ def _claim(counters: Argument, slot: Argument, phase: Argument) -> Any:
 def in_lockstep(task: Callable[[int, int, Any], None]) -> Kernel:
     """Return the kernel for `run_phases` whose tasks are the helper `task(phase, shard, state)`."""
 
-    def run_shards(start: int, stop: int, counters: int, phases: int, shards: int, state: Any) -> None:
+    def run_shards(start: int, stop: int, table: Array, phases: int, shards: int, state: Any) -> None:
+        counters = np.int64(table.ctypes.data)
         mode, failed = flush_subnormals(counters), False
         for phase in range(phases):
             for turn in range(shards):
@@ -60,4 +61,4 @@ def run_phases(lockstep: Kernel, phases: int, shards: int, state: Any) -> None:
     # The number of unfinished tasks, then each shard's next phase, on a cache line of its own.
     counters: Array = np.zeros((shards + 1) * LINE, np.int64)
     counters[0] = phases * shards
-    launch(lockstep, shards, counters.ctypes.data, phases, shards, state, work=_ALWAYS_SHARE)
+    launch(lockstep, shards, counters, phases, shards, state, work=_ALWAYS_SHARE)
