@@ -15,7 +15,9 @@ from specnn_runtime._freeze.memory import replica
 from specnn_runtime._freeze.outcome import Outcome, as_laid_out, separate
 from specnn_runtime._freeze.structure import Flattened, contents_of, is_unchanged, rebuild_call
 from specnn_runtime._freeze.tracer import Tracer
+from specnn_runtime._kernels.matrix.compact.product import integer_tolerance
 from specnn_runtime._native import Array
+from specnn_runtime._operators import compact
 from specnn_runtime._operators.kinds import is_half
 from specnn_runtime._operators.large.copying import widened
 from specnn_runtime._tensor import Tensor, no_grad, tracing
@@ -107,12 +109,14 @@ def agrees_untraced(forward: Callable[..., Any], arguments: Flattened, traced: T
     is_alike = (result, edits) == (traced.trace.outcome.result, traced.trace.outcome.edits)
     written = [(copies[place], traced.inputs[place]) for place in traced.trace.outcome.written]
     pairs = [*zip(results.arrays, traced.results.arrays, strict=False), *written]
-    return is_alike and are_close(pairs)
+    return is_alike and are_close(pairs, traced.trace.calls)
 
 
-def are_close(pairs: Sequence[tuple[Array, Array]]) -> bool:
-    """Whether results differ only by rounding, which is that of the narrowest floats among them."""
+def are_close(pairs: Sequence[tuple[Array, Array]], calls: Sequence[Call]) -> bool:
+    """Whether results differ only by rounding, that of their narrowest floats, or of the calls' integers."""
     tolerance = _HALF_TOLERANCE if any(is_half(one.dtype) for one, _ in pairs) else _TOLERANCE
+    if any(call.op is compact.linear and call.settings["weight"].format == "int8" for call in calls):
+        tolerance = max(tolerance, integer_tolerance())
     return all(one.shape == other.shape and _is_close(one, other, tolerance) for one, other in pairs)
 
 

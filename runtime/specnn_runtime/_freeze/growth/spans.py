@@ -97,7 +97,7 @@ class SpanSearch(NamedTuple):
         require_nothing_kept(greatest, second)
         padded = PaddedPlan(self.family, span, second, least, greatest)
         plan = self.planner.make(greatest.trace._replace(rooms=second.padding.extended))
-        if not self._agrees(padded, plan):
+        if not self._agrees(padded, plan, greatest):
             raise second.note_refusal(self.name, "gives another result when it is traced")
         self.planner.keep(padded, plan)
         return padded
@@ -114,7 +114,7 @@ class SpanSearch(NamedTuple):
         if not self.watch.is_unchanged():
             raise tracer.note_refusal(self.name, "changes the model's attributes while its cache grows")
 
-    def _agrees(self, padded: PaddedPlan, plan: Plan) -> bool:
+    def _agrees(self, padded: PaddedPlan, plan: Plan, traced: Traced) -> bool:
         """Neither trace was of a call that the user made, so try the plan on a copy of one."""
 
         def planned(*args: Any, **keywords: Any) -> Any:
@@ -126,7 +126,7 @@ class SpanSearch(NamedTuple):
 
         one, other = map(partial(_aftermath, self.arguments), (planned, eager))
         is_alike = one.description == other.description and self.watch.is_unchanged()
-        return is_alike and are_close([*zip(one.arrays, other.arrays, strict=True)])
+        return is_alike and are_close([*zip(one.arrays, other.arrays, strict=True)], traced.trace.calls)
 
 
 def _aftermath(arguments: Flattened, forward: Callable[..., Any]) -> Flattened:

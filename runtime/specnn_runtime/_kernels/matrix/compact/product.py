@@ -40,6 +40,14 @@ def left_pitch(format: str, depth: int) -> int:
     return row_pitch(depth, _tile(format) is WordTile) if format == "int8" else depth
 
 
+def integer_tolerance() -> float:
+    """How far apart two runs of a deep model with int8 weights may end, as a share of the largest result.
+
+    The least difference can round a left operand the other way, so they drift apart by that rounding's error.
+    """
+    return 0.02 if _tile("int8") is WordTile else 0.15
+
+
 def rounding_launch(source: Array, out: Array, depth: int) -> Launch:
     """Round flat rows of float32 for a product with int8 weights."""
     body, pitch = round_to_words if _tile("int8") is WordTile else round_to_bytes, left_pitch("int8", depth)
