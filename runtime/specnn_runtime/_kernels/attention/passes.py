@@ -80,7 +80,7 @@ def prepare_attention(
     # Backward must find the very same scores again, so it needs the panels' order of summing.
     if plan.queries <= _FEW_QUERIES and whole_vectors and statistics is None and not weighting.threshold:
         rows = items * plan.queries
-        return Launch(attend_rows, rows, engine, plan, *operands, work=_work(plan, rows) // 2)
+        return Launch(attend_rows, rows, plan, *operands, work=_work(plan, rows) // 2)
     kept = np.empty(0, out.dtype) if statistics is None else statistics
     return Launch(attend_panels, items, engine, plan, *operands, kept, work=_work(plan, items))
 
