@@ -30,7 +30,7 @@ def best_instruction() -> str:
     probes = (_PROBE.format(n=VECTOR_BYTES, extend=extend) for extend in ("zext", "sext"))
     lines = "".join(machine.emit_assembly(binding.parse_assembly(probe)) for probe in probes).splitlines()
     register = {64: "zmm", 32: "ymm"}.get(VECTOR_BYTES, ".16b")
-    used = {line.split()[0].partition(".")[0] for line in lines if register in line}
+    used = "".join(line for line in lines if register in line)
     return next((name for name in ("vpdpbusd", "sdot", "vpmaddwd") if name in used), "")
 
 
