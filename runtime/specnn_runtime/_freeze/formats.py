@@ -17,6 +17,8 @@ from specnn_runtime._tensor.compact import is_compact
 from specnn_runtime._tensor.compact_array import CompactArray, compact_array
 
 _PROJECTIONS = ("in_proj_weight", "q_proj_weight", "k_proj_weight", "v_proj_weight")
+# With fewer input channels, rounding a convolution's pixels costs more than its product gains.
+_LEAST_CHANNELS = 128
 
 
 def chosen_format(model: Module, keywords: dict[str, Any]) -> str | None:
@@ -48,12 +50,18 @@ def compact_arrays(model: Module, format: str) -> dict[int, Any]:
         place = array.matrix if type(array) is CompactArray else array.ctypes.data
         key = place, array.shape, array.strides, array.dtype
         if key not in made:
-            matrix = compacted(np.asarray(array).T if is_transposed else np.asarray(array), format)
-            whole = matrix and compact_array(matrix, array.dtype)
-            made[key] = whole.transpose() if matrix and is_transposed else whole
+            made[key] = _compact(np.asarray(array), is_transposed, format)
         if made[key] is not None:
             replacements[id(array)] = made[key]
     return replacements
+
+
+def _compact(array: Array, is_transposed: bool, format: str) -> Any:
+    matrix = compacted(array.T if is_transposed else array.reshape(array.shape[:2]), format)
+    if matrix is None:
+        return None
+    whole = compact_array(matrix, array.dtype)
+    return whole.viewed(whole.outline.T if is_transposed else whole.outline.reshape(array.shape))
 
 
 def without_gradients(model: Module) -> None:
@@ -62,34 +70,38 @@ def without_gradients(model: Module) -> None:
 
 
 def _matrices(model: Module) -> Iterator[tuple[Tensor, bool]]:
-    """Yield the weights of linear layers and embeddings, and whether each has a column for each filter.
+    """Yield the weights that products and embeddings read, and whether each has a column for each filter.
 
     They are known by their attributes, since packages have linear layers of their own, such as GPT-2's.
     A wrong guess is only slow.
     """
     by_columns = {type(module) for module in model.modules() if _bias_axes(module) == [1]}
     for module in model.modules():
-        is_table = hasattr(module, "num_embeddings") and not hasattr(module, "mode")
-        is_linear = hasattr(module, "in_features") or bool(_bias_axes(module))
-        names = (
-            ("weight",)
-            if is_linear or (is_table and getattr(module, "max_norm", None) is None)
-            else _PROJECTIONS
-        )
-        for weight in map(module._parameters.get, names):
-            if weight is not None and _is_matrix(weight):
+        has, weight = vars(module).get, _floats(module, "weight")
+        if weight is None:
+            projections = (_floats(module, name) for name in _PROJECTIONS)
+            yield from ((one, False) for one in projections if one is not None and one.ndim == 2)
+        elif weight.ndim == 2:
+            # A bag has a kernel of its own, and `max_norm` writes to the table.
+            is_table = has("num_embeddings") and not has("mode") and has("max_norm") is None
+            if is_table or has("in_features") or _bias_axes(module):
                 yield weight, type(module) in by_columns
+        elif set(weight.shape[2:]) == {1} and weight.shape[1] >= _LEAST_CHANNELS:
+            if has("groups") == 1 and not has("transposed"):
+                yield weight, False
 
 
-def _is_matrix(weight: Tensor) -> bool:
-    array = weight._array
-    return isinstance(array, np.ndarray | CompactArray) and array.ndim == 2 and is_floating(array.dtype)
+def _floats(module: Module, name: str) -> Tensor | None:
+    """Return a parameter, if it holds floats."""
+    parameter = module._parameters.get(name)
+    array = getattr(parameter, "_array", None)
+    return parameter if isinstance(array, np.ndarray | CompactArray) and is_floating(array.dtype) else None
 
 
 def _bias_axes(module: Module) -> list[int]:
     """The axes of a module's matrix that are as long as its bias."""
-    weight, bias = map(module._parameters.get, ("weight", "bias"))
-    if weight is None or bias is None or not _is_matrix(weight):
+    weight, bias = _floats(module, "weight"), _floats(module, "bias")
+    if weight is None or bias is None or weight.ndim != 2:
         return []
     return [axis for axis, size in enumerate(weight.shape) if bias.shape == (size,)]
 

@@ -1,6 +1,6 @@
 """Operators on weights that `freeze` has stored in 8 or 16 bits.
 
-A product or an embedding becomes an operator that has the weight as a setting, so a tracer never sees one.
+A product, an embedding or a 1x1 convolution becomes an operator that has the weight as a setting, so a tracer never sees one.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from specnn_runtime._kernels.matrix.compact.storage import CompactMatrix
 from specnn_runtime._operators import compact
 from specnn_runtime._operators.contract import Operator
+from specnn_runtime._operators.convolution import convolution, layout_of
 from specnn_runtime._operators.embedding import embedding
 from specnn_runtime._operators.kinds import FLOAT32, NumpyDtype
 from specnn_runtime._operators.matmul import linear, matmul
@@ -37,7 +38,7 @@ def run_on_compact(
         array = inputs[0]._array
         return wrap(array.viewed(op.forward(array.outline, **settings)))
     if op in _ROUTES and into is None and not recorded and not is_compact(inputs[0]):
-        result = _ROUTES[op](dispatch, *inputs) if is_compact(inputs[1]) else None
+        result = _ROUTES[op](dispatch, *inputs, **settings) if is_compact(inputs[1]) else None
         if result is not None:
             return result
     plain = [wrap(value._array.values()) if is_compact(value) else value for value in inputs]
@@ -78,9 +79,28 @@ def _matmul(dispatch: Dispatch, input: Any, weight: Any) -> Any:
     return _product(dispatch, input, weight._array.as_matrix(is_transposed=True), weight._array.dtype, None)
 
 
-def _embedding(dispatch: Dispatch, input: Any, weight: Any) -> Any:
+def _embedding(dispatch: Dispatch, input: Any, weight: Any, **for_gradients: Any) -> Any:
     table = weight._array.as_matrix()
     return table and _cast(dispatch, dispatch(compact.embedding, input, table=table), weight._array.dtype)
 
 
-_ROUTES: dict[Operator, Any] = {linear: _linear, matmul: _matmul, embedding: _embedding}
+def _convolution(
+    dispatch: Dispatch, input: Any, weight: Any, bias: Any, exact: bool = False, **geometry: Any
+) -> Any:
+    """A window of one pixel is a linear layer over the channels. A plan drops both transpositions."""
+    input, array, dims = as_operand(input), weight._array, geometry["dims"]
+    layout = layout_of(input._array.shape, array.shape, **geometry)
+    if layout.transposed or layout.groups > 1 or any(w.size > 1 or w.padding for w in layout.windows):
+        return None
+    pixels = input[(..., *(slice(None, None, window.stride) for window in layout.windows))]
+    matrix = array.viewed(array.outline[(..., *[0] * dims)]).as_matrix()
+    result = _product(dispatch, pixels.movedim(-1 - dims, -1), matrix, array.dtype, bias)
+    return None if result is None else result.movedim(-1, -1 - dims).contiguous()
+
+
+_ROUTES: dict[Operator, Any] = {
+    linear: _linear,
+    matmul: _matmul,
+    embedding: _embedding,
+    convolution: _convolution,
+}
