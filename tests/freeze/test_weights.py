@@ -14,6 +14,7 @@ from specnn import nn
 from specnn.nn import functional as F
 from specnn_runtime._checkpoint.files import save_torch_zip
 from support.frozen import steps_in
+from support.integer_tiles import using
 from support.side_by_side import normal
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -182,6 +183,52 @@ def test_attention_s_projections_are_stored_too():
     fast = specnn.freeze(model, x, memory, weights="float16")
     assert error(fast(x, memory), model(x, memory)) < 1e-3
     assert "packed" not in str(fast)
+
+
+def test_a_source_is_rounded_again_only_after_a_write():
+    class Gated(nn.Linear):
+        def forward(self, x):
+            x, layer = x * 2, super().forward
+            gated = layer(x).relu() * layer(x)
+            x[0] += 1
+            return gated * layer(x).relu()
+
+    model, x = made(Gated, SIZE, SIZE), specnn.tensor(normal(2, SIZE))
+    fast = specnn.freeze(model, x, weights="int8")
+    assert error(fast(x), model(x)) < 0.03
+    assert steps_in(fast).count("round") == 2
+
+
+def test_wide_convolutions_of_one_pixel_are_stored_too():
+    def network():
+        wide = (
+            nn.Conv2d(128, 128, 1, stride=2),
+            nn.BatchNorm2d(128),
+            nn.ReLU(),
+            nn.Conv2d(128, 128, 1, padding=1),
+        )
+        return nn.Sequential(nn.Conv2d(3, 128, 1), *wide, nn.Conv2d(128, 128, 1, groups=2))
+
+    model, x = made(network), specnn.tensor(normal(2, 3, 5, 4))
+    fast = specnn.freeze(model, weights="int8")
+    for _ in range(4):
+        assert error(fast(x), model(x)) < 0.02
+    assert str(fast).count("[int8]") == 1
+    pixels = model[0](x[0]).detach()
+    assert fast[1](pixels).is_contiguous()
+    assert error(fast[1](pixels), model[1](pixels)) < 0.02
+
+
+def test_a_model_that_asks_whether_it_is_traced_is_planned_despite_rounding():
+    class Deep(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x + (1e-5 if specnn.jit.is_tracing() else 0))
+
+    model = made(lambda: Deep(*(nn.Linear(SIZE, SIZE, bias=False) for _ in range(30))))
+    with using("bytes"):
+        fast = specnn.freeze(model, weights="int8")
+        fast(specnn.tensor(normal(64, SIZE)))
+    assert "[int8]" in str(fast)
 
 
 def test_bad_arguments_raise_as_they_do_from_the_model():

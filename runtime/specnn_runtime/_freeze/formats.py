@@ -86,8 +86,9 @@ def _matrices(model: Module) -> Iterator[tuple[Tensor, bool]]:
             is_table = has("num_embeddings") and not has("mode") and has("max_norm") is None
             if is_table or has("in_features") or _bias_axes(module):
                 yield weight, type(module) in by_columns
-        elif set(weight.shape[2:]) == {1} and weight.shape[1] >= _LEAST_CHANNELS:
-            if has("groups") == 1 and not has("transposed"):
+        else:
+            is_pointwise = set(weight.shape[2:]) == {1} and has("groups") == 1 and not has("transposed")
+            if is_pointwise and weight.shape[1] >= _LEAST_CHANNELS:
                 yield weight, False
 
 

@@ -78,9 +78,9 @@ def freeze(model: Module, /, *example_inputs: Any, **example_keywords: Any) -> A
     With examples, it is planned for their shapes now, and for other shapes when it is first called with them.
     It works on copies of its arguments, and warns if the model writes to one.
 
-    The keyword `weights` may be "int8", "bfloat16" or "float16". The weights of linear layers and embeddings
-    are then stored in that format alone, and are read-only. If the model's `forward` has an argument of that
-    name, the keyword is an example instead.
+    The keyword `weights` may be "int8", "bfloat16" or "float16". The weights of linear layers, embeddings and
+    wide 1x1 convolutions are then stored in that format alone, and are read-only. If the model's `forward`
+    has an argument of that name, the keyword is an example instead.
 
     Raises:
         ValueError: `weights` names no format.

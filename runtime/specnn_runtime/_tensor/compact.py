@@ -1,6 +1,7 @@
 """Operators on weights that `freeze` has stored in 8 or 16 bits.
 
-A product, an embedding or a 1x1 convolution becomes an operator that has the weight as a setting, so a tracer never sees one.
+A product, an embedding or a 1x1 convolution becomes an operator that has the weight as a setting. Any other
+gets a copy of the values. So a tracer never sees such a weight.
 """
 
 from typing import Any

@@ -12,6 +12,7 @@ from specnn_formula import interpreter
 from specnn_formula import tree as trees
 from specnn_formula.tree import Node, as_node, variables_in
 from specnn_runtime._freeze.graph import Call, Graph, Op, copy
+from specnn_runtime._freeze.rules.copies import computed_once
 from specnn_runtime._freeze.rules.formulas import is_pointwise
 from specnn_runtime._freeze.values import through
 from specnn_runtime._kernels.formula.epilogue import Varies
@@ -87,7 +88,9 @@ def round_the_source(call: Call, graph: Graph) -> list[Call] | None:
     if product.format != "int8" or ((writer := graph.writer(source)) and writer.op is Op.ROUND):
         return None
     rounded = graph.new((*source.shape[:-1], left_pitch("int8", source.shape[-1])), source.dtype)
-    return [Call(Op.ROUND, (source,), (rounded,)), replace(call, inputs=(rounded, *call.inputs[1:]))]
+    needed: list[Call] = []
+    rounded = computed_once(Call(Op.ROUND, (source,), (rounded,)), graph, call, needed)
+    return [*needed, replace(call, inputs=(rounded, *call.inputs[1:]))]
 
 
 def filter_axis(call: Call) -> int:

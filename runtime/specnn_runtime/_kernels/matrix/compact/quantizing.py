@@ -67,13 +67,13 @@ def _norm(source: Array, at: int, count: int) -> float:
 
 
 @helper
-def _integers(block: Vector, inverse: float) -> Vector:
+def _integers(block: Vector, inverse: Any) -> Vector:
     scaled = block * inverse
     return _rounded(scaled if inverse > 0 else where(scaled == scaled, 0, sign_of(block)))
 
 
 @helper
-def _checked(scale: float, source: Array, at: int, count: int) -> float:
+def _checked(scale: Any, source: Array, at: int, count: int) -> Any:
     """Several infinities may cancel each other, which no sum of integers would show."""
     infinities = 0
     for k in range(count if scale == np.inf else 0):

@@ -13,7 +13,7 @@ import numpy as np
 
 from specnn_runtime._kernels.matrix.compact.primitives import bytes_of, primitives_of
 from specnn_runtime._kernels.matrix.compact.storage import BLOCK, LINE, WIDTH
-from specnn_runtime._kernels.matrix.compact.tile import TILE_ROWS, Tile
+from specnn_runtime._kernels.matrix.compact.tile import TILE_ROWS
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.multiply import blocks_of, even_block
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
@@ -78,7 +78,7 @@ def _panel(parts: tuple[Array, ...], panels: Array, item: int, stream: int, rows
 
 
 @cache
-def _streaming_kernel(tile: type[Tile], is_one_row: bool) -> Kernel:
+def _streaming_kernel(tile: type, is_one_row: bool) -> Kernel:
     sum_slice, sum_panels, deliver = primitives_of(tile)
 
     @helper
@@ -150,7 +150,7 @@ def _streams(widths: tuple[int, ...], panel_bytes: int, threads: int) -> tuple[A
 
 
 def streaming_launch(
-    tile: type[Tile],
+    tile: type,
     arrays: Arrays,
     widths: tuple[int, ...],
     p: Operands,

@@ -9,7 +9,7 @@ from specnn_runtime._kernels.matrix.compact.integer_tiles import WidenedTile, wi
 from specnn_runtime._kernels.matrix.compact.primitives import bytes_of, primitives_of
 from specnn_runtime._kernels.matrix.compact.storage import LINE, WIDTH
 from specnn_runtime._kernels.matrix.compact.streaming import Arrays, Operands, runs_of_panels
-from specnn_runtime._kernels.matrix.compact.tile import TILE_ROWS, Tile
+from specnn_runtime._kernels.matrix.compact.tile import TILE_ROWS
 from specnn_runtime._kernels.matrix.epilogue import Epilogue, activate
 from specnn_runtime._kernels.matrix.multiply import CACHE_BYTES, blocks_of, even_block, rounds
 from specnn_runtime._kernels.matrix.subnormals import flush_subnormals, restore_subnormals
@@ -28,7 +28,7 @@ class Blocks(NamedTuple):
 
 
 @cache
-def _sweeping_kernel(tile: type[Tile]) -> Kernel:
+def _sweeping_kernel(tile: type) -> Kernel:
     (sum_slice, _, deliver), widens = primitives_of(tile), tile is WidenedTile
 
     @helper
@@ -111,7 +111,7 @@ def _blocks(widths: tuple[int, ...], p: Operands, cached_bytes: int, threads: in
 
 
 def sweeping_launch(
-    tile: type[Tile],
+    tile: type,
     arrays: Arrays,
     widths: tuple[int, ...],
     p: Operands,
