@@ -1,7 +1,7 @@
 """Local response normalisation of (batch, channel, length) arrays.
 
 An item is a strip of `tile` positions in one sample. It is walked channel by channel, and is narrow enough
-that the rows of a neighbours stay in the first-level cache.
+that the rows of a neighbourhood stay in the first-level cache.
 """
 
 import math
@@ -107,7 +107,7 @@ def backward(power: Power) -> Kernel:
     ) -> None:
         """A channel's gradient is finished `below` steps late, after every neighbourhood that holds it.
 
-        Until then two rings keep each channel's direct term, and what its neighbours passes to its members.
+        Until then two rings keep each channel's direct term, and what it passes to its neighbours.
         """
         _, channels, length = x.shape
         slots = 1
