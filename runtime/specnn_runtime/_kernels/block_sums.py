@@ -5,7 +5,7 @@ An item is a row of the pooled side, and both sides are (row, column) arrays.
 
 from specnn_runtime._kernels.loops import rolled
 from specnn_runtime._kernels.rows import AHEAD
-from specnn_runtime._kernels.streams import fetch_stream
+from specnn_runtime._kernels.streams import fetch_stream, stepped_back
 from specnn_runtime._native import Array, kernel
 from specnn_runtime._native.vector import deinterleave, interleave, lanes, load, store
 
@@ -14,8 +14,9 @@ from specnn_runtime._native.vector import deinterleave, interleave, lanes, load,
 def sum_blocks(start: int, stop: int, whole: Array, pooled: Array, weight: float) -> None:
     count, step = pooled.shape[1], lanes(whole)
     for row in range(start, stop):
-        for column in range(0, count, step):
-            rolled(column)
+        for place in range(0, count, step):
+            rolled(place)
+            column = stepped_back(place, count, step)
             top, left = 4 * row * count + 2 * column, 2 * (count - column)
             bottom = top + 2 * count
             fetch_stream(whole, top + 2 * AHEAD, 2)
@@ -31,8 +32,9 @@ def sum_blocks(start: int, stop: int, whole: Array, pooled: Array, weight: float
 def spread_blocks(start: int, stop: int, pooled: Array, whole: Array, weight: float) -> None:
     count, step = pooled.shape[1], lanes(whole)
     for line in range(2 * start, 2 * stop):
-        for column in range(0, count, step):
-            rolled(column)
+        for place in range(0, count, step):
+            rolled(place)
+            column = stepped_back(place, count, step)
             share = load(pooled, (line >> 1) * count + column, count - column) * weight
             low, high = interleave(share, share)
             to, left = 2 * (line * count + column), 2 * (count - column)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from specnn_runtime._kernels.loops import element, rolled, splat_wide, wide_lane_numbers
-from specnn_runtime._kernels.streams import fetch_stream
+from specnn_runtime._kernels.streams import fetch_stream, stepped_back
 from specnn_runtime._native import Array, Kernel, helper, kernel
 from specnn_runtime._native.vector import Vector, deinterleave, interleave, lanes, load_where, splat, store
 
@@ -66,8 +66,9 @@ def unfold_kernel(stride: int | None) -> Kernel:
                         rolled(column)
                         blocks[np.uint64(to + column)] = element(images, at + left + column * across.stride)
                     continue
-                for column in range(0, across.blocks, step):
-                    rolled(column)
+                for place in range(0, across.blocks, step):
+                    rolled(place)
+                    column = stepped_back(place, across.blocks, step)
                     value = _load_row(images, at, left + column * stride, width)
                     if stride == 2:
                         value = deinterleave(value, _load_row(images, at, left + column * 2 + step, width))[0]
@@ -129,7 +130,8 @@ def fold_kernel(stride: int | None) -> Kernel:
                                 blocks, origin + column + shift
                             )
             else:
-                for x in range(0, across.size, stride * step):
+                for place in range(0, across.size, stride * step):
+                    x = stepped_back(place, across.size, step) if stride == 1 else place
                     fetch_stream(images, at + x + _AHEAD, 2 * stride)
                     total = _sum_taps(
                         blocks, plane, row, x // stride, taps, bounds[phase, 0], bounds[phase, 1]

@@ -7,7 +7,7 @@ bias that is switched off is an array without elements.
 import math
 
 from specnn_runtime._kernels.loops import load_wide, rolled, splat_wide
-from specnn_runtime._kernels.streams import fetch_stream
+from specnn_runtime._kernels.streams import fetch_stream, stepped_back
 from specnn_runtime._native import Array, helper
 from specnn_runtime._native.vector import lanes, store, sum_lanes
 
@@ -144,8 +144,9 @@ def map_gradient_run(
 ) -> None:
     """Write `grad * scale + (x - center) * slope + offset`, and fetch the inputs that lie `ahead`."""
     scale, center, slope, offset = terms
-    for i in range(0, length, 2 * lanes(x)):
-        rolled(i)
+    for place in range(0, length, 2 * lanes(x)):
+        rolled(place)
+        i = stepped_back(place, length, 2 * lanes(x))
         fetch_stream(x, at + i + ahead, 2)
         fetch_stream(grad, at + i + ahead, 2)
         rest = (load_wide(x, 2, at + i, length - i) - center) * slope + offset
