@@ -177,6 +177,17 @@ def test_a_matrix_that_the_format_cannot_hold_stays_as_it_is(format, odd):
     assert "[packed, float32]" in str(fast)
 
 
+@pytest.mark.parametrize("format", ["bfloat16", "float16"])
+def test_float32_weights_that_came_from_16_bits_are_packed_in_them_at_no_loss(format):
+    model, x = made(nn.Linear, 256, 256).to(getattr(specnn, format)).float(), specnn.tensor(normal(1, 256))
+    fast = specnn.freeze(model, x)
+    assert f"[exact in {format}]" in str(fast)
+    assert "128.0 KiB in packed copies" in str(fast)
+    assert error(fast(x), model(x)) < 1e-6
+    model.weight.detach()[3, 5] = 0.1
+    assert "[packed, float32]" in str(specnn.freeze(model, x))
+
+
 def test_attention_s_projections_are_stored_too():
     model = made(nn.TransformerDecoderLayer, SIZE, 4, SIZE)
     x, memory = specnn.tensor(normal(3, 1, SIZE)), specnn.tensor(normal(5, 1, SIZE))

@@ -21,7 +21,7 @@ from support.integer_tiles import using
 
 # "bytes" and "offset bytes" are the NEON and VNNI tiles, with portable code for their one instruction.
 KINDS = ["int8", "bytes", "offset bytes", "bfloat16", "float16"]
-ROWS = [*range(1, 2 * TILE_ROWS + 2), 300]
+ROWS = [*range(1, 4 * TILE_ROWS + 1), 300]
 FILTERS = [1, LANES - 1, LANES + 1, WIDTH, WIDTH + 1, 14 * WIDTH - 1]
 DEPTHS = [1, 3, 4, BLOCK - 1, BLOCK, BLOCK + 1, 7 * BLOCK + 5]
 

@@ -116,7 +116,7 @@ def weights_summary(model: Module, packed: list[Array]) -> str:
             sizes.setdefault(array.matrix.format, {})[array.matrix] = array.matrix.panels.nbytes
         elif isinstance(array, np.ndarray):
             sizes.setdefault(array.dtype.name, {})[array.ctypes.data] = array.nbytes
-    if copies := {array.ctypes.data: array.nbytes for array in packed if array.size}:
+    if copies := {array.ctypes.data: array.nbytes for array in packed}:
         sizes["packed copies"] = copies
     totals = sorted(((sum(each.values()), name) for name, each in sizes.items()), reverse=True)
     parts = ", ".join(f"{_size(nbytes)} in {name}" for nbytes, name in totals)

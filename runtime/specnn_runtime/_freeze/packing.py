@@ -14,9 +14,9 @@ from specnn_runtime._freeze.rules.products import Product
 from specnn_runtime._freeze.values import Value
 from specnn_runtime._kernels.convolution.channels_last import channels_last_method
 from specnn_runtime._kernels.convolution.passes import method_for
-from specnn_runtime._kernels.half import half_bits
 from specnn_runtime._kernels.matrix.compact.product import compact_method
-from specnn_runtime._kernels.matrix.compact.storage import CompactMatrix, from_rows
+from specnn_runtime._kernels.matrix.compact.storage import CompactMatrix
+from specnn_runtime._kernels.matrix.compact.streaming import MOST_PARTS
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._kernels.matrix.packed.product import fixed_product
 from specnn_runtime._native import Array, dense, get_num_threads
@@ -24,6 +24,8 @@ from specnn_runtime._operators import compact
 
 # Weights as the kernels want them, for as long as some plan uses them.
 Store: TypeAlias = weakref.WeakValueDictionary[Hashable, Any]
+# Fewer weights than this stay in cache.
+_WORTH_NARROWING = 2**16
 
 
 class Packed(NamedTuple):
@@ -32,6 +34,8 @@ class Packed(NamedTuple):
     # These two may be empty.
     bias: Array
     scales: Array
+    # The memory that packing took.
+    copies: tuple[Array, ...]
 
 
 def _method(call: Call) -> Method:
@@ -61,26 +65,39 @@ def _weights(product: Product, scale: Array | None) -> Array:
     return dense((grouped * scale.reshape(groups, 1, -1, 1)).reshape(weight.shape))
 
 
-def _compact(weight: Value | CompactMatrix, store: Store) -> CompactMatrix:
-    """Lay out a weight that the model itself has in 16 bits."""
-    if isinstance(weight, CompactMatrix):
-        return weight
-    key, (filters, depth) = (weight.buffer.key, *weight[1:]), weight.shape
-    matrix: CompactMatrix = store.get(key) or from_rows(
-        weight.dtype.name, (filters, depth), half_bits(dense(weight.array))
-    )
-    store[key] = matrix
+def _in_halves(weight: Value, format: str, store: Store) -> CompactMatrix | None:
+    """Lay out a weight in a 16-bit format, if that changes none of its values."""
+    key = (format, weight.buffer.key, *weight[1:])
+    matrix: CompactMatrix | None = store.get(key) or compact.exactly(weight.array, format)
+    if matrix:
+        store[key] = matrix
     return matrix
+
+
+def _compact_method(product: Product, store: Store) -> tuple[Method, list[Any]] | None:
+    """Return the method for a product whose weights are or can be compact, and the matrices made for it.
+
+    Many checkpoints hold 16-bit floats. Loaded as float32, they can be read in half the time, at no loss.
+    """
+    weights = product.weights
+    if isinstance(weights[0], CompactMatrix):
+        return compact_method(weights), []
+    is_plain = product.geometry is None and weights[0].dtype == np.float32 and len(weights) <= MOST_PARTS
+    is_large = sum(weight.size for weight in weights) >= _WORTH_NARROWING
+    for format in [product.format] if product.format else ["bfloat16", "float16"] * (is_plain and is_large):
+        matrices: list[Any] = [_in_halves(weight, format, store) for weight in weights]
+        if all(matrices):
+            method = compact_method(matrices)
+            return method if product.format else method._replace(name=f"exact in {format}"), matrices
+    return None
 
 
 def pack(call: Call, store: Store) -> Packed:
     product, dtype = call.settings["product"], call.inputs[0].dtype
     absent = np.empty(0, dtype)
     bias = absent if product.bias is None else dense(product.bias)
-    if product.format:
-        return Packed(
-            compact_method([_compact(part, store) for part in product.weights]), absent, bias, absent
-        )
+    if found := _compact_method(product, store):
+        return Packed(found[0], absent, bias, absent, tuple([matrix.panels for matrix in found[1]]))
     method, scale = _method(call), None if product.scale is None else product.scale.astype(dtype)
     folded = None if method.takes_scales else scale
     key = (
@@ -92,7 +109,9 @@ def pack(call: Call, store: Store) -> Packed:
     weights = store.get(key)
     if weights is None:
         weights = store[key] = method.prepare(_weights(product, folded))
-    return Packed(method, weights, bias, scale if scale is not None and method.takes_scales else absent)
+    scales = scale if scale is not None and method.takes_scales else absent
+    is_copy = not np.may_share_memory(weights, product.weights[0].array)
+    return Packed(method, weights, bias, scales, (weights,) * is_copy)
 
 
 def weights_note(step: Call) -> str:

@@ -58,7 +58,8 @@ class Plan:
         self.nbytes = copied + (1 + len(self.steps) + len(self.inputs)) * _STEP_BYTES
 
     def packed_weights(self) -> list[Array]:
-        return [step.settings["packed"].weights for step in self.steps if step.op is Op.PRODUCT]
+        products = [step for step in self.steps if step.op is Op.PRODUCT]
+        return [array for step in products for array in step.settings["packed"].copies]
 
     def descriptions(self) -> list[str]:
         notes = {step: note for step in self.steps if (note := weights_note(step))}

@@ -1,10 +1,11 @@
 """Weights in 8 or 16 bits: making them, reading them back, and the operators that take them as a setting."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from specnn_runtime._kernels.half import half_bits
+from specnn_runtime._kernels.half import half_bits, is_readable
 from specnn_runtime._kernels.matrix.compact.product import compact_launch, left_pitch, rounding_launch
 from specnn_runtime._kernels.matrix.compact.quantizing import in_int8
 from specnn_runtime._kernels.matrix.compact.rows import rows_launch
@@ -21,6 +22,8 @@ from specnn_runtime._operators.large.copying import contiguous, converted
 
 # Where a matrix's largest magnitude must lie for the format to keep its precision.
 FORMATS = {"int8": (1e-25, 1e30), "bfloat16": (1e-25, 1e38), "float16": (2.0**-10, 65504.0)}
+# Those of a float32 that are 0 if a format can hold it.
+_UNUSED_BITS = {"bfloat16": 0xFFFF, "float16": 0x1FFF}
 
 
 def compacted(weights: Array, format: str) -> CompactMatrix | None:
@@ -35,8 +38,28 @@ def compacted(weights: Array, format: str) -> CompactMatrix | None:
         return None
     if format == "int8":
         return in_int8(weights)
-    import_late("ml_dtypes")  # which teaches NumPy the name of bfloat16
-    return from_rows(format, (filters, depth), half_bits(converted(weights, np.dtype(format))))
+    return from_rows(format, (filters, depth), half_bits(converted(weights, _dtype(format))))
+
+
+def exactly(weights: Array, format: str) -> CompactMatrix | None:
+    """Lay out a matrix in a 16-bit format, unless that would change a value."""
+    # Nearly all that do not fit show it in any one row.
+    if (
+        weights.dtype.name != format
+        and (weights[len(weights) // 2].view(np.uint32) & _UNUSED_BITS[format]).any()
+    ):
+        return None
+    if not is_readable(dtype := _dtype(format)):
+        return None
+    with np.errstate(over="ignore"):
+        halves = dense(converted(contiguous(weights), dtype))
+    if weights.dtype != dtype and not np.array_equal(converted(halves, FLOAT32), weights):
+        return None
+    return from_rows(format, (len(weights), weights.shape[1]), half_bits(halves))
+
+
+def _dtype(format: str) -> np.dtype[Any]:
+    return np.dtype(import_late("ml_dtypes").bfloat16 if format == "bfloat16" else format)
 
 
 def expanded(matrix: CompactMatrix) -> Array:

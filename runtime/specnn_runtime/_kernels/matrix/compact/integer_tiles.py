@@ -17,9 +17,9 @@ from specnn_runtime._kernels.matrix.compact.instructions import (
     pairs_of_words,
 )
 from specnn_runtime._kernels.matrix.compact.storage import BLOCK, WIDTH
-from specnn_runtime._kernels.matrix.compact.tile import COLUMNS, Slots, Tile, opaque, placed, plus, viewed
+from specnn_runtime._kernels.matrix.compact.tile import COLUMNS, Slots, Tile, opaque, plus, viewed
 from specnn_runtime._native.vector.emit import Lanes
-from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Memory
 
 _QUADS = BLOCK // 4
 
@@ -105,6 +105,22 @@ class WordTile(IntegerTile):
     def weighted(self, integers: Lanes, multipliers: Lanes, left: Memory, block: Any) -> Lanes:
         return integers * multipliers
 
+    def widen(self, target: Memory) -> None:
+        builder = self.builder
+        with loop(builder, INT64(0), _blocks(builder, self.depth)) as block:
+            # With zeros between the multipliers, one instruction widens and multiplies half of the bytes.
+            evens = [
+                multiplier | (multiplier << 16)
+                for multiplier in _multipliers(self.panel, self.panel_at, block)
+            ]
+            halves = evens, [even << 8 for even in evens]
+            out = viewed(target, self.plus((block, 2 * BLOCK * WIDTH)), types.int32)
+            for quad in range(_QUADS):
+                quads = _vectors(self.numbers, self.plus((block, _QUADS), quad))
+                for half, multipliers in enumerate(halves):
+                    for column, vector in zip(COLUMNS, map(pairs_of_bytes, multipliers, quads), strict=True):
+                        out.store(INT64((2 * quad + half) * WIDTH + column), vector)
+
     def scaled(self, total: Lanes, left: Memory, scales: Lanes) -> Lanes:
         at = self.plus((_blocks(self.builder, self.depth), BLOCK // 2))
         return total.converted(types.float32) * scales * _factor(scales, left, at)
@@ -114,36 +130,14 @@ _PAIRS = 4
 
 
 class WidenedTile(WordTile):
-    """For many rows. Its numbers are what `widen_panel` has stored, multipliers included."""
+    """For many rows. Its numbers are what `widen` has stored, multipliers included."""
 
     def accumulate(self, sums: dict[Any, Slots], lefts: list[Memory], begin: Any, end: Any) -> None:
         low, high = (self.plus((_blocks(self.builder, bound), BLOCK // 2)) for bound in (begin, end))
         with loop(self.builder, low, high, _PAIRS) as first:
-            self.fetch(2 * _PAIRS * WIDTH)
+            self.fetch(4 * _PAIRS * WIDTH)
             for pair in (self.plus(first, index) for index in range(_PAIRS)):
                 self.add_pair(sums[self], lefts, pair, _vectors(self.numbers, pair))
-
-
-@primitive(no_result)
-def widen_panel(depth: Argument, panel: Argument, target: Argument) -> None:
-    """Store the words of `panel`, which is `(bytes, at, header_bytes)`, in `target`: `(bytes, at)`."""
-    builder, (source, at, header_bytes), (words, to) = depth.builder, placed(panel), placed(target)
-    blocks, numbers = (
-        _blocks(builder, depth.integer),
-        viewed(source, plus(builder, at, header_bytes), types.uint8),
-    )
-    source.require(at, plus(builder, header_bytes, (blocks, BLOCK * WIDTH)))
-    words.require(to, plus(builder, (blocks, 2 * BLOCK * WIDTH)))
-    with loop(builder, INT64(0), blocks) as block:
-        # With zeros beside the multipliers, one instruction picks, widens and multiplies half of the bytes.
-        evens = [multiplier | (multiplier << 16) for multiplier in _multipliers(source, at, block)]
-        halves = evens, [even << 8 for even in evens]
-        out = viewed(words, plus(builder, to, (block, 2 * BLOCK * WIDTH)), types.int32)
-        for quad in range(_QUADS):
-            quads = _vectors(numbers, plus(builder, (block, _QUADS), quad))
-            for half, multipliers in enumerate(halves):
-                for column, vector in zip(COLUMNS, map(pairs_of_bytes, multipliers, quads), strict=True):
-                    out.store(INT64((2 * quad + half) * WIDTH + column), vector)
 
 
 class ByteTile(IntegerTile):

@@ -8,14 +8,14 @@ Bytes come from `bytes_of`.
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba.core import cgutils, types
 
 from specnn_runtime._kernels.matrix.compact.storage import LINE
 from specnn_runtime._kernels.matrix.compact.tile import Tile, placed, sum_together, viewed
 from specnn_runtime._kernels.matrix.panel import members, operands_of
-from specnn_runtime._native.vector.primitive import INT64, Argument, no_result, primitive
+from specnn_runtime._native.vector.primitive import INT64, Argument, Memory, no_result, primitive
 
 
 @primitive(lambda arrays, index: types.UniTuple(types.int64, 2))
@@ -29,9 +29,21 @@ def bytes_of(arrays: Argument, index: Argument) -> Any:
     return cgutils.pack_array(builder, [builder.ptrtoint(data, INT64), size])
 
 
+def _run_of(group: Argument) -> Memory:
+    memory, at, count = placed(group)
+    memory.require(at, count)
+    return viewed(memory, at, types.uint8)
+
+
+class Primitives(NamedTuple):
+    sum_slice: Any
+    sum_panels: Any
+    widen: Any
+    deliver: Any
+
+
 @cache
-def primitives_of(tile: type[Tile]) -> tuple[Any, Any, Any]:
-    """Return `sum_slice`, `sum_panels` and `deliver`."""
+def primitives_of(tile: type[Tile]) -> Primitives:
     lineage = tile.__mro__[:-1]  # The kernel cache follows only a class's own methods.
 
     @primitive(lambda *args: types.int64)
@@ -46,9 +58,7 @@ def primitives_of(tile: type[Tile]) -> tuple[Any, Any, Any]:
         """
         emitter = lineage[0](product, panel)
         if numbers is not None:
-            memory, at, count = placed(numbers)
-            memory.require(at, count)
-            emitter.numbers = viewed(memory, at, types.uint8)
+            emitter.numbers = _run_of(numbers)
         emitter.start_fetching(*placed(stream))
         emitter.sum_slice(operands_of(span))
         return product.builder.load(emitter.fetched)
@@ -62,8 +72,13 @@ def primitives_of(tile: type[Tile]) -> tuple[Any, Any, Any]:
         sum_together(emitters, [INT64(0)], operands_of(span))
 
     @primitive(no_result)
+    def widen(product: Argument, panel: Argument, target: Argument) -> None:
+        """Store the panel's numbers, widened, in `(bytes, at, count)`."""
+        lineage[0](product, panel).widen(_run_of(target))
+
+    @primitive(no_result)
     def deliver(product: Argument, panel: Argument, out: Argument) -> None:
         """Store the result in `out`, or add it to that: `(array, at, step, adds)`, with `at` for column 0."""
         lineage[0](product, panel).deliver(out)
 
-    return sum_slice, sum_panels, deliver
+    return Primitives(sum_slice, sum_panels, widen, deliver)

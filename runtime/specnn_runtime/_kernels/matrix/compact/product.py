@@ -14,7 +14,7 @@ from specnn_runtime._kernels.matrix.compact.quantizing import round_to_bytes, ro
 from specnn_runtime._kernels.matrix.compact.storage import CompactMatrix, header_bytes, panel_bytes
 from specnn_runtime._kernels.matrix.compact.streaming import FEW_ROWS, Operands, arrays_of, streaming_launch
 from specnn_runtime._kernels.matrix.compact.sweeping import sweeping_launch
-from specnn_runtime._kernels.matrix.compact.tile import BFloat16Tile, Float16Tile, Tile
+from specnn_runtime._kernels.matrix.compact.tile import BFloat16Tile, Float16Tile, FloatTile, Tile
 from specnn_runtime._kernels.matrix.epilogue import Epilogue
 from specnn_runtime._kernels.matrix.method import Method
 from specnn_runtime._native import Array
@@ -29,6 +29,8 @@ _TILES: dict[str, type[Tile]] = {
     "sdot": NeonTile,
     "": ByteTile,
 }
+# For many rows, weights are widened once, and not by each tile on the ports that it multiplies on.
+_WIDE_TILES: dict[type, type] = {WordTile: WidenedTile, BFloat16Tile: FloatTile, Float16Tile: FloatTile}
 
 
 def _tile(format: str) -> type[Tile]:
@@ -63,9 +65,10 @@ def compact_launch(
     layout = left_pitch(format, depth), panel_bytes(format, depth), header_bytes(format, depth)
     p = Operands(out.size // sum(widths), sum(widths), depth, *layout)
     arrays = arrays_of(left, [matrix.panels for matrix in matrices], bias, out)
-    if p.rows <= FEW_ROWS:
+    # Storing widened halves takes more rows to repay.
+    if p.rows <= FEW_ROWS * (1 if format == "int8" else 3):
         return streaming_launch(tile, arrays, widths, p, depth, epilogue)
-    return sweeping_launch(WidenedTile if tile is WordTile else tile, arrays, widths, p, epilogue)
+    return sweeping_launch(tile, _WIDE_TILES.get(tile), arrays, widths, p, epilogue)
 
 
 def compact_method(matrices: Sequence[CompactMatrix]) -> Method:

@@ -79,7 +79,7 @@ def _panel(parts: tuple[Array, ...], panels: Array, item: int, stream: int, rows
 
 @cache
 def _streaming_kernel(tile: type, is_one_row: bool) -> Kernel:
-    sum_slice, sum_panels, deliver = primitives_of(tile)
+    sum_slice, sum_panels, _, deliver = primitives_of(tile)
 
     @helper
     def sum_row(product: Any, parts: Any, panels: Array, item: int, low: int, high: int, s: Slices) -> None:

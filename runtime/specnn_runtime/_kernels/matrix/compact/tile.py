@@ -88,6 +88,10 @@ class Tile:
         """Turn one of the totals into a part of the product."""
         return total
 
+    def widen(self, target: Memory) -> None:
+        """Store the panel's numbers at twice their size, for another tile that many rows then share."""
+        raise NotImplementedError
+
     def plus(self, *terms: Any) -> Any:
         return plus(self.builder, *terms)
 
@@ -108,7 +112,7 @@ class Tile:
         self.stream, self.fetched, self.pace = stream, cgutils.alloca_once_value(self.builder, at), pace
 
     def fetch(self, nbytes: int) -> None:
-        """Prefetch once for each line in so many bytes of stored weights."""
+        """Prefetch once for each line in so many bytes of weights read."""
         fetched = self.builder.load(self.fetched)
         for _ in range(nbytes // LINE):
             self.stream.prefetch(fetched, level=2)
@@ -206,6 +210,15 @@ class FloatTile(Tile):
                 factor = self.blank.filled(left.element(self.plus(k, index)))
                 for slot, vector in zip(slots, vectors, strict=True):
                     self.add(slot, factor * vector)
+
+    def widen(self, target: Memory) -> None:
+        halves, floats = (
+            viewed(self.numbers, INT64(0), self.element()),
+            viewed(target, INT64(0), types.float32),
+        )
+        with loop(self.builder, INT64(0), self.plus((self.depth, WIDTH)), WIDTH) as row:
+            for at in (self.plus(row, column) for column in COLUMNS):
+                floats.store(at, emit_widen(halves.load(at)))
 
 
 class BFloat16Tile(FloatTile):
