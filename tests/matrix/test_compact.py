@@ -50,7 +50,7 @@ def allowed_error(kind, x, weights):
     """Half a step for each element of `x`, times the weight that it meets."""
     if kind.endswith("float16"):
         return 1e-6 * (abs(x) @ abs(weights).T + 1)
-    is_words = kind == "int8" and instructions.best_instruction() == "vpmaddwd"
+    is_words = kind == "int8" and instructions.best_instruction() == "pmaddwd"
     steps = np.linalg.norm(x, axis=1) / 32000 if is_words else abs(x).max(1) / 126
     return np.outer(steps / 2, abs(weights).sum(1)) + 1e-6
 

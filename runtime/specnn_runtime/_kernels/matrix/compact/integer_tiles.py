@@ -5,6 +5,7 @@ saturates, and needs a second to finish. So there the weights are widened, times
 left operand is in words: that takes as many multiplications, cannot saturate, and rounds far less.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from numba.core import types
@@ -12,12 +13,13 @@ from numba.core import types
 from specnn_runtime._kernels.formula.control import loop
 from specnn_runtime._kernels.matrix.compact.instructions import (
     add_quads,
-    odd_bytes,
-    pairs_of_bytes,
     pairs_of_words,
+    split,
+    widened_bytes,
 )
 from specnn_runtime._kernels.matrix.compact.storage import BLOCK, WIDTH
 from specnn_runtime._kernels.matrix.compact.tile import COLUMNS, Slots, Tile, opaque, plus, viewed
+from specnn_runtime._native.cpu import PLANNED_FOR
 from specnn_runtime._native.vector.emit import Lanes
 from specnn_runtime._native.vector.primitive import INT64, Memory
 
@@ -88,19 +90,19 @@ class WordTile(IntegerTile):
         return types.int32
 
     def add_quad(self, integers: Slots, lefts: list[Memory], quad: Any) -> None:
-        quads = _vectors(self.numbers, quad)
-        evens = [pairs_of_bytes(vector.like(0x10001), vector) for vector in quads]
-        self.add_pair(integers, lefts, self.plus((quad, 2)), evens)
-        self.add_pair(integers, lefts, self.plus((quad, 2), 1), [*map(odd_bytes, quads)])
+        halves = zip(*map(widened_bytes, _vectors(self.numbers, quad)), strict=True)
+        for half, words in enumerate(halves):
+            self.add_pair(integers, lefts, self.plus((quad, 2), half), words)
 
-    def add_pair(self, sums: Slots, lefts: list[Memory], pair: Any, words: list[Lanes]) -> None:
+    def add_pair(self, sums: Slots, lefts: list[Memory], pair: Any, words: Sequence[Lanes]) -> None:
         builder = self.builder
         for left, slots in zip(lefts, sums, strict=True):
             factor = _factor(self.blank, left, pair)
             for slot, vector in zip(slots, words, strict=True):
                 # Sums of integers may be reordered, and LLVM's order needs more registers than there are.
+                # Vectors for a wider processor have no register here to be pinned to.
                 total = builder.add(builder.load(slot), pairs_of_words(factor, vector).value)
-                builder.store(opaque(builder, total, "v"), slot)
+                builder.store(total if PLANNED_FOR else opaque(builder, total, "v"), slot)
 
     def weighted(self, integers: Lanes, multipliers: Lanes, left: Memory, block: Any) -> Lanes:
         return integers * multipliers
@@ -108,18 +110,15 @@ class WordTile(IntegerTile):
     def widen(self, target: Memory) -> None:
         builder = self.builder
         with loop(builder, INT64(0), _blocks(builder, self.depth)) as block:
-            # With zeros between the multipliers, one instruction widens and multiplies half of the bytes.
-            evens = [
-                multiplier | (multiplier << 16)
-                for multiplier in _multipliers(self.panel, self.panel_at, block)
+            multipliers = [
+                split(m | (m << 16), types.int16) for m in _multipliers(self.panel, self.panel_at, block)
             ]
-            halves = evens, [even << 8 for even in evens]
-            out = viewed(target, self.plus((block, 2 * BLOCK * WIDTH)), types.int32)
+            out = viewed(target, self.plus((block, 2 * BLOCK * WIDTH)), types.int16)
             for quad in range(_QUADS):
                 quads = _vectors(self.numbers, self.plus((block, _QUADS), quad))
-                for half, multipliers in enumerate(halves):
-                    for column, vector in zip(COLUMNS, map(pairs_of_bytes, multipliers, quads), strict=True):
-                        out.store(INT64((2 * quad + half) * WIDTH + column), vector)
+                for column, vector, multiplier in zip(COLUMNS, quads, multipliers, strict=True):
+                    for half, words in enumerate(widened_bytes(vector)):
+                        out.store(INT64(2 * ((2 * quad + half) * WIDTH + column)), words * multiplier)
 
     def scaled(self, total: Lanes, left: Memory, scales: Lanes) -> Lanes:
         at = self.plus((_blocks(self.builder, self.depth), BLOCK // 2))

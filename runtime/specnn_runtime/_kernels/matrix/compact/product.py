@@ -24,7 +24,7 @@ from specnn_runtime._native.replay import Launch
 _TILES: dict[str, type[Tile]] = {
     "bfloat16": BFloat16Tile,
     "float16": Float16Tile,
-    "vpmaddwd": WordTile,
+    "pmaddwd": WordTile,
     "vpdpbusd": VnniTile,
     "sdot": NeonTile,
     "": ByteTile,
