@@ -43,10 +43,23 @@ def test_weights_are_stored_in_their_format(tmp_path, weights):
         library.run(ids + 1)
 
 
+def test_a_frozen_model_keeps_its_format(tmp_path):
+    frozen = specnn.freeze(ready(nn.Linear(20, 64)), weights="int8")
+    assert_as_frozen(exported(frozen, tmp_path / "small", (X,)), frozen, -X)
+
+
 def test_steps_with_tables_and_scratch_memory(tmp_path):
     def wiring(m, x):
         resized = F.interpolate(m.norm(x), (9, 7), mode="bicubic")
-        return F.adaptive_max_pool2d(resized, 4), x.sum(), x.argmax(1), x.exp2(), x[:0], m.norm.weight
+        return (
+            F.adaptive_max_pool2d(resized, 4),
+            F.interpolate(x, (7, 9)),
+            x.sum(),
+            x.argmax(1),
+            x.exp2(),
+            x[:0],
+            m.norm.weight,
+        )
 
     model, x = ready(Wired(wiring, norm=nn.GroupNorm(2, 4))), normal(2, 4, 60, 100)
     library = exported(model, tmp_path / "steps", (x,))

@@ -71,7 +71,14 @@ def assert_exact(wiring, *arrays):
         ),
         lambda m, x: (F.linear(x, x[0, 0], x[1, 1, 1, :6]), x @ x[0, 0, 0], x[..., ::2] @ x[..., :5, ::2]),
         lambda m, x: (x.var(1), x.std((2, 3), correction=0), x.norm(dim=-1), x.norm(1, 1), x.logsumexp(2)),
-        lambda m, x: (x.cumsum(1), x.cumsum(-1), *x.max(2), x.mT.argmin(), x.argmax(0, keepdim=True)),
+        lambda m, x: (
+            x.cumsum(1),
+            x.cumsum(-1),
+            *x.max(2),
+            *x.topk(3, 2),
+            x.mT.argmin(),
+            x.argmax(0, keepdim=True),
+        ),
     ],
 )
 def test_images(wiring):
@@ -115,6 +122,9 @@ def test_the_first_nan_or_else_the_first_of_equals_is_the_extreme():
         [[1, 3, 3, 0, 0], [1, np.nan, 5, np.nan, 0], [np.nan, 1, 2, 0, 0], [-np.inf] * 5], np.float32
     )
     assert_exact(lambda m, x: (x.argmax(1), x.argmin(1), x[3:].logsumexp(1)), x)
+    assert_exact(
+        lambda m, x: (x.topk(3)[0], x.topk(2, 0, largest=False)[0], *x.topk(5), *x.topk(5, largest=False)), x
+    )
 
 
 def test_rounding_is_exact():

@@ -93,10 +93,13 @@ class Binding:
                 raise NotNativeError(call, "its kernels alone give another result than it does")
 
     def _interpreted(self, call: Any) -> list[tuple[Array, bytes]]:
-        """Return a step's outputs and what Python puts in them, and leave the arena as it was."""
+        """Return a step's arrays and what Python leaves in them, and leave the arena as it was."""
         before = self.block.copy()
         quiet().run(Interpreted(call, self._memory))
-        results = [(array, array.tobytes()) for array in map(self._locate, filter(None, call.outputs))]
+        results = [
+            (array, array.tobytes())
+            for array in map(self._locate, filter(None, (*call.outputs, *call.inputs)))
+        ]
         self.block[...] = before
         return results
 

@@ -11,7 +11,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -28,8 +28,6 @@ from specnn_runtime._native.replay import Launch
 from specnn_runtime._native.routines import routines
 
 LINE, _MALLOC_ALIGNMENT = 64, 16
-# The file starts with this, a digest of the rest, and zeros up to a cache line.
-MAGIC = b"specnn weights 1"
 
 Span = tuple[int, int]
 
@@ -155,10 +153,11 @@ class Weights:
                 self._stored[key] = self.nbytes + key[1], span
                 self.nbytes += aligned(key[1] + span[1] - span[0])
             self.places[span] = Space.WEIGHTS, self._stored[key][0]
-        self.heading = MAGIC + hashlib.sha256(repr([*self._stored]).encode()).digest()
+        self.digest = hashlib.sha256(repr([*self._stored]).encode()).digest()
 
-    def write(self, file: Any) -> None:
-        file.write(self.heading)
+    def write(self, file: BinaryIO, heading: bytes) -> None:
+        """The first cache line is left for the heading."""
+        file.write(heading)
         for offset, span in self._stored.values():
             file.seek(offset)
             file.write(_bytes(span).data)

@@ -44,8 +44,10 @@ def export_library(
     """
     if sys.platform != "linux":
         raise NotImplementedError(f"export_library: libraries are built on and for Linux, not {sys.platform}")
-    if isinstance(model, FrozenModel) or not isinstance(model, Module):
-        raise TypeError(f"export_library: expected a Module that is not frozen, got {type(model).__name__}")
+    if isinstance(model, FrozenModel):
+        model = model._model
+    if not isinstance(model, Module):
+        raise TypeError(f"export_library: expected a Module, got {type(model).__name__}")
     path = Path(os.path.abspath(folder))
     if not re.fullmatch(r"[A-Za-z]\w*", path.name, re.ASCII) or keyword.iskeyword(path.name):
         raise ValueError(

@@ -1,5 +1,6 @@
 """All that the templates are told about a library."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,6 +43,16 @@ class Library:
     @property
     def weights_name(self) -> str:
         return f"{self.name}.weights"
+
+    @property
+    def heading(self) -> bytes:
+        """How the weights file starts. No library with other weights, plans or kernels takes it."""
+        plans = [
+            (plan.inputs, plan.outputs, plan.section.words.tobytes(), *plan.section[1:])
+            for plan in self.plans
+        ]
+        facts = self.weights.digest, plans, [file.origin for file in self.objects]
+        return b"specnn weights 1" + hashlib.sha256(repr(facts).encode()).digest()
 
     @property
     def workspace_bytes(self) -> int:

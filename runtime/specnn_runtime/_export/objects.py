@@ -16,7 +16,7 @@ from specnn_runtime._export.targets import Target
 _FOREIGN = ("Py", "_Py", "numba", "_numba", "NRT_", "nrt_")
 # These would make Python objects of an exception's arguments. Nothing calls them, so they are emptied.
 _UNWRAP = "__excinfo_unwrap_args"
-# What c/allocator.c has.
+# What c/numba.c has.
 _PROVIDED = {
     "NRT_Allocate",
     "NRT_Free",
@@ -24,12 +24,15 @@ _PROVIDED = {
     "NRT_MemInfo_alloc_aligned",
     "NRT_MemInfo_alloc_dtor",
     "NRT_MemInfo_call_dtor",
+    "numba_attempt_nocopy_reshape",
 }
 
 
 class ObjectFile(NamedTuple):
     symbol: str  # the only one that it defines
     code: bytes
+    # The function's name and a digest of its source. Unlike the symbol, it is the same in every process.
+    origin: str
 
 
 class Objects:
@@ -55,7 +58,8 @@ class Objects:
         name = compiled.fndesc.llvm_func_name
         if name not in self._files:
             symbol = f"code_{hashlib.sha256(name.encode()).hexdigest()[:24]}"
-            self._files[name] = ObjectFile(symbol, _emit(compiled.library, function, symbol, self._target))
+            code = _emit(compiled.library, function, symbol, self._target)
+            self._files[name] = ObjectFile(symbol, code, compiled.fndesc.qualname)
         return [*self._files].index(name)
 
 

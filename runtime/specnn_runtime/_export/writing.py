@@ -79,7 +79,7 @@ def _link(library: Library, path: Path) -> None:
             "exported.h": _render("header.h", library, "exported").encode(),
             "plans.c": _render("plans.c", library, "exported").encode(),
             **{file.name: file.read_bytes() for file in sorted((_HERE / "c").iterdir())},
-            **{f"{symbol}.o": code for symbol, code in library.objects},
+            **{f"{file.symbol}.o": file.code for file in library.objects},
         }
         for name, content in sources.items():
             Path(scratch, name).write_bytes(content)
@@ -104,7 +104,7 @@ def write(library: Library, folder: Path) -> None:
     for file, template in _texts(library.name).items():
         (folder / file).write_text(_render(template, library, library.name), "ascii")
     with (folder / library.weights_name).open("wb") as weights:
-        library.weights.write(weights)
+        library.weights.write(weights, library.heading)
     _link(library, folder / f"lib{library.name}.so")
 
 

@@ -5,7 +5,7 @@ An item is one line, and each has at least one element.
 
 from typing import Any
 
-from specnn_runtime._native import Array, kernel
+from specnn_runtime._native import Array, helper, kernel
 
 SUM, MAXIMUM, MINIMUM = range(3)
 
@@ -56,3 +56,27 @@ def find_truths(start: int, stop: int, x: Array, out: Array, wanted: bool) -> No
         for at in range(x.shape[1]):
             is_found |= (x[outer, at, inner] != 0) == wanted
         out[outer, 0, inner] = is_found == wanted
+
+
+@helper
+def _outranks(value: Any, other: Any, largest: bool) -> bool:
+    """NaN is the largest value."""
+    high, low = (value, other) if largest else (other, value)
+    return bool(not high <= low and low == low)
+
+
+@kernel
+def top_positions(start: int, stop: int, x: Array, out: Array, largest: bool) -> None:
+    """Keep each line of `out` in order by insertion. Of equal values, the first comes first."""
+    count = out.shape[1]
+    for line in range(start, stop):
+        outer, inner = divmod(line, x.shape[2])
+        values, best = x[outer, :, inner], out[outer, :, inner]
+        for at in range(len(values)):
+            place = min(at, count)
+            while place and _outranks(values[at], values[best[place - 1]], largest):
+                if place < count:
+                    best[place] = best[place - 1]
+                place -= 1
+            if place < count:
+                best[place] = at

@@ -83,7 +83,7 @@ struct team;
 
 /* Have the workers to oneself until team_leave. NULL if another call has them, or if there can be none. */
 struct team *team_enter(struct team *_Atomic *latest, int threads);
-int32_t team_run(struct team *team, task *kernel, const int64_t *frame, int64_t items);
+int32_t team_share(struct team *team, task *kernel, const int64_t *frame, int64_t items);
 void team_leave(struct team *team);
 /* Stop and free this team, and those of the processes that this one was forked from. */
 void team_free(struct team *latest);

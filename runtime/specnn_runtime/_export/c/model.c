@@ -224,7 +224,7 @@ static exported_status replay(const struct plan *plan, const int64_t *section, i
         task *kernel = library->code[launch->task];
         const int64_t *frame = section + launch->frame;
         int64_t exception;
-        if (team && launch->is_shared ? team_run(team, kernel, frame, launch->items)
+        if (team && launch->is_shared ? team_share(team, kernel, frame, launch->items)
                                       : kernel(frame, 0, launch->items, &exception))
             return fail(error, EXPORTED_KERNEL_FAILED, "%s: a kernel raised an exception or ran out of memory", launch->step);
         if (*doubt)

@@ -101,7 +101,7 @@ struct team *team_enter(struct team *_Atomic *latest, int threads) {
     return team;
 }
 
-int32_t team_run(struct team *team, task *kernel, const int64_t *frame, int64_t items) {
+int32_t team_share(struct team *team, task *kernel, const int64_t *frame, int64_t items) {
     const struct queue_layout *layout = &exported_library.queue;
     team->queue[layout->task] = (intptr_t)kernel;
     team->queue[layout->frame] = (intptr_t)frame;

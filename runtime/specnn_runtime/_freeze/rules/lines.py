@@ -12,6 +12,8 @@ from specnn_runtime._kernels import lines
 from specnn_runtime._native import Kernel
 
 _READABLE = "?bBhiqlfd"
+# Keeping more than this in order by insertion is slower than NumPy's partition.
+_MOST_INSERTED = 512
 _REDUCTIONS = {"sum": lines.SUM, "amax": lines.MAXIMUM, "amin": lines.MINIMUM}
 
 
@@ -36,6 +38,12 @@ def extreme_position(call: Call, graph: Graph) -> list[Call] | None:
     axis = call.settings["axis"]
     axes = range(len(call.inputs[0].shape)) if axis is None else [axis]
     return _along(call, axes, lines.extreme_positions, bool(call.settings["largest"]))
+
+
+def top_positions(call: Call, graph: Graph) -> list[Call] | None:
+    if not 0 < call.settings["k"] <= _MOST_INSERTED:
+        return None
+    return _along(call, [call.settings["axis"]], lines.top_positions, bool(call.settings["largest"]))
 
 
 def integer_reduction(call: Call, graph: Graph) -> list[Call] | None:

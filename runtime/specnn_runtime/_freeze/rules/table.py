@@ -36,7 +36,7 @@ from specnn_runtime._operators.tensor.checks import check
 from specnn_runtime._operators.tensor.copies import assign, convert, overwrite
 from specnn_runtime._operators.tensor.indexing import gather, index, index_put, scatter
 from specnn_runtime._operators.tensor.joining import cat, flip, stack, triangle
-from specnn_runtime._operators.tensor.sorting import arg_extreme
+from specnn_runtime._operators.tensor.sorting import arg_extreme, arg_topk
 from specnn_runtime._tensor.pointwise import PointwiseFunction
 
 
@@ -64,6 +64,7 @@ PASSES: tuple[tuple[Rule, ...], ...] = (
         Rule((reductions.any, reductions.all), lines.truth),
         Rule((reductions.cumsum,), lines.running_sum),
         Rule((arg_extreme,), lines.extreme_position),
+        Rule((arg_topk,), lines.top_positions),
         Rule((reductions.var,), lifting.variance),
         Rule((reductions.norm,), lifting.norm),
         Rule((reductions.logsumexp,), lifting.logsumexp),
