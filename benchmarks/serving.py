@@ -54,7 +54,7 @@ CASES = [
 ]
 
 
-def _load(case: Case) -> Any:
+def load(case: Case) -> Any:
     os.environ.update(TRANSFORMERS_VERBOSITY="error", TQDM_DISABLE="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     if "/" in case.model:
         import transformers
@@ -76,7 +76,7 @@ def export(case: Case, folder: Path) -> Any:
     class Positional(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.model = _load(case)
+            self.model = load(case)
 
         def forward(self, *inputs: Any) -> Any:
             return _first(self.model(*inputs))
@@ -119,7 +119,7 @@ def _engine(contender: str, case: Case, folder: Path, threads: int) -> Callable[
     if "torch" not in sys.modules:
         specnn.as_torch()
     specnn.set_num_threads(threads)
-    model = _load(case)
+    model = load(case)
     if "/" not in case.model:
         model.load_state_dict(specnn.load(folder / "weights.pt"))
     fast = specnn.freeze(model)
