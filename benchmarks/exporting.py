@@ -1,7 +1,7 @@
 """Export transformers and timm models, and compare sizes, cold starts and calls with ONNX Runtime's.
 
-Prints a Markdown table. A cold start is the time from starting a process to its end, after one result, with the
-files in the page cache. Each output must agree with torch's. It downloads models of 90 and 440 MB.
+Prints a Markdown table. A cold start is the time from starting a process to its end, after one result, with
+the files in the page cache. Each output must agree with torch's. It downloads models of 90 and 440 MB.
 """
 
 import argparse
