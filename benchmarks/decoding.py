@@ -1,4 +1,4 @@
-"""Time transformers' `generate` under `freeze(model)`, beside llama.cpp, with float32 and 8-bit weights.
+"""Time transformers' `generate` under `freeze(model)`, beside llama.cpp, with weights of 32, 16 and 8 bits.
 
 Prints a Markdown table. Our times include all of `generate`; llama.cpp's leave out choosing the tokens. It
 needs `pip install llama-cpp-python gguf`, which compiles for some minutes, and a model of the Llama kind.
@@ -16,6 +16,8 @@ from contenders import new_process
 from turns import set_up, take_turns
 
 PROMPT, ROUNDS, SECONDS_PER_TURN = range(1000, 1016), 5, 0.5
+# Our format, and llama.cpp's of the same size.
+FORMATS = {None: "F32", "float16": "F16", "int8": "Q8_0"}
 GENERATING: dict[str, dict[str, Any]] = {
     "static cache": {"cache_implementation": "static"},
     "default cache": {},
@@ -41,10 +43,14 @@ def _load(name: str) -> Any:
     specnn.as_torch()
     from transformers import AutoModelForCausalLM
 
-    return AutoModelForCausalLM.from_pretrained(name, dtype="float32")
+    model = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
+    # Published weights mostly fit in 16 bits exactly, and `freeze` would then read only those.
+    for parameter in model.parameters():
+        parameter.data.mul_(1.0001)
+    return model
 
 
-def convert(name: str, path: Path, is_int8: bool) -> None:
+def convert(name: str, path: Path, format: str) -> None:
     """Write a file that takes llama.cpp as long as the real one would. Its text would be nonsense."""
     import gguf
 
@@ -54,7 +60,7 @@ def convert(name: str, path: Path, is_int8: bool) -> None:
         getattr(file, f"add_{theirs}")(getattr(model.config, ours))
     renaming = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, model.config.num_hidden_layers)
     for key, parameter in model.named_parameters():
-        kind, array = kinds.Q8_0 if is_int8 and parameter.ndim > 1 else kinds.F32, parameter.detach().numpy()
+        kind, array = kinds[format if parameter.ndim > 1 else "F32"], parameter.detach().numpy()
         file.add_tensor(renaming.get_name(key, [".weight"]), gguf.quantize(array, kind), raw_dtype=kind)
     for part in ("header", "kv_data", "tensors"):
         getattr(file, f"write_{part}_to_file")()
@@ -108,10 +114,10 @@ def main() -> None:
     sizes = arguments.tokens, arguments.threads
     print("| weights | contender | tokens a second | beside llama.cpp | share of the memory's speed |")
     print("|---|---|--:|--:|--:|")
-    for weights in (None, "int8"):
+    for weights, format in FORMATS.items():
         with tempfile.TemporaryDirectory() as folder, new_process() as converter:
             path = Path(folder, "model.gguf")
-            converter.submit(convert, arguments.model, path, bool(weights)).result()
+            converter.submit(convert, arguments.model, path, format).result()
             calls = {
                 "memory": (reading, path.stat().st_size, sizes[1]),
                 "llama.cpp": (llama_cpp, path, *sizes),

@@ -86,7 +86,8 @@ def _index_put_backward(
 
 def _along(index: Array, axis: int) -> tuple[Any, ...]:
     """Return the key that takes `axis` from `index` and every other axis from the position in it."""
-    grid = np.indices(index.shape, sparse=True)
+    # NumPy is more than twice as fast when an axis of size 1 is named by a number.
+    grid = [one.reshape(()) if one.size == 1 else one for one in np.indices(index.shape, sparse=True)]
     return (*grid[:axis], index, *grid[axis + 1 :])
 
 
