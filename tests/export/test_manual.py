@@ -10,7 +10,7 @@ from support.documents import code_blocks
 from support.processes import finish, output_of, start, start_python
 
 # The first state's first values, from torch in float32.
-WANTED = 
+WANTED = [0.176, 0.039, 0.078]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="libraries are for Linux")
