@@ -85,7 +85,10 @@ class CompactArray:
 
 
 def compact_array(matrix: CompactMatrix, dtype: Any, layout: tuple[Any, ...] | None = None) -> Any:
-    """Return the array for a matrix, or for the view of it with this shape, dtype, offset and strides."""
+    """Return the array for a matrix, or for the view of it with this shape, dtype, offset and strides.
+
+    Pickles hold this function's name and arguments.
+    """
     whole = meta_array(matrix.shape, dtype).outline
     if layout is None:
         return CompactArray(matrix, whole, whole)

@@ -1,1 +1,1 @@
-"""Products with weights that are stored in 8 or 16 bits, and never exist in float32."""
+"""Products with weights that are stored in 8 or 16 bits, and of a few rows with any packed weights."""

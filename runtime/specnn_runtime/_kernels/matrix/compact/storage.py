@@ -86,7 +86,10 @@ def _parts(matrix: CompactMatrix) -> list[Array]:
 
 
 def from_rows(format: str, shape: tuple[int, int], numbers: Array, *scaling: Array) -> CompactMatrix:
-    """Lay out arrays with a row for each filter: the numbers, and for int8 the multipliers and the scales."""
+    """Lay out arrays with a row for each filter: the numbers, and for int8 the multipliers and the scales.
+
+    Pickles hold this function's name and arguments.
+    """
     whole, rest = divmod(shape[0], WIDTH)
     matrix = CompactMatrix(
         format, shape, lasting_bytes(blocks_of(shape[0], WIDTH) * panel_bytes(format, shape[1]))
