@@ -34,8 +34,8 @@ struct exported_model {
 
 static const struct library *const library = &exported_library;
 
-__attribute__((format(printf, 3, 4))) static exported_status
-fail(exported_error *error, exported_status code, const char *format, ...) {
+__attribute__((format(printf, 3, 4))) static exported_status fail(exported_error *error, exported_status code,
+                                                                  const char *format, ...) {
     if (error) {
         va_list arguments;
         va_start(arguments, format);
@@ -56,14 +56,16 @@ static exported_status map_weights(const char *path, const char **weights, expor
     if (file < 0) return fail(error, EXPORTED_NO_WEIGHTS, "cannot open %s: %m", path);
     exported_status status = EXPORTED_OK;
     char heading[64];
-    if (fstat(file, &about) || read(file, heading, library->heading_bytes) != (ssize_t)library->heading_bytes ||
+    if (fstat(file, &about) ||
+        read(file, heading, library->heading_bytes) != (ssize_t)library->heading_bytes ||
         memcmp(heading, library->weights_heading, library->heading_bytes))
         status = fail(error, EXPORTED_BAD_WEIGHTS, "%s is not the weights file of this library", path);
     else if ((size_t)about.st_size != library->weights_bytes)
         status = fail(error, EXPORTED_BAD_WEIGHTS, "expected %s to have %zu bytes, got %zu", path,
                       library->weights_bytes, (size_t)about.st_size);
     else if ((*weights = mmap(NULL, library->weights_bytes, PROT_READ, MAP_PRIVATE, file, 0)) == MAP_FAILED)
-        status = fail(error, errno == ENOMEM ? EXPORTED_NO_MEMORY : EXPORTED_NO_WEIGHTS, "cannot map %s: %m", path);
+        status = fail(error, errno == ENOMEM ? EXPORTED_NO_MEMORY : EXPORTED_NO_WEIGHTS, "cannot map %s: %m",
+                      path);
     close(file);
     return status;
 }
@@ -75,7 +77,8 @@ static const char *beside_the_library(char path[PATH_MAX]) {
     return path;
 }
 
-exported_status exported_open(exported_model **model, const char *weights, int threads, exported_error *error) {
+exported_status exported_open(exported_model **model, const char *weights, int threads,
+                              exported_error *error) {
     if (!model) return fail(error, EXPORTED_BAD_ARGUMENT, "expected a place for the model, got NULL");
     *model = NULL;
     if (threads < 0 || threads > MOST_THREADS)
@@ -87,7 +90,8 @@ exported_status exported_open(exported_model **model, const char *weights, int t
     exported_model *opened = calloc(1, sizeof *opened);
     if (!opened) return fail(error, EXPORTED_NO_MEMORY, "out of memory");
     char path[PATH_MAX];
-    exported_status status = map_weights(weights ? weights : beside_the_library(path), &opened->weights, error);
+    exported_status status =
+        map_weights(weights ? weights : beside_the_library(path), &opened->weights, error);
     if (status) {
         free(opened);
         return status;
@@ -143,11 +147,13 @@ __attribute__((format(printf, 2, 3))) static void append(exported_error *error, 
     va_end(arguments);
 }
 
-static void append_tensors(exported_error *error, const char *before, const exported_tensor *tensors, int count) {
+static void append_tensors(exported_error *error, const char *before, const exported_tensor *tensors,
+                           int count) {
     append(error, "%s(", before);
     for (const exported_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
         bool valid = is_valid(tensor);
-        append(error, "%s%s[", tensor > tensors ? ", " : "", valid ? library->dtypes[tensor->dtype].name : "invalid");
+        append(error, "%s%s[", tensor > tensors ? ", " : "",
+               valid ? library->dtypes[tensor->dtype].name : "invalid");
         for (int axis = 0; valid && axis < tensor->rank; axis++)
             append(error, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
         append(error, "]");
@@ -155,7 +161,8 @@ static void append_tensors(exported_error *error, const char *before, const expo
     append(error, ")");
 }
 
-static const struct plan *plan_for(const exported_tensor *inputs, const exported_tensor *outputs, exported_error *error) {
+static const struct plan *plan_for(const exported_tensor *inputs, const exported_tensor *outputs,
+                                   exported_error *error) {
     for (const struct plan *plan = library->plans; plan < library->plans + EXPORTED_PLANS; plan++) {
         if (!are_alike(inputs, plan->shapes.inputs, EXPORTED_INPUTS)) continue;
         if (are_alike(outputs, plan->shapes.outputs, EXPORTED_OUTPUTS)) return plan;
@@ -171,12 +178,14 @@ static const struct plan *plan_for(const exported_tensor *inputs, const exported
     return NULL;
 }
 
-static exported_status check_data(const exported_tensor *given, const exported_tensor *planned, int count, exported_error *error) {
+static exported_status check_data(const exported_tensor *given, const exported_tensor *planned, int count,
+                                  exported_error *error) {
     for (int n = 0; n < count; n++) {
         size_t item = library->dtypes[planned[n].dtype].bytes;
         if (exported_bytes(&planned[n]) && (!given[n].data || (uintptr_t)given[n].data % item))
-            return fail(error, EXPORTED_BAD_ARGUMENT, "expected the data of %s at a multiple of %zu bytes, got %p",
-                        planned[n].name, item, given[n].data);
+            return fail(error, EXPORTED_BAD_ARGUMENT,
+                        "expected the data of %s at a multiple of %zu bytes, got %p", planned[n].name, item,
+                        given[n].data);
     }
     return EXPORTED_OK;
 }
@@ -188,7 +197,8 @@ static struct workspace *take_workspace(exported_model *model) {
     for (; workspace; workspace = workspace->next)
         if (!atomic_exchange(&workspace->is_taken, true)) return workspace;
     if (!(workspace = calloc(1, sizeof *workspace))) return NULL;
-    workspace->memory = mmap(NULL, library->workspace_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    workspace->memory =
+        mmap(NULL, library->workspace_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (workspace->memory == MAP_FAILED) {
         free(workspace);
         return NULL;
@@ -196,13 +206,15 @@ static struct workspace *take_workspace(exported_model *model) {
     madvise(workspace->memory, library->workspace_bytes, MADV_HUGEPAGE);
     atomic_init(&workspace->is_taken, true);
     workspace->next = atomic_load(&model->workspaces);
-    while (!atomic_compare_exchange_weak(&model->workspaces, &workspace->next, workspace)) {}
+    while (!atomic_compare_exchange_weak(&model->workspaces, &workspace->next, workspace)) {
+    }
     return workspace;
 }
 
 /* Return the plan's section, with all its addresses filled in. */
-static const int64_t *relocated(const exported_model *model, struct workspace *workspace, const struct plan *plan,
-                                const exported_tensor *inputs, const exported_tensor *outputs) {
+static const int64_t *relocated(const exported_model *model, struct workspace *workspace,
+                                const struct plan *plan, const exported_tensor *inputs,
+                                const exported_tensor *outputs) {
     int64_t *section = (int64_t *)(workspace->memory + plan->section);
     const void *bases[TENSOR + EXPORTED_INPUTS + EXPORTED_OUTPUTS] = {
         [WEIGHTS] = model->weights, [ARENA] = workspace->memory, [SECTION] = section};
@@ -212,30 +224,36 @@ static const int64_t *relocated(const exported_model *model, struct workspace *w
     if (!*is_there) memcpy(section, plan->words, sizeof(int64_t) * plan->word_count);
     for (size_t n = *is_there ? plan->fixed_count : 0; n < plan->relocation_count; n++) {
         struct relocation r = plan->relocations[n];
-        section[r.word] = r.space == CODE ? (intptr_t)library->code[r.offset] : (intptr_t)bases[r.space] + r.offset;
+        section[r.word] =
+            r.space == CODE ? (intptr_t)library->code[r.offset] : (intptr_t)bases[r.space] + r.offset;
     }
     *is_there = true;
     return section;
 }
 
-static exported_status replay(const struct plan *plan, const int64_t *section, int64_t *doubt, struct team *team, exported_error *error) {
+static exported_status replay(const struct plan *plan, const int64_t *section, int64_t *doubt,
+                              struct team *team, exported_error *error) {
     *doubt = 0;
-    for (const struct launch *launch = plan->launches; launch < plan->launches + plan->launch_count; launch++) {
+    for (const struct launch *launch = plan->launches; launch < plan->launches + plan->launch_count;
+         launch++) {
         task *kernel = library->code[launch->task];
         const int64_t *frame = section + launch->frame;
         int64_t exception;
         if (team && launch->is_shared ? team_share(team, kernel, frame, launch->items)
                                       : kernel(frame, 0, launch->items, &exception))
-            return fail(error, EXPORTED_KERNEL_FAILED, "%s: a kernel raised an exception or ran out of memory", launch->step);
+            return fail(error, EXPORTED_KERNEL_FAILED,
+                        "%s: a kernel raised an exception or ran out of memory", launch->step);
         if (*doubt)
             return fail(error, launch->doubt, "%s: %s", launch->step,
-                        launch->doubt == EXPORTED_BAD_INDEX ? "an index is out of bounds"
-                                                            : "got a NaN or an infinity, which its kernel would spread");
+                        launch->doubt == EXPORTED_BAD_INDEX
+                            ? "an index is out of bounds"
+                            : "got a NaN or an infinity, which its kernel would spread");
     }
     return succeed(error);
 }
 
-exported_status exported_run(exported_model *model, const exported_tensor *inputs, const exported_tensor *outputs, exported_error *error) {
+exported_status exported_run(exported_model *model, const exported_tensor *inputs,
+                             const exported_tensor *outputs, exported_error *error) {
     if (!model || !inputs || !outputs)
         return fail(error, EXPORTED_BAD_ARGUMENT, "expected a model, inputs and outputs, got NULL");
     const struct plan *plan = plan_for(inputs, outputs, error);

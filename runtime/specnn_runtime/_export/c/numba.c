@@ -39,11 +39,13 @@ void NRT_MemInfo_call_dtor(struct block *block) {
 }
 
 /* Give the strides of a reshaped array and return 1, or return 0 if the array is not C-contiguous. */
-int numba_attempt_nocopy_reshape(intptr_t rank, const intptr_t *shape, const intptr_t *strides, intptr_t new_rank,
-                                 const intptr_t *new_shape, intptr_t *new_strides, intptr_t item, int is_fortran) {
+int numba_attempt_nocopy_reshape(intptr_t rank, const intptr_t *shape, const intptr_t *strides,
+                                 intptr_t new_rank, const intptr_t *new_shape, intptr_t *new_strides,
+                                 intptr_t item, int is_fortran) {
     intptr_t stride = item;
     bool has_gaps = is_fortran;
-    for (intptr_t axis = rank; axis--; stride *= shape[axis]) has_gaps |= shape[axis] > 1 && strides[axis] != stride;
+    for (intptr_t axis = rank; axis--; stride *= shape[axis])
+        has_gaps |= shape[axis] > 1 && strides[axis] != stride;
     if (has_gaps && stride) return 0;
     stride = item;
     for (intptr_t axis = new_rank; axis--; stride *= new_shape[axis]) new_strides[axis] = stride;
