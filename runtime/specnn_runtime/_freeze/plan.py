@@ -21,8 +21,8 @@ from specnn_runtime._freeze.steps.memory import Memory
 from specnn_runtime._freeze.steps.table import launches_of
 from specnn_runtime._freeze.tracing import Trace
 from specnn_runtime._freeze.values import Value
+from specnn_runtime._kernels.matrix.lasting import new_mapping
 from specnn_runtime._native import Array
-from specnn_runtime._native.pool import aligned_block
 from specnn_runtime._native.replay import Launch, Replay
 from specnn_runtime._operators.large.copying import copy_to
 
@@ -135,7 +135,8 @@ class Workspace:
     """The arena of one call at a time. All plans share it, so it is as large as the largest has needed."""
 
     def __init__(self) -> None:
-        self._arena = aligned_block(0)
+        # The heap may lie so low that `Relocations` would take a size for an address in it.
+        self._arena = new_mapping(0)
         self._bound: weakref.WeakKeyDictionary[Plan, Bound] = weakref.WeakKeyDictionary()
 
     def bound(self, plan: Plan) -> Bound:
@@ -144,7 +145,7 @@ class Workspace:
             if plan.arena_bytes > len(self._arena):
                 # Every plan must be bound again. Pages that no plan touches cost nothing.
                 self._bound.clear()
-                self._arena = aligned_block(max(plan.arena_bytes, 2 * len(self._arena)))
+                self._arena = new_mapping(max(plan.arena_bytes, 2 * len(self._arena)))
             bound = self._bound[plan] = self._bind(plan)
         return bound
 

@@ -136,6 +136,7 @@ class Flattened:
         return array.shape, array.dtype, strides, requires_grad and not self._is_result
 
     def _attributes(self, holder: Any) -> Hashable:
+        kind: Any
         describe = self.describe if self.is_live else self._describe_or_withhold
         # A cache has hundreds of plain attributes, and this runs for every token.
         return tuple(

@@ -15,7 +15,16 @@ from specnn_runtime._native import Array
 from specnn_runtime._native.locks import hold_across_forks
 from specnn_runtime._native.pool import aligned_block
 
-_WORTH_PLACING, _MAPPING_BYTES = 64 * 2**10, 128 * 2**20
+_WORTH_PLACING, _WORTH_HUGE_PAGES, _MAPPING_BYTES = 64 * 2**10, 4 * 2**20, 128 * 2**20
+
+
+def new_mapping(nbytes: int) -> mmap.mmap:
+    """Return zeros that take no memory until they are written, on huge pages if there are many."""
+    mapping = mmap.mmap(-1, max(nbytes, 1), mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # from a system without huge pages
+        if nbytes >= _WORTH_HUGE_PAGES:
+            mapping.madvise(mmap.MADV_HUGEPAGE)
+    return mapping
 
 
 class _Mappings:
@@ -29,9 +38,7 @@ class _Mappings:
         with self.lock:
             mapping = self._latest()
             if mapping is None or self._used + size > len(mapping):
-                mapping = mmap.mmap(-1, max(size, _MAPPING_BYTES), mmap.MAP_PRIVATE)
-                with suppress(OSError):  # from a kernel without huge pages
-                    mapping.madvise(mmap.MADV_HUGEPAGE)
+                mapping = new_mapping(max(size, _MAPPING_BYTES))
                 self._latest, self._used = weakref.ref(mapping), 0
             start, self._used = self._used, self._used + size
         array = np.frombuffer(mapping, np.uint8, nbytes, start)

@@ -87,7 +87,8 @@ def _index_put_backward(
 def _along(index: Array, axis: int) -> tuple[Any, ...]:
     """Return the key that takes `axis` from `index` and every other axis from the position in it."""
     # NumPy is more than twice as fast when an axis of size 1 is named by a number.
-    grid = [one.reshape(()) if one.size == 1 else one for one in np.indices(index.shape, sparse=True)]
+    axes: tuple[Array, ...] = np.indices(index.shape, sparse=True)
+    grid = [one.reshape(()) if one.size == 1 else one for one in axes]
     return (*grid[:axis], index, *grid[axis + 1 :])
 
 
