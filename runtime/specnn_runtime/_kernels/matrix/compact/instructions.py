@@ -7,7 +7,7 @@ from llvmlite import binding
 from numba.core import types
 from numba.core.registry import cpu_target
 
-from specnn_runtime._native.cpu import IS_X86, VECTOR_BYTES
+from specnn_runtime._native.cpu import IS_X86, PLANNED_FOR, VECTOR_BYTES
 from specnn_runtime._native.vector.emit import Lanes, call
 from specnn_runtime._native.vector.types import VectorType
 
@@ -27,12 +27,15 @@ define i32 @dot(ptr %p, ptr %q) {{
 @cache
 def best_instruction() -> str:
     """Return "vpdpbusd" (VNNI), "sdot" (NEON), "pmaddwd" (any other x86), or "" for none of them."""
+    others = "pmaddwd" * IS_X86
+    if PLANNED_FOR:  # The code must then run on two processors.
+        return others
     machine = cpu_target.target_context.codegen()._tm
     probes = (_PROBE.format(n=VECTOR_BYTES, extend=extend) for extend in ("zext", "sext"))
     lines = "".join(machine.emit_assembly(binding.parse_assembly(probe)) for probe in probes).splitlines()
     register = {64: "zmm", 32: "ymm"}.get(VECTOR_BYTES, ".16b")
     used = "".join(line for line in lines if register in line)
-    return next((name for name in ("vpdpbusd", "sdot") if name in used), "pmaddwd" * IS_X86)
+    return next((name for name in ("vpdpbusd", "sdot") if name in used), others)
 
 
 def split(vector: Lanes, dtype: Any) -> Lanes:

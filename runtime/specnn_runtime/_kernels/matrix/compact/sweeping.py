@@ -17,7 +17,7 @@ from specnn_runtime._native.replay import Launch
 from specnn_runtime._native.vector import prefetch, scratch
 
 _SWEEP_ROWS, _MOST_ROWS = 2 * TILE_ROWS, 256
-# That a panel's results take in each row.
+# The cache lines that a panel's results take in each row.
 _LINES = blocks_of(4 * WIDTH, LINE)
 
 
@@ -36,7 +36,7 @@ def _panel(parts: tuple[Array, ...], runs: Array, run: int, index: int, panel_by
 
 @helper
 def _keep(product: Any, panel: Any, numbers: Any) -> None:
-    pass
+    """Takes the place of `widen` for a tile that reads the weights as they are."""
 
 
 @cache
