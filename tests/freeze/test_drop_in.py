@@ -89,6 +89,39 @@ def test_a_model_may_skip_a_shortcut_while_it_is_traced():
     assert runs == [True, False, True]
 
 
+class Batch:
+    def __init__(self, x):
+        self.x, self._records = x, [iter(())]
+
+
+def test_an_arguments_private_attribute_may_hold_anything():
+    def wiring(m, batch):
+        batch.doubled = 2 * batch.x
+        return batch
+
+    fast, runs = counted(wiring)
+    for x in inputs(3):
+        batch = Batch(x)
+        records = batch._records
+        assert fast(batch) is batch and batch._records is records and batch.doubled.equal(2 * x)
+    assert runs == [True, True]
+
+
+def forgiving(batch):
+    try:
+        return len(batch._records)
+    except Exception:
+        return 0
+
+
+@pytest.mark.parametrize("use", [forgiving, lambda b: isinstance(b._records, list), lambda b: [b._records]])
+def test_a_model_that_uses_such_an_attribute_runs_eagerly(use):
+    fast, _ = counted(lambda m, batch: use(batch))
+    with pytest.warns(UserWarning, match="'_records' holds an object"):
+        for batch in map(Batch, inputs(3)):
+            assert fast(batch) == use(batch)
+
+
 def test_a_model_may_bypass_its_cache_while_it_is_traced():
     def wiring(m, x):
         if specnn.jit.is_tracing():

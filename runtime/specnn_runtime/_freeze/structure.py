@@ -22,6 +22,7 @@ from specnn_runtime._native import Array
 from specnn_runtime._tensor import Tensor, as_operand
 from specnn_runtime._tensor.dtypes import dtype
 from specnn_runtime._tensor.functions.inspection import _users_attributes
+from specnn_runtime._tensor.modes import state
 from specnn_runtime._tensor.placement import Size, device
 from specnn_runtime._tensor.sealing import Withheld
 from specnn_runtime._tensor.tensor import OWN_STATE
@@ -50,6 +51,23 @@ class _Literal:
 
     text: str
     value: Any = field(compare=False)
+
+
+class _Unread(Withheld):
+    """Stands for an argument's attribute in a trace. Any use ends that, even if the model catches it."""
+
+    def __init__(self, holder: Any, name: str) -> None:
+        self._home = id(holder), name
+
+    def _refuse(self) -> NoReturn:  # type: ignore[override]
+        error = RuntimeError(
+            f"freeze: the attribute {self._home[1]!r} holds an object that a plan cannot carry"
+        )
+        if state.tracer is not None:
+            state.tracer.refusal = state.tracer.refusal or error
+        raise error
+
+    __class__ = property(_refuse)  # type: ignore[assignment]
 
 
 class Flattened:
@@ -137,23 +155,31 @@ class Flattened:
 
     def _attributes(self, holder: Any) -> Hashable:
         kind: Any
-        describe = self.describe if self.is_live else self._describe_or_withhold
         # A cache has hundreds of plain attributes, and this runs for every token.
         return tuple(
             [
-                (name, (None, kind, value, (), ()) if (kind := type(value)) in _COMMON else describe(value))
+                (name, (None, kind, value, (), ()))
+                if (kind := type(value)) in _COMMON
+                else (name, self._attribute(holder, name, value))
                 for name, value in _state(holder).items()
             ]
         )
 
-    def _describe_or_withhold(self, value: Any) -> Hashable:
-        """An attribute that cannot be described stops only a program that uses it."""
+    def _attribute(self, holder: Any, name: str, value: Any) -> Hashable:
+        """An attribute that cannot be described stops only a program that uses it.
+
+        Among live values, that holds for the arguments' private ones, such as a tokenizer's own records.
+        """
+        if type(value) is _Unread and value._home == (id(holder), name):
+            return (_Unread, None, None, (), ())
+        if self.is_live and (self._is_result or not name.startswith("_")):
+            return self.describe(value)
         arrays, objects, places = len(self.arrays), len(self.objects), self._places.copy()
         with suppress(TypeError):
             return self.describe(value)
         del self.arrays[arrays:], self.objects[objects:]
         self._places = places
-        return (Withheld, None, None, (), ())
+        return (_Unread if self.is_live else Withheld, None, None, (), ())
 
 
 def is_open(value: Any) -> bool:
@@ -243,6 +269,7 @@ def refill(value: Any, description: Any, arrays: Iterator[Array], built: list[An
 
 def _fill(value: Any, description: Any, arrays: Iterator[Array], built: list[Any]) -> None:
     category, _, keys, members, attributes = description
+    kept = dict(_state(value)) if any(attribute[0] is _Unread for _, attribute in attributes) else {}
     if category is list:
         list.extend(value, [rebuild(member, arrays, built) for member in members])
     elif category is dict:
@@ -251,6 +278,9 @@ def _fill(value: Any, description: Any, arrays: Iterator[Array], built: list[Any
         if attributes:  # Setting an item may have set some, out of order.
             getattr(value, "__dict__", {}).clear()
     for name, attribute in attributes:
+        if attribute[0] is _Unread:  # The caller's own object keeps what it has.
+            object.__setattr__(value, name, kept[name] if name in kept else _Unread(value, name))
+            continue
         is_withheld = attribute[0] is Withheld
         item = (
             Withheld(partial(_refuse_attribute, name)) if is_withheld else rebuild(attribute, arrays, built)

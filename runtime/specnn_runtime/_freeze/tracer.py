@@ -97,7 +97,6 @@ class Tracer:
         # Constant memory that is not the model's state, and that NumPy may hold too.
         self.outer: MemoryMap[Sighting] = MemoryMap()
         self.was_noticed = False
-        # Kept, in case the model catches it.
         self.refusal: RuntimeError | None = None
         owners = [owner_of(array) for array in state if isinstance(array, np.ndarray)]  # not meta tensors
         self._state = {id(owner): owner for owner in owners}

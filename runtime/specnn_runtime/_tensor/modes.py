@@ -27,6 +27,8 @@ class Tracer(Protocol):
 
     # Whether the model has asked if it is being traced.
     was_noticed: bool
+    # Why the trace cannot be used. It is kept, in case the model catches it.
+    refusal: RuntimeError | None
 
     def record(
         self, op: Operator, inputs: tuple[Any, ...], settings: dict[str, Any], into: Any, result: Any
@@ -51,12 +53,6 @@ class _State(threading.local):
 
 
 state = _State()
-
-# NumPy keeps its floating-point warnings in a context variable. Running in a copy of a context that has
-# them off costs a tenth of np.errstate.
-_silenced = contextvars.Context()
-_silenced.run(np.seterr, all="ignore")
-quiet = _silenced.copy
 
 
 @contextlib.contextmanager
