@@ -59,7 +59,7 @@ class _Unread(Withheld):
     def __init__(self, holder: Any, name: str) -> None:
         self._home = id(holder), name
 
-    def _refuse(self) -> NoReturn:  # type: ignore[override]
+    def _refuse(self) -> NoReturn:
         error = RuntimeError(
             f"freeze: the attribute {self._home[1]!r} holds an object that a plan cannot carry"
         )
@@ -67,7 +67,7 @@ class _Unread(Withheld):
             state.tracer.refusal = state.tracer.refusal or error
         raise error
 
-    __class__ = property(_refuse)  # type: ignore[assignment]
+    __class__ = property(_refuse)
 
 
 class Flattened:

@@ -49,6 +49,7 @@ class _Listener:
     """Refuses side effects that the generator could not see, and notes the steps of a pass."""
 
     was_noticed = False
+    refusal: RuntimeError | None = None
 
     def __init__(self, name: str, arguments: Sequence[Any], has_seed: bool) -> None:
         self.name, self.arguments, self.has_seed = name, arguments, has_seed
