@@ -199,6 +199,17 @@ def test_inputs_that_are_no_cache_get_plans_of_their_own_without_a_warning():
     assert not runs
 
 
+@pytest.mark.parametrize("calls_before", [0, 4])
+def test_a_hook_that_collects_features_sees_only_real_calls(calls_before):
+    model, fast, _ = both(lambda m, x, cache: m.layer(attends(m, x, cache)), layer=nn.Identity())
+    decode(model, fast, calls_before)
+    features = []
+    fast.layer.register_forward_hook(lambda module, inputs, output: features.append(output))
+    with pytest.warns(UserWarning, match="kept after the call"):
+        decode(model, fast, 9)
+    assert len(features) == 9
+
+
 def test_a_write_to_the_new_cache_leaves_the_old_alone():
     def wiring(m, x, cache):
         cache.extend(x)[1].mul_(0.5)

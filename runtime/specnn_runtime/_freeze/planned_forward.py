@@ -1,7 +1,8 @@
 """A `forward` that does all that the model's own does, and replays a plan whenever that is safe.
 
 A kind of call is traced twice before its plan is used. Each trace is a call that the user made, so the model
-runs more often than it was asked to only if a trace is given up, or if it asks whether it is being traced.
+runs more often than it was asked to only if a trace is given up, if it asks whether it is being traced, or if
+its cache grows.
 """
 
 import math
@@ -62,6 +63,8 @@ class PlannedForward:
         # By the hash of the signature: a mistake can only cost time.
         self._history: OrderedDict[int, int] = OrderedDict()
         self._families = Families()
+        # What the traces have shown of the model as it now is, or None before the first.
+        self._keeps_nothing: bool | None = None
         self._said: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -123,7 +126,7 @@ class PlannedForward:
                 return _NotRun()
             return plan.outcome.delivered(plan.outcome.arrays(copies, arguments), arguments)
         if not plan and (found := self._families.of(signature, arguments)):
-            result = self._padded(*found, arguments)
+            result = self._padded(*found, signature, arguments)
             if result is not None:
                 return result[0]
         with planning:
@@ -134,12 +137,16 @@ class PlannedForward:
                 return _NotRun()
             return self._traced_call(signature, arguments, known)
 
-    def _padded(self, family: Family, length: int, arguments: Flattened) -> tuple[Any] | None:
+    def _padded(
+        self, family: Family, length: int, signature: Hashable, arguments: Flattened
+    ) -> tuple[Any] | None:
         """Return the result for a cache that grows, or None if this length needs a plan of its own."""
         padded = next((plan for lengths, plan in [*family.plans.items()] if length in lengths), None)
         plan = self.planner.find(padded) if padded and self._is_current() else None
         if not plan and length < max(LEAST_LENGTH, family.barred_below):
             return None
+        if not plan and not (self._is_current() and self._keeps_nothing):
+            return self._vetted_call(family, length, signature, arguments)
         if not plan:
             padded = self._learn_span(family, length, arguments)
             plan = self.planner.find(padded)
@@ -148,6 +155,21 @@ class PlannedForward:
             if plan and padded and (result := padded.run(self.planner, plan, arguments, length)):
                 return result
         return None if length < family.barred_below else (_NotRun(),)
+
+    def _vetted_call(
+        self, family: Family, length: int, signature: Hashable, arguments: Flattened
+    ) -> tuple[Any] | None:
+        """Trace a real call first. A hook that collects features must not get those of made-up ones."""
+        with planning:
+            self._current_watch()
+            if self._keeps_nothing is False or not self.planner.spend():
+                return None
+            result = self._traced_call(
+                signature, arguments, _CHANGED_THE_MODEL if family.barred_below else None
+            )
+            if not self._keeps_nothing:
+                family.barred_below = length + (max(length, _WAIT) if family.barred_below else 1)
+            return (result,)
 
     def _learn_span(self, family: Family, length: int, arguments: Flattened) -> PaddedPlan | None:
         with planning:
@@ -198,7 +220,9 @@ class PlannedForward:
             return _NotRun()
         result = _delivered(traced, arguments)
         try:
+            has_kept, self._keeps_nothing = self._keeps_nothing is False, False
             require_nothing_kept(traced, tracer)
+            self._keeps_nothing = not has_kept
             self._learn(signature, traced, tracer, plan)
         except Exception as error:  # The call itself has succeeded.
             self._give_up(signature, self._explained(error))
@@ -231,6 +255,7 @@ class PlannedForward:
         if self._watch is None or not self._is_current():
             self.planner.forget()
             self._watch, self._outer = Watch(self._model, ignored=self), OuterWeights()
+            self._keeps_nothing = None
         return self._watch
 
     def _remember(self, signature: Hashable, news: int | None = None) -> int | None:

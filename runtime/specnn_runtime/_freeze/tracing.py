@@ -152,15 +152,12 @@ def require_same(one: list[tuple[int, str]], other: list[tuple[int, str]]) -> No
 
 def require_nothing_kept(traced: Traced, tracer: Tracer) -> None:
     """A hook that collects features, for one, would get none from a plan."""
-    returned = [value for value in traced.results.objects if isinstance(value, Tensor)]
-    accounted = {id(tensor) for value in returned for tensor in (value, value._base)}
+    # The caller gets tensors of its own, so even those that the model has returned should now go.
+    traced.results.objects.clear()
     # Garbage in cycles is seldom the cause, and slow to collect.
     for generation in (0, 1, 2):
-        if accounted.issuperset(map(id, tracer.survivors())):
+        if not tracer.survivors():
             return
         gc.collect(generation)
     for tensor in tracer.survivors():
-        if id(tensor) not in accounted:
-            raise tracer.note_refusal(
-                tracer.place_of(tensor), "computes a tensor that is kept after the call"
-            )
+        raise tracer.note_refusal(tracer.place_of(tensor), "computes a tensor that is kept after the call")
