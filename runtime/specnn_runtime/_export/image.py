@@ -240,9 +240,8 @@ class _SectionWriter:
 
 def _described(call: Call | None) -> tuple[str, str]:
     """Return the status if a step sets the doubt, and its name. Only products and indexing do."""
-    return "NOT_FINITE" if call and call.op is Op.PRODUCT else "BAD_INDEX", " + ".join(
-        call.names
-    ) if call else "copy"
+    status = "NOT_FINITE" if call and call.op is Op.PRODUCT else "BAD_INDEX"
+    return status, " + ".join(call.names) if call else "copy"
 
 
 def lay_out(pairs: Sequence[tuple[Binding, Binding]], objects: Objects) -> tuple[Weights, list[Section]]:

@@ -107,12 +107,9 @@ class SpanSearch(NamedTuple):
         traced = trace(self.forward, self.name, arguments, tracer)
         if tracer.was_noticed:
             self.watch.undo_changes()
-        self._require_unchanged(tracer)
-        return traced
-
-    def _require_unchanged(self, tracer: Tracer) -> None:
         if not self.watch.is_unchanged():
             raise tracer.note_refusal(self.name, "changes the model's attributes while its cache grows")
+        return traced
 
     def _agrees(self, padded: PaddedPlan, plan: Plan, traced: Traced) -> bool:
         """Neither trace was of a call that the user made, so try the plan on a copy of one."""

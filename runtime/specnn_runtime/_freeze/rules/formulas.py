@@ -17,7 +17,7 @@ from specnn_formula import tree as trees
 from specnn_formula.formula import Formula, Result
 from specnn_formula.shapes import Extents
 from specnn_formula.tree import REDUCTIONS, Node, variable, variables_in, walk
-from specnn_runtime._freeze.graph import Call, Graph, Op
+from specnn_runtime._freeze.graph import Call, Graph, Op, copy
 from specnn_runtime._freeze.values import Value, through
 from specnn_runtime._kernels.layouts import Shape
 from specnn_runtime._operators.formula.plans import Plan
@@ -53,6 +53,24 @@ def formula_call(
     return Call(
         Op.FORMULA, tuple(distinct), (output.permuted(kept),), {"tree": tree, "working": working}, origins
     )
+
+
+def as_formula(
+    call: Call,
+    graph: Graph,
+    tree: Node,
+    inputs: Mapping[str, Value],
+    axes: Sequence[str],
+    kept: Shape,
+    working: Any,
+) -> list[Call]:
+    """Return what takes a call's place: the formula, and a copy unless its result is a buffer of its own."""
+    [target] = call.outputs
+    is_new = graph.writer(target) and target.is_whole and target.is_dense()
+    result = target if is_new else graph.new(target.shape, target.dtype)
+    output = graph.new(kept, target.dtype)._replace(buffer=result.buffer)
+    fused = formula_call(tree, inputs, axes, output, call.names, working)
+    return [fused] if is_new else [fused, copy(result, target)]
 
 
 @lru_cache(maxsize=4096)

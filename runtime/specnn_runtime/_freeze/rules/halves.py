@@ -1,8 +1,8 @@
 """Rules for a model in 16-bit floats. Its arithmetic is traced in float32, between conversions that round."""
 
 from specnn_formula.tree import variable
-from specnn_runtime._freeze.graph import Call, Graph, Op, copy
-from specnn_runtime._freeze.rules.formulas import axis_names, formula_call
+from specnn_runtime._freeze.graph import Call, Graph, Op
+from specnn_runtime._freeze.rules.formulas import as_formula, axis_names
 from specnn_runtime._freeze.rules.products import Product
 from specnn_runtime._kernels.half import is_readable
 from specnn_runtime._operators.kinds import FLOAT32
@@ -16,13 +16,8 @@ def conversion(call: Call, graph: Graph) -> list[Call] | None:
     dtypes = {source.dtype, target.dtype}
     if FLOAT32 not in dtypes or not any(map(is_readable, dtypes)) or not source.size:
         return None
-    axes, is_new = (
-        axis_names(len(source.shape)),
-        graph.writer(target) and target.is_whole and target.is_dense(),
-    )
-    result = target if is_new else graph.new(target.shape, target.dtype)
-    converting = formula_call(variable("x", axes), {"x": source}, axes, result, call.names, FLOAT32)
-    return [converting] if is_new else [converting, copy(result, target)]
+    axes = axis_names(len(source.shape))
+    return as_formula(call, graph, variable("x", axes), {"x": source}, axes, source.shape, FLOAT32)
 
 
 def product(call: Call, graph: Graph) -> list[Call] | None:

@@ -12,8 +12,8 @@ from specnn_formula import tree as trees
 from specnn_formula.formula import UNIT, Axes, names_of
 from specnn_formula.shapes import Extents
 from specnn_formula.tree import Node, variable
-from specnn_runtime._freeze.graph import Call, Graph, copy
-from specnn_runtime._freeze.rules.formulas import axis_names, formula_call
+from specnn_runtime._freeze.graph import Call, Graph
+from specnn_runtime._freeze.rules.formulas import as_formula, axis_names
 from specnn_runtime._freeze.rules.translating import tree_of
 from specnn_runtime._freeze.values import Value, constant
 from specnn_runtime._kernels.layouts import Shape
@@ -59,11 +59,7 @@ def _lifted(
         return None
     if target.dtype == np.bool_ and not tree.is_mask:
         tree = tree != 0
-    is_new = graph.writer(target) and target.is_whole and target.is_dense()
-    result = target if is_new else graph.new(target.shape, target.dtype)
-    output = graph.new(kept, target.dtype)._replace(buffer=result.buffer)
-    fused = formula_call(tree, inputs, axes, output, call.names, working)
-    return [fused] if is_new else [fused, copy(result, target)]
+    return as_formula(call, graph, tree, inputs, axes, kept, working)
 
 
 @lru_cache(maxsize=4096)
